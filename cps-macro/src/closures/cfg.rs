@@ -1,0 +1,137 @@
+//! A macro cannot evaluate `#[cfg]`, and what a frame holds depends on it. So such a body is written once for each case.
+
+use crate::program::{Program, RegionId};
+use crate::syntax::macros::{self, Kind};
+use crate::syntax::marks::Mark;
+use crate::syntax::template::template;
+use crate::syntax::{start_of, take};
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, Expr, Stmt};
+
+/// Each doubles the body.
+const MOST_CONDITIONS: usize = 4;
+
+/// Makes `{ #[cfg(c)] { … } #[cfg(not(c))] { … } }` of each body that needs it.
+pub fn split_by_cfg(program: &mut Program) {
+    program.change_bodies(|program, function, body| {
+        if program.needs_rewriting(function) {
+            Resets(program).visit_expr_mut(body);
+            split_if_chained(program, function, body);
+        }
+    });
+}
+
+pub fn for_each_version(
+    body: &Expr,
+    write: &mut dyn FnMut(&Expr) -> syn::Result<TokenStream>,
+) -> syn::Result<TokenStream> {
+    if let Expr::Block(block) = body
+        && let [Stmt::Expr(Expr::Block(with), None), Stmt::Expr(Expr::Block(without), None)] = &block.block.stmts[..]
+        && let (Some(condition), Some(opposite)) = (condition(&with.attrs), condition(&without.attrs))
+        && quote!(not(#condition)).to_string() == opposite.to_string()
+    {
+        let [with, without] = [with, without].map(|version| match &version.block.stmts[..] {
+            [Stmt::Expr(only, None)] => for_each_version(only, write),
+            _ => for_each_version(&crate::syntax::template::block_expr(version.block.clone()), write),
+        });
+        let (with, without) = (with?, without?);
+        return Ok(quote!(#[cfg(#condition)] { #with } #[cfg(#opposite)] { #without }));
+    }
+    write(body)
+}
+
+struct Resets<'a>(&'a Program);
+
+impl VisitMut for Resets<'_> {
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        visit_mut::visit_expr_mut(self, expr);
+        if let (Some(Kind::Reset), Some(region), Expr::Call(reset)) = (macros::kind(expr), Mark::Region.of(expr), expr)
+        {
+            split_if_chained(self.0, region, &mut reset.args[0]);
+        }
+    }
+}
+
+fn split_if_chained(program: &Program, region: RegionId, body: &mut Expr) {
+    let facts = &program.regions[region].facts;
+    if facts.mode.may_clone() || facts.changes_answer {
+        split(body, MOST_CONDITIONS);
+    }
+}
+
+fn split(body: &mut Expr, allowance: usize) {
+    let mut with = body.clone();
+    let mut assume = Assume { condition: None, holds: true };
+    assume.visit_expr_mut(&mut with);
+    let Some(condition) = assume.condition.clone().filter(|_| allowance > 0) else { return };
+    let mut without = take(body);
+    Assume { holds: false, ..assume }.visit_expr_mut(&mut without);
+    split(&mut with, allowance - 1);
+    split(&mut without, allowance - 1);
+    *body = template!(start_of(&with), [with, without] => { #[cfg(#condition)] { _0 } #[cfg(not(#condition))] { _1 } });
+}
+
+fn condition(attributes: &[Attribute]) -> Option<TokenStream> {
+    attributes.iter().find(|attribute| attribute.path().is_ident("cfg"))?.parse_args().ok()
+}
+
+macro_rules! with_attributes {
+    ($expr:expr, $attributes:ident => $found:expr, $otherwise:expr) => {
+        with_attributes!($expr, $attributes => $found, $otherwise, Assign Block Break Call Continue ForLoop If Loop Macro Match MethodCall Paren Return Try Unsafe While)
+    };
+    ($expr:expr, $attributes:ident => $found:expr, $otherwise:expr, $($kind:ident)*) => {
+        match $expr {
+            $(Expr::$kind($attributes) => $found,)*
+            _ => $otherwise,
+        }
+    };
+}
+
+/// The attributes of an expression that stands as a statement.
+pub fn attributes(expr: &Expr) -> &[Attribute] {
+    with_attributes!(expr, it => &it.attrs, &[])
+}
+
+/// Settles one condition: the first that it meets, if it is given none.
+struct Assume {
+    condition: Option<TokenStream>,
+    holds: bool,
+}
+
+impl Assume {
+    fn keeps(&mut self, attributes: &mut Vec<Attribute>) -> bool {
+        let Some(found) = condition(attributes) else { return true };
+        if self.condition.get_or_insert_with(|| found.clone()).to_string() != found.to_string() {
+            return true;
+        }
+        attributes
+            .remove(attributes.iter().position(|attribute| attribute.path().is_ident("cfg")).expect("just found"));
+        self.holds
+    }
+}
+
+impl VisitMut for Assume {
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        match expr {
+            Expr::Match(branch) => branch.arms.retain_mut(|arm| self.keeps(&mut arm.attrs)),
+            _ if crate::syntax::is_deferred(expr) => return,
+            _ => {}
+        }
+        visit_mut::visit_expr_mut(self, expr);
+    }
+
+    fn visit_block_mut(&mut self, block: &mut syn::Block) {
+        block.stmts.retain_mut(|stmt| match stmt {
+            Stmt::Local(local) => self.keeps(&mut local.attrs),
+            Stmt::Expr(expr, _) => with_attributes!(expr, it => self.keeps(&mut it.attrs), true),
+            _ => true,
+        });
+        visit_mut::visit_block_mut(self, block);
+    }
+}

@@ -1,0 +1,465 @@
+//! What an expression does with its operands and its variables, as far as the syntax shows.
+
+use crate::program::{Program, RegionId, VariableId};
+use crate::resolve::evidence::{Ty, is_comparison, is_compound_assignment};
+use crate::resolve::habits;
+use crate::syntax::macros::{self, Kind};
+use crate::syntax::marks::{Mark, variable, variables_free};
+use crate::syntax::{bare, bare_mut, is_capitalised, is_place, last_name, name_of, search};
+use syn::visit_mut::{self, VisitMut};
+use syn::{BinOp, Expr, Pat, UnOp};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Usage {
+    /// Copies it, or goes through it as a shared reference.
+    Read,
+    /// By value: a move, unless it turns out to be used again.
+    Move,
+    /// The receiver of a method whose name says that it consumes.
+    GuessedMove,
+    Share,
+    /// The receiver of a method that nothing is known of.
+    MaybeMutate,
+    Mutate,
+    Assign,
+    /// The end of a temporary's statement.
+    Release,
+}
+
+use Usage::*;
+
+const USAGES: [Usage; 8] = [Read, Move, GuessedMove, Share, MaybeMutate, Mutate, Assign, Release];
+
+pub fn usage(expr: &Expr) -> Option<Usage> {
+    Mark::Usage.of(expr).map(|number| USAGES[number])
+}
+
+pub fn marked_uses(expr: &Expr) -> Vec<(VariableId, Usage)> {
+    let mut uses = Vec::new();
+    search(expr, |expr| {
+        uses.extend(Mark::Variable.of(expr).zip(usage(expr)));
+        true
+    });
+    uses
+}
+
+/// The uses in an expression that has not been marked.
+pub fn summary(program: &Program, function: RegionId, expr: &Expr) -> Vec<(VariableId, Usage)> {
+    let mut expr = expr.clone();
+    Classifier { program, function }.visit_expr_mut(&mut expr);
+    marked_uses(&expr)
+}
+
+/// The operands of `expr` that it may change where they lie, and what it evidently does with each.
+pub fn place_usages<'a>(program: &Program, function: RegionId, expr: &'a mut Expr) -> Vec<(&'a mut Expr, Usage)> {
+    let classifier = Classifier { program, function };
+    let by_patterns = |patterns: Vec<&Pat>| {
+        if patterns.into_iter().any(|pattern| classifier.shape(pattern).mutates) { Mutate } else { Share }
+    };
+    let usage = match &*expr {
+        Expr::MethodCall(call) => classifier.receiver_usage(expr, call),
+        Expr::Match(branch) => by_patterns(branch.arms.iter().map(|arm| &arm.pat).collect()),
+        Expr::Let(test) => by_patterns(vec![&test.pat]),
+        _ => Mutate,
+    };
+    match expr {
+        Expr::Binary(syn::ExprBinary { op, left: place, .. }) => {
+            is_compound_assignment(*op).then_some((&mut **place, usage)).into_iter().collect()
+        }
+        Expr::Assign(syn::ExprAssign { left: place, .. })
+        | Expr::Reference(syn::ExprReference { mutability: Some(_), expr: place, .. })
+        | Expr::MethodCall(syn::ExprMethodCall { receiver: place, .. })
+        | Expr::Match(syn::ExprMatch { expr: place, .. })
+        | Expr::Let(syn::ExprLet { expr: place, .. }) => vec![(place, usage)],
+        _ => Vec::new(),
+    }
+}
+
+/// Whether this is a call of a method that seems to take `self`.
+pub fn takes_receiver(program: &Program, function: RegionId, expr: &Expr) -> bool {
+    let expr = bare(expr);
+    matches!(expr, Expr::MethodCall(call) if matches!(Classifier { program, function }.receiver_usage(expr, call), Move | GuessedMove))
+}
+
+/// Whether a `move` closure with this body would take fields of the variable, rather than all of it.
+pub fn names_only_fields(body: &Expr, id: VariableId) -> bool {
+    let mut is_whole = false;
+    search(body, |expr| {
+        is_whole |= variable(expr) == Some(id);
+        !matches!(expr, Expr::Field(field) if variable(&field.base) == Some(id))
+    });
+    !is_whole
+}
+
+/// Marks each variable with its usage.
+pub struct Classifier<'a> {
+    pub program: &'a Program,
+    pub function: RegionId,
+}
+
+impl Classifier<'_> {
+    /// `is_part` says that the usage is of a field, an element or a target, not of the whole.
+    fn place(&mut self, expr: &mut Expr, usage: Usage, is_part: bool) {
+        let expr = bare_mut(expr);
+        if let Some(id) = variable(expr) {
+            let ty = &self.program.variables[id].ty;
+            let usage = match usage {
+                _ if is_part && matches!(ty, Ty::Shared(_)) => Read,
+                Move | GuessedMove if ty.is_copy() => Read,
+                Move | GuessedMove if is_part => Share,
+                Assign if is_part => Mutate,
+                usage => usage,
+            };
+            return Mark::Usage.put(expr, usage as usize);
+        }
+        match expr {
+            Expr::Field(field) => self.place(&mut field.base, usage, true),
+            Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => self.place(&mut unary.expr, usage, true),
+            Expr::Index(index) => {
+                self.place(&mut index.expr, usage, true);
+                self.visit_expr_mut(&mut index.index);
+            }
+            Expr::Path(_) => {}
+            value => self.visit_expr_mut(value),
+        }
+    }
+
+    fn assignee(&mut self, expr: &mut Expr) {
+        match bare_mut(expr) {
+            Expr::Tuple(syn::ExprTuple { elems, .. })
+            | Expr::Array(syn::ExprArray { elems, .. })
+            | Expr::Call(syn::ExprCall { args: elems, .. }) => {
+                elems.iter_mut().for_each(|part| self.assignee(part));
+            }
+            Expr::Struct(parts) => parts.fields.iter_mut().for_each(|part| self.assignee(&mut part.expr)),
+            place => self.place(place, Assign, false),
+        }
+    }
+
+    /// Classifies what is matched against these patterns. `is_exhaustive` is false for `if let` and `let … else`.
+    pub fn scrutinee<'p>(&mut self, expr: &mut Expr, patterns: impl IntoIterator<Item = &'p Pat>, is_exhaustive: bool) {
+        let patterns: Vec<&Pat> = patterns.into_iter().collect();
+        let shapes: Vec<Shape> = patterns.iter().map(|pattern| self.shape(pattern)).collect();
+        let is_some = |pattern: &&Pat| matches!(pattern, Pat::TupleStruct(it) if last_name(&it.path) == "Some" && matches!(it.elems[0], Pat::Ident(_)));
+        // What a wildcard leaves after `Some(x)` is `None`, which owns nothing.
+        let only_none_is_left = patterns.iter().any(is_some);
+        let leaves =
+            |(shape, pattern): (&Shape, &&Pat)| shape.leaves && !(only_none_is_left && matches!(pattern, Pat::Wild(_)));
+        let is_taken = shapes.iter().any(|shape| shape.takes)
+            && !shapes.iter().zip(&patterns).any(leaves)
+            && (is_exhaustive || only_none_is_left);
+        let is_mutable = variable(expr).is_some_and(|id| matches!(self.program.variables[id].ty, Ty::Mutable(_)));
+        let usage = match () {
+            () if shapes.iter().any(|shape| shape.mutates) => Mutate,
+            () if is_taken => Move,
+            () if is_mutable => Mutate,
+            () => Share,
+        };
+        let is_shared = variable(expr).is_some_and(|id| self.program.variables[id].ty.is_copy())
+            && !shapes.iter().any(|shape| shape.borrows);
+        self.place(expr, if is_shared { Read } else { usage }, false);
+    }
+
+    pub fn shape(&self, pattern: &Pat) -> Shape {
+        let all = |parts: &mut dyn Iterator<Item = &Pat>| {
+            parts.map(|part| self.shape(part)).fold(Shape::default(), Shape::and)
+        };
+        let leaves = Shape { leaves: true, ..Shape::default() };
+        // Nothing can be moved out of a type with a destructor.
+        let of_type = |path: &syn::Path| {
+            let found = self.program.constructor(path, &self.program.functions[self.function]);
+            if found.is_some_and(|(name, ..)| self.program.index.implements(&name, "Drop")) {
+                leaves
+            } else {
+                Shape::default()
+            }
+        };
+        match pattern {
+            Pat::Ident(binding) if binding.by_ref.is_some() => {
+                Shape { borrows: true, mutates: binding.mutability.is_some(), ..leaves }
+            }
+            Pat::Ident(binding) => {
+                let is_constant =
+                    Mark::Variable.get(&binding.attrs).is_none() && is_capitalised(&name_of(&binding.ident));
+                Shape { takes: !is_constant, ..Shape::default() }
+            }
+            Pat::Wild(_) | Pat::Rest(_) | Pat::Macro(_) => leaves,
+            Pat::Reference(inner) => Shape { takes: false, leaves: false, ..self.shape(&inner.pat) },
+            Pat::Paren(syn::PatParen { pat, .. }) | Pat::Type(syn::PatType { pat, .. }) => self.shape(pat),
+            Pat::Or(it) => all(&mut it.cases.iter()),
+            Pat::Tuple(it) => all(&mut it.elems.iter()),
+            Pat::Slice(it) => all(&mut it.elems.iter()),
+            Pat::TupleStruct(it) => all(&mut it.elems.iter()).and(of_type(&it.path)),
+            Pat::Struct(it) => all(&mut it.fields.iter().map(|field| &*field.pat))
+                .and(of_type(&it.path))
+                .and(if it.rest.is_some() { leaves } else { Shape::default() }),
+            _ => Shape::default(),
+        }
+    }
+
+    fn receiver_usage(&self, expr: &Expr, call: &syn::ExprMethodCall) -> Usage {
+        if let Some(receiver) = self.program.callee(expr).and_then(|callee| callee.signature.receiver()) {
+            return match &*receiver.ty {
+                syn::Type::Reference(reference) if reference.mutability.is_some() => Mutate,
+                syn::Type::Reference(_) => Share,
+                _ => Move,
+            };
+        }
+        let (name, arguments) = (name_of(&call.method), call.args.len());
+        let ty = self.program.type_of(&call.receiver, &self.program.functions[self.function]);
+        match &ty {
+            Ty::Named(owner, _) if owner.ends_with("OnceCont") => Move,
+            Ty::Primitive => Move,
+            _ if habits::consumes(&name, arguments) => GuessedMove,
+            _ if habits::mutates(&name) => Mutate,
+            _ if habits::only_reads(&name, arguments) => Share,
+            _ => MaybeMutate,
+        }
+    }
+}
+
+/// What a pattern does with the value that it matches.
+#[derive(Clone, Copy, Default)]
+pub struct Shape {
+    pub takes: bool,
+    /// Something that may have a destructor stays behind.
+    pub leaves: bool,
+    pub borrows: bool,
+    pub mutates: bool,
+}
+
+impl Shape {
+    fn and(self, other: Self) -> Self {
+        Self {
+            takes: self.takes || other.takes,
+            leaves: self.leaves || other.leaves,
+            borrows: self.borrows || other.borrows,
+            mutates: self.mutates || other.mutates,
+        }
+    }
+}
+
+impl VisitMut for Classifier<'_> {
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+    fn visit_attribute_mut(&mut self, _: &mut syn::Attribute) {}
+    fn visit_pat_mut(&mut self, _: &mut Pat) {}
+
+    fn visit_local_mut(&mut self, local: &mut syn::Local) {
+        let Some(init) = &mut local.init else { return };
+        self.scrutinee(&mut init.expr, [&local.pat], init.diverge.is_none());
+        if let Some((_, otherwise)) = &mut init.diverge {
+            self.visit_expr_mut(otherwise);
+        }
+    }
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if is_place(expr) {
+            return self.place(expr, Move, false);
+        }
+        let kind = macros::kind(expr);
+        let receiver = if let Expr::MethodCall(call) = &*expr { self.receiver_usage(expr, call) } else { Move };
+        match (kind, &mut *expr) {
+            (Some(kind), Expr::Call(call)) => {
+                for (at, argument) in call.args.iter_mut().enumerate() {
+                    let usage = match (kind, at) {
+                        (Kind::Write, 0) => Mutate,
+                        (Kind::Unknown, _) => MaybeMutate,
+                        _ if macro_role(kind, at) == Role::Place => Share,
+                        _ => Move,
+                    };
+                    self.place(macros::argument_value(kind, argument), usage, false);
+                }
+            }
+            (_, Expr::Call(call)) => {
+                self.place(&mut call.func, MaybeMutate, true);
+                call.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
+            }
+            (_, Expr::MethodCall(call)) => {
+                self.place(&mut call.receiver, receiver, !matches!(receiver, Move | GuessedMove));
+                call.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
+            }
+            (_, Expr::Reference(it)) => {
+                self.place(&mut it.expr, if it.mutability.is_some() { Mutate } else { Share }, false)
+            }
+            (_, Expr::RawAddr(it)) => self.place(&mut it.expr, MaybeMutate, false),
+            (_, Expr::Assign(assign)) => {
+                self.visit_expr_mut(&mut assign.right);
+                self.assignee(&mut assign.left);
+            }
+            (_, Expr::Binary(binary)) if is_compound_assignment(binary.op) => {
+                self.place(&mut binary.left, Mutate, false);
+                self.visit_expr_mut(&mut binary.right);
+            }
+            (_, Expr::Binary(binary)) if is_comparison(binary.op) => {
+                for operand in [&mut binary.left, &mut binary.right] {
+                    let is_copy = variable(operand).is_some_and(|id| self.program.variables[id].ty.is_copy());
+                    self.place(operand, if is_copy { Read } else { Share }, false);
+                }
+            }
+            (_, Expr::Match(branch)) => {
+                self.scrutinee(&mut branch.expr, branch.arms.iter().map(|arm| &arm.pat), true);
+                branch.arms.iter_mut().for_each(|arm| self.visit_arm_mut(arm));
+            }
+            (_, Expr::Let(test)) => self.scrutinee(&mut test.expr, [&*test.pat], false),
+            (_, Expr::Struct(value)) => {
+                value.fields.iter_mut().for_each(|field| self.visit_expr_mut(&mut field.expr));
+                if let Some(base) = &mut value.rest {
+                    self.place(base, Move, true);
+                }
+            }
+            (
+                _,
+                Expr::Closure(syn::ExprClosure { capture: Some(_), .. })
+                | Expr::Async(syn::ExprAsync { capture: Some(_), .. }),
+            ) => {
+                visit_mut::visit_expr_mut(self, expr);
+                let taken = taken_whole(self.program, expr);
+                MarkTaken { classifier: self, taken }.visit_expr_mut(expr);
+            }
+            (_, Expr::Closure(_)) => {
+                visit_mut::visit_expr_mut(self, expr);
+                // Copying what it only reads saves lending that for as long as the closure lives.
+                let (free, uses) = (variables_free(expr), marked_uses(expr));
+                let is_read = |&(id, usage): &(VariableId, Usage)| {
+                    let ty = &self.program.variables[id].ty;
+                    !free.contains(&id)
+                        || usage == Read
+                        || usage == Move && matches!(ty, Ty::Like(inner) if **inner == Ty::Primitive)
+                };
+                if let (true, Expr::Closure(closure)) =
+                    (!free.is_empty() && uses.iter().all(is_read) && !self.program.is_lone_reset, expr)
+                {
+                    closure.capture = Some(Default::default());
+                }
+            }
+            _ => visit_mut::visit_expr_mut(self, expr),
+        }
+    }
+}
+
+/// The variables that a `move` closure takes all of.
+pub fn taken_whole(program: &Program, closure: &Expr) -> Vec<VariableId> {
+    let mut taken = variables_free(closure);
+    taken.retain(|&id| program.variables[id].ty.has_no_drop() || !names_only_fields(closure, id));
+    taken
+}
+
+struct MarkTaken<'a, 'b> {
+    classifier: &'a mut Classifier<'b>,
+    taken: Vec<VariableId>,
+}
+
+impl VisitMut for MarkTaken<'_, '_> {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        match variable(expr) {
+            Some(id) if self.taken.contains(&id) => self.classifier.place(expr, Move, false),
+            _ => visit_mut::visit_expr_mut(self, expr),
+        }
+    }
+}
+
+/// How an expression uses an operand.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Value,
+    /// Where it lies. A value in this role is a temporary, which lives to the end of the statement.
+    Place,
+}
+
+fn macro_role(kind: Kind, at: usize) -> Role {
+    match (kind, at) {
+        (Kind::Format | Kind::Panic | Kind::Write | Kind::Compare, _) | (Kind::Assert, 1..) => Role::Place,
+        _ => Role::Value,
+    }
+}
+
+/// The operands that an expression always evaluates, in their order.
+pub fn operands(expr: &mut Expr) -> Vec<(&mut Expr, Role)> {
+    fn values<'a>(list: impl IntoIterator<Item = &'a mut Expr>) -> Vec<(&'a mut Expr, Role)> {
+        list.into_iter().map(|operand| (operand, Role::Value)).collect()
+    }
+    fn after<'a>(place: &'a mut Expr, rest: impl IntoIterator<Item = &'a mut Expr>) -> Vec<(&'a mut Expr, Role)> {
+        [(place, Role::Place)].into_iter().chain(values(rest)).collect()
+    }
+    match (macros::kind(expr), expr) {
+        (Some(Kind::Shift | Kind::Escape | Kind::Reset | Kind::Unknown), _) => Vec::new(),
+        (Some(kind), Expr::Call(call)) => {
+            let count = match kind {
+                Kind::Assert => 0,
+                Kind::Compare => 2,
+                _ => usize::MAX,
+            };
+            let arguments =
+                call.args.iter_mut().enumerate().take(count).filter(|(at, _)| Some(*at) != kind.format_position());
+            arguments.map(|(at, argument)| (macros::argument_value(kind, argument), macro_role(kind, at))).collect()
+        }
+        (_, Expr::Call(call)) => after(&mut call.func, &mut call.args),
+        (_, Expr::MethodCall(call)) => after(&mut call.receiver, &mut call.args),
+        (_, Expr::Array(syn::ExprArray { elems, .. }) | Expr::Tuple(syn::ExprTuple { elems, .. })) => values(elems),
+        (_, Expr::Struct(value)) => {
+            let base = value.rest.as_deref_mut().map(|base| (base, Role::Place));
+            values(value.fields.iter_mut().map(|field| &mut field.expr)).into_iter().chain(base).collect()
+        }
+        (_, Expr::Binary(binary)) => match binary.op {
+            BinOp::And(_) | BinOp::Or(_) => Vec::new(),
+            op if is_compound_assignment(op) => vec![(&mut binary.right, Role::Value), (&mut binary.left, Role::Place)],
+            // What is compared with a literal has no destructor.
+            op if is_comparison(op) && (is_place(&binary.left) || !matches!(bare(&binary.right), Expr::Lit(_))) => {
+                vec![(&mut binary.left, Role::Place), (&mut binary.right, Role::Place)]
+            }
+            _ => values([&mut *binary.left, &mut binary.right]),
+        },
+        (_, Expr::Assign(syn::ExprAssign { left, right, .. })) => {
+            if is_place(left) {
+                vec![(right, Role::Value), (left, Role::Place)]
+            } else {
+                after(right, [])
+            }
+        }
+        (_, Expr::Unary(syn::ExprUnary { op: UnOp::Deref(_), expr: pointer, .. })) => after(pointer, []),
+        (_, Expr::Index(index)) => after(&mut index.expr, [&mut *index.index]),
+        (_, Expr::Field(syn::ExprField { base: inner, .. }))
+        | (_, Expr::Reference(syn::ExprReference { expr: inner, .. }))
+        | (_, Expr::RawAddr(syn::ExprRawAddr { expr: inner, .. }))
+        | (_, Expr::Match(syn::ExprMatch { expr: inner, .. })) => after(inner, []),
+        (_, Expr::Unary(syn::ExprUnary { expr: inner, .. }))
+        | (_, Expr::Cast(syn::ExprCast { expr: inner, .. }))
+        | (_, Expr::Try(syn::ExprTry { expr: inner, .. }))
+        | (_, Expr::Repeat(syn::ExprRepeat { expr: inner, .. })) => values([&mut **inner]),
+        (_, Expr::Range(range)) => values(range.start.as_deref_mut().into_iter().chain(range.end.as_deref_mut())),
+        (_, Expr::Return(syn::ExprReturn { expr, .. }) | Expr::Break(syn::ExprBreak { expr, .. })) => {
+            values(expr.as_deref_mut())
+        }
+        (_, Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Group(syn::ExprGroup { expr, .. })) => operands(expr),
+        _ => Vec::new(),
+    }
+}
+
+/// Has no effect and no destructor, so that it can be evaluated at any time, and borrowed for ever.
+pub fn is_constant(expr: &Expr) -> bool {
+    match bare(expr) {
+        Expr::Lit(_) | Expr::Macro(_) | Expr::Const(_) => true,
+        Expr::Path(_) => variable(expr).is_none(),
+        Expr::Array(syn::ExprArray { elems, .. }) | Expr::Tuple(syn::ExprTuple { elems, .. }) => {
+            elems.iter().all(is_constant)
+        }
+        Expr::Range(range) => range.start.iter().chain(&range.end).all(|bound| is_constant(bound)),
+        Expr::Unary(unary) => matches!(bare(&unary.expr), Expr::Lit(_)),
+        Expr::Reference(reference) => reference.mutability.is_none() && is_constant(&reference.expr),
+        Expr::Repeat(array) => is_constant(&array.expr),
+        _ => false,
+    }
+}
+
+/// Whether this, in the role of a place, is a temporary that matters.
+pub fn is_temporary(expr: &Expr) -> bool {
+    !is_place(expr) && !is_constant(expr) && !matches!(bare(expr), Expr::Range(_) | Expr::Cast(_))
+}
+
+/// Whether an expression leaves a temporary for its statement to drop.
+pub fn has_temporary(expr: &Expr) -> bool {
+    fn has(expr: &mut Expr) -> bool {
+        operands(expr).into_iter().any(|(operand, role)| role == Role::Place && is_temporary(operand) || has(operand))
+    }
+    has(&mut expr.clone())
+}

@@ -1,0 +1,197 @@
+//! Reads the annotated item into a [`Program`]: its functions, and an [`Index`] of the names around them.
+
+mod index;
+
+pub use index::{Index, TypeInfo, impl_head, trait_names};
+
+use crate::program::{Function, Owner, OwnerKind, Program, RegionKind, ScopeId};
+use crate::signature::closure_inputs;
+use crate::syntax::marks::Mark;
+use crate::syntax::options::Options;
+use crate::syntax::template::block_expr;
+use crate::syntax::{expanded, last_name, macros, name_of, refusal};
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, Block, Item, Meta, Signature, TraitItemFn, parse_quote};
+
+/// What `#[cps]` is on.
+pub enum Root {
+    Item(Box<Item>),
+    /// A trait's method without a body.
+    Declaration(Box<TraitItemFn>),
+}
+
+pub fn item(arguments: TokenStream, tokens: TokenStream) -> syn::Result<(Program, Root)> {
+    let mut collector = Collector { options: syn::parse2(arguments)?, ..Collector::default() };
+    collector.program.index.add_scope(None, None);
+    let root = match syn::parse2::<Item>(tokens.clone())? {
+        mut item @ Item::Fn(_) => {
+            collector.owner.kind = OwnerKind::Unseen;
+            collector.is_annotated = true;
+            visit_mut::visit_item_mut(&mut collector, &mut item);
+            Root::Item(Box::new(item))
+        }
+        mut item @ (Item::Impl(_) | Item::Trait(_) | Item::Mod(syn::ItemMod { content: Some(_), .. })) => {
+            collector.visit_item_mut(&mut item);
+            Root::Item(Box::new(item))
+        }
+        _ => {
+            let help = "put it on a function, an `impl`, a trait, or a module with its items in braces";
+            let mut method: TraitItemFn =
+                syn::parse2(tokens).map_err(|_| refusal(Span::call_site(), "`#[cps]` cannot go on this item", help))?;
+            collector.owner.kind = OwnerKind::Unseen;
+            collector.is_annotated = true;
+            collector.visit_trait_item_fn_mut(&mut method);
+            Root::Declaration(Box::new(method))
+        }
+    };
+    Ok((collector.finish()?, root))
+}
+
+/// A `reset!` outside any attribute is the body of a function of its own.
+pub fn reset(input: TokenStream) -> syn::Result<Program> {
+    let one_expression = |input: syn::parse::ParseStream| {
+        input.parse::<syn::Expr>()?;
+        input.parse::<Option<syn::Token![,]>>()
+    };
+    syn::parse::Parser::parse2(one_expression, input.clone())?;
+    let mut collector = Collector::default();
+    collector.program.index.add_scope(None, None);
+    collector.program.is_lone_reset = true;
+    let mut body: Block = parse_quote!({ reset!(#input) });
+    collector.function(&mut Vec::new(), &parse_quote!(fn __reset()), Some(&mut body));
+    collector.finish()
+}
+
+#[derive(Default)]
+struct Collector {
+    program: Program,
+    scope: ScopeId,
+    owner: Owner,
+    /// Those of the nearest `#[cps]`.
+    options: Options,
+    is_annotated: bool,
+    errors: Vec<syn::Error>,
+}
+
+impl Collector {
+    fn finish(mut self) -> syn::Result<Program> {
+        if let Some(error) = self.errors.pop() {
+            return Err(error);
+        }
+        let program = &mut self.program;
+        program.change_bodies(|program, _, body| macros::open(body, &|name| program.index.macros.contains_key(name)));
+        for original in 0..program.functions.len() {
+            let function = &program.functions[original];
+            if function.owner.trait_name.is_none() && closure_inputs(&function.signature).iter().any(Option::is_some) {
+                let mut twin = Function { is_twin: true, ..function.clone() };
+                twin.signature.ident = crate::emit::twin_name(&twin.signature.ident);
+                program.functions[original].twin = Some(program.functions.len());
+                program.functions.push(twin);
+            }
+        }
+        for function in 0..program.functions.len() {
+            program.add_region(RegionKind::Function, function);
+        }
+        Ok(self.program)
+    }
+
+    /// Reads a `#[cps]` inside the outer one. What is left of it does nothing but keep its import in use.
+    fn nested_options(&mut self, attributes: &mut [Attribute]) -> Option<Options> {
+        let attribute = attributes.iter_mut().find(|attribute| last_name(attribute.path()) == "cps")?;
+        let options = match &attribute.meta {
+            Meta::Path(_) => Ok(Options::default()),
+            _ => attribute.parse_args(),
+        };
+        let (path, arguments) = (attribute.path(), expanded::arguments(quote!()));
+        attribute.meta = parse_quote!(#path(#arguments));
+        options.map_err(|error| self.errors.push(error)).ok()
+    }
+
+    /// Visits an item's contents with its own options, if it has any, and this owner.
+    fn within(&mut self, options: Option<Options>, owner: Owner, visit: impl FnOnce(&mut Self)) {
+        let options = options.filter(|options| !options.is_empty()).unwrap_or_else(|| self.options.clone());
+        let outer =
+            (std::mem::replace(&mut self.options, options), std::mem::replace(&mut self.owner, owner), self.scope);
+        visit(self);
+        (self.options, self.owner, self.scope) = outer;
+    }
+
+    fn function(&mut self, attributes: &mut Vec<Attribute>, signature: &Signature, body: Option<&mut Block>) {
+        let id = self.program.functions.len();
+        let own = self.nested_options(attributes);
+        let is_annotated = std::mem::take(&mut self.is_annotated) || own.is_some();
+        let body_scope = self.program.index.add_scope(Some(self.scope), None);
+        self.program.functions.push(Function {
+            attributes: attributes.clone(),
+            signature: signature.clone(),
+            body: None,
+            owner: self.owner.clone(),
+            scope: self.scope,
+            body_scope,
+            options: own.unwrap_or_else(|| self.options.clone()),
+            is_annotated,
+            twin: None,
+            is_twin: false,
+            has_reset: false,
+            parameters: Vec::new(),
+            generated_names: Default::default(),
+            errors: Vec::new(),
+        });
+        self.program.index.add_function(self.scope, signature, &self.owner, id);
+        Mark::Function.set(attributes, id);
+        if let Some(body) = body {
+            self.within(None, Owner::default(), |this| {
+                this.scope = body_scope;
+                this.visit_block_mut(body);
+            });
+            self.program.functions[id].body = Some(block_expr(body.clone()));
+        }
+    }
+}
+
+impl VisitMut for Collector {
+    fn visit_item_mut(&mut self, item: &mut Item) {
+        self.program.index.add_item(self.scope, item);
+        visit_mut::visit_item_mut(self, item);
+    }
+
+    fn visit_item_mod_mut(&mut self, module: &mut syn::ItemMod) {
+        let options = self.nested_options(&mut module.attrs);
+        self.within(options, Owner::default(), |this| {
+            this.scope = this.program.index.add_scope(Some(this.scope), Some(name_of(&module.ident)));
+            visit_mut::visit_item_mod_mut(this, module);
+        });
+    }
+
+    fn visit_item_impl_mut(&mut self, block: &mut syn::ItemImpl) {
+        let owner = Owner {
+            kind: OwnerKind::Impl,
+            generics: block.generics.clone(),
+            self_type: Some((*block.self_ty).clone()),
+            trait_name: block.trait_.as_ref().map(|(_, path, _)| last_name(path)),
+        };
+        let options = self.nested_options(&mut block.attrs);
+        self.within(options, owner, |this| visit_mut::visit_item_impl_mut(this, block));
+    }
+
+    fn visit_item_trait_mut(&mut self, block: &mut syn::ItemTrait) {
+        let trait_name = Some(name_of(&block.ident));
+        let owner = Owner { kind: OwnerKind::Trait, generics: block.generics.clone(), self_type: None, trait_name };
+        let options = self.nested_options(&mut block.attrs);
+        self.within(options, owner, |this| visit_mut::visit_item_trait_mut(this, block));
+    }
+
+    fn visit_item_fn_mut(&mut self, function: &mut syn::ItemFn) {
+        self.function(&mut function.attrs, &function.sig, Some(&mut function.block));
+    }
+
+    fn visit_impl_item_fn_mut(&mut self, function: &mut syn::ImplItemFn) {
+        self.function(&mut function.attrs, &function.sig, Some(&mut function.block));
+    }
+
+    fn visit_trait_item_fn_mut(&mut self, function: &mut TraitItemFn) {
+        self.function(&mut function.attrs, &function.sig, function.default.as_mut());
+    }
+}

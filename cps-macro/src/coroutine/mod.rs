@@ -1,0 +1,264 @@
+//! Rewrites a one-shot body as one `async` closure: `f(x)` becomes `f(x, task.pass()).on(task).await`.
+//!
+//! Nothing else changes, so `rustc` itself, which has the types, decides what is moved, borrowed and dropped when.
+
+mod indexing;
+
+use crate::desugar::{called, passed_mut};
+use crate::emit::{self, runtime};
+use crate::find::under_macro;
+use crate::program::{Program, RegionId, SiteKind};
+use crate::signature::{Parameter, Shifting};
+use crate::syntax::macros;
+use crate::syntax::marks::{Mark, clear_all};
+use crate::syntax::template::template;
+use crate::syntax::{generated, is_deferred, last_name, mentions, name_of, start_of, take};
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, ExprClosure, FnArg, Item, Pat, Stmt, Type};
+
+/// Rewrites the shifting calls in a body, which must then run with a `task` in scope.
+pub fn body(program: &mut Program, function: RegionId, mut body: Expr) -> syn::Result<Expr> {
+    let mut rewriter = Rewriter { program, function, macros: Vec::new(), error: None };
+    rewriter.visit_expr_mut(&mut body);
+    let Rewriter { macros, error, .. } = rewriter;
+    // A macro from outside the function is defined again, where it can name the task.
+    let copies: Vec<TokenStream> =
+        macros.iter().map(|name| definition(program, function, &program.index.macros[name].1)).collect();
+    if !copies.is_empty() {
+        let copies = Expr::Verbatim(quote!(#(#copies)*));
+        body = template!(start_of(&body), [copies, body] => { _0; #[allow(unused_braces)] _1 });
+    }
+    error.map_or(Ok(body), Err)
+}
+
+/// Moves a function's parameters into its body, so that they are dropped there, and in their order.
+pub fn with_parameters(shifting: &mut Shifting, body: Expr) -> Expr {
+    let span = shifting.signature.ident.span();
+    let mut stmts: Vec<Stmt> = Vec::new();
+    let mut inputs = shifting.signature.inputs.iter_mut().peekable();
+    if let Some(FnArg::Receiver(receiver)) = inputs.next_if(|input| matches!(input, FnArg::Receiver(_)))
+        && receiver.reference.is_none()
+    {
+        let this = receiver.self_token;
+        stmts.push(syn::parse_quote_spanned!(generated(span)=> let _ = &#this;));
+    }
+    for (parameter, input) in shifting.parameters.iter().zip(inputs) {
+        let Parameter { attributes, name, pattern, ty } = parameter;
+        if let (true, FnArg::Typed(input), Pat::Ident(binding)) =
+            (parameter.is_simple() && ty.has_no_drop(), input, pattern)
+        {
+            *input.pat = Pat::Ident(syn::PatIdent { attrs: Vec::new(), ..binding.clone() });
+            continue;
+        }
+        let whole =
+            (!parameter.is_simple()).then(|| quote!(#(#attributes)* #[allow(unused_mut)] let mut #name = #name;));
+        let Expr::Block(lets) = template!(span, [pattern.clone()] => { #whole #(#attributes)* let _0 = #name; }) else {
+            unreachable!("it is a block")
+        };
+        stmts.extend(lets.block.stmts);
+    }
+    if stmts.is_empty() {
+        return body;
+    }
+    let Expr::Block(mut whole) = template!(span, [body] => { #[allow(unused_braces)] _0 }) else {
+        unreachable!("it is a block")
+    };
+    whole.block.stmts.splice(0..0, stmts);
+    Expr::Block(whole)
+}
+
+/// `async |task| body`, run on `cx`.
+pub fn task(
+    program: &Program,
+    region: RegionId,
+    capture: Option<syn::Token![move]>,
+    output: Option<&Type>,
+    body: Expr,
+) -> Expr {
+    let mode = program.regions[region].facts.mode;
+    let sites = program.regions[region].sites.iter().map(|&site| &program.sites[site]).filter(|site| site.shifts);
+    // An error about the whole body is shown at the first shift that asks the most of it.
+    let span =
+        sites.rev().max_by_key(|site| program.mode_of(site).sends).map_or_else(|| start_of(&body), |site| site.span);
+    let (lane, mode_value) = (emit::lane(program, region, 0, span), emit::mode(mode, span));
+    let run = format_ident!("{}task", if mode.sends { "send_" } else { "" }, span = generated(span));
+    let mut closure = template!(span, [] => async #capture |task| {});
+    let body = returning(output, body);
+    if let Expr::Closure(closure) = &mut closure {
+        *closure.body = body;
+    }
+    template!(span, [closure] => #lane::#run(cx.same(), #mode_value, _0))
+}
+
+/// An `async` closure's results are coerced to the type of its first `return`, not to the type that it declares.
+fn returning(output: Option<&Type>, body: Expr) -> Expr {
+    let (Some(output), span) = (output.filter(|output| !mentions(output, "Never")), start_of(&body)) else {
+        return body;
+    };
+    let runtime = runtime(span);
+    template!(span, [body] => {
+        if let #runtime::Some(result) = #runtime::None::<#output> {
+            return result;
+        }
+        #[allow(unused_braces)]
+        _0
+    })
+}
+
+/// A closure that shifts becomes an `async` one, which its caller awaits with the caller's task.
+pub fn closure(program: &mut Program, function: RegionId, closure: &mut ExprClosure) -> syn::Result<()> {
+    let span = closure.or1_token.span;
+    let runtime = runtime(span);
+    clear_all(&mut closure.attrs);
+    closure.asyncness = Some(syn::Token![async](generated(span)));
+    let Expr::Closure(template) = template!(span, [] => |task: #runtime::Task<'_, _>| ()) else {
+        unreachable!("it is a closure")
+    };
+    closure.inputs.extend(template.inputs);
+    let output = if let syn::ReturnType::Type(_, output) = &closure.output { Some(&**output) } else { None };
+    *closure.body = returning(output, body(program, function, take(&mut closure.body))?);
+    Ok(())
+}
+
+struct Rewriter<'a> {
+    program: &'a mut Program,
+    function: RegionId,
+    /// The macros from outside the function that have shifting calls in their definitions.
+    macros: Vec<String>,
+    error: Option<syn::Error>,
+}
+
+impl Rewriter<'_> {
+    /// All the closures that a twin is given have to take a task, whether or not they shift.
+    fn pass_closures(&mut self, call: &mut Expr) {
+        let Some(twin) = self.program.callee(call).filter(|callee| callee.is_twin) else { return };
+        let arities = crate::signature::closure_inputs(&twin.signature);
+        let (is_method, arguments) = match call {
+            Expr::Call(call) => (false, &mut call.args),
+            Expr::MethodCall(call) => (true, &mut call.args),
+            _ => return,
+        };
+        for (argument, arity) in arguments.iter_mut().zip(arities.into_iter().skip(usize::from(is_method))) {
+            let (Some(arity), passed) = (arity.map(|inputs| inputs.len()), passed_mut(argument)) else { continue };
+            let site = self.program.shifting_site(passed);
+            let takes_task = site
+                .is_some_and(|site| site.callees.first().is_none_or(|&callee| callee >= self.program.functions.len()));
+            if matches!(passed, Expr::Path(_)) && !takes_task {
+                let names: Vec<_> =
+                    (0..arity).map(|at| format_ident!("argument{at}", span = Span::mixed_site())).collect();
+                let span = start_of(passed);
+                let call =
+                    called(self.program, take(passed), names.iter().map(|name| syn::parse_quote!(#name)).collect());
+                *passed = template!(span, [call] => |#(#names),*| _0);
+            }
+            if let Expr::Closure(passed) = passed {
+                self.error = self.error.take().or(closure(self.program, self.function, passed).err());
+            }
+        }
+    }
+
+    fn macro_call(&mut self, call: &mut syn::ExprCall) {
+        let Expr::Macro(original) = &mut *call.func else { unreachable!("an opened call is a call of its macro") };
+        let (name, mac) = (last_name(&original.mac.path), &mut original.mac);
+        let ident = &mac.path.segments.last().expect("a path has a segment").ident;
+        let reached = self.program.macros_reached(ident, &mac.tokens);
+        let tokens = self.program.tokens_reached(mac);
+        // The macro must be in sight, and must neither quote its arguments nor run them somewhere else.
+        let is_safe = |name: &String| {
+            self.program.index.macros.contains_key(name) || macros::is_standard(name) && name != "stringify"
+        };
+        if !reached.iter().all(is_safe) || mentions(&tokens, "async") || indexing::may_need_mending(&tokens) {
+            self.error.get_or_insert(under_macro(ident.span(), &name));
+        }
+        for name in reached {
+            let Some((scope, item)) = self.program.index.macros.get(&name) else { continue };
+            if self.program.hides_shifting_call(item)
+                && self.program.index.is_module(*scope)
+                && !self.macros.contains(&name)
+            {
+                self.macros.push(name);
+            }
+        }
+        mac.tokens = in_tokens(self.program, self.function, mac.tokens.clone());
+        call.args.clear();
+        Mark::Site.clear(&mut call.attrs);
+    }
+}
+
+impl VisitMut for Rewriter<'_> {
+    fn visit_item_mut(&mut self, item: &mut Item) {
+        if let Item::Macro(local) = item
+            && local.ident.is_some()
+        {
+            local.mac.tokens = in_tokens(self.program, self.function, local.mac.tokens.clone());
+        }
+    }
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if is_deferred(expr) {
+            return;
+        }
+        indexing::mend(self.program, self.function, expr);
+        indexing::mend_place(self.program, expr, false);
+        let Some(kind) =
+            self.program.shifting_site(expr).map(|site| site.kind).filter(|_| !matches!(expr, Expr::Path(_)))
+        else {
+            return visit_mut::visit_expr_mut(self, expr);
+        };
+        let span = start_of(expr);
+        self.pass_closures(expr);
+        visit_mut::visit_expr_mut(self, expr);
+        *expr = match (kind, take(expr)) {
+            (SiteKind::Macro, Expr::Call(mut call)) => {
+                self.macro_call(&mut call);
+                Expr::Call(call)
+            }
+            (SiteKind::LocalCall | SiteKind::Parameter, call) => {
+                let (attributes, call) =
+                    without_attributes(emit::call(self.program, call, template!(span, [] => task)));
+                template!(span, [call] => #(#attributes)* _0.await)
+            }
+            (_, call) => {
+                let (attributes, call) =
+                    without_attributes(emit::call(self.program, call, template!(span, [] => task.pass())));
+                template!(span, [call] => #(#attributes)* _0.on(task).await)
+            }
+        };
+    }
+}
+
+/// The user's attributes on a call belong on all that it becomes.
+fn without_attributes(mut call: Expr) -> (Vec<syn::Attribute>, Expr) {
+    let attributes = crate::syntax::marks::attributes_mut(&mut call).map(std::mem::take).unwrap_or_default();
+    (attributes, call)
+}
+
+fn definition(program: &Program, function: RegionId, item: &syn::ItemMacro) -> TokenStream {
+    let (name, rules) = (&item.ident, in_tokens(program, function, item.mac.tokens.clone()));
+    quote!(macro_rules! #name { #rules })
+}
+
+/// Rewrites the shifting calls in tokens that cannot be parsed.
+fn in_tokens(program: &Program, function: RegionId, tokens: TokenStream) -> TokenStream {
+    let trees: Vec<TokenTree> = tokens.into_iter().collect();
+    let rewrite = |(at, tree): (usize, &TokenTree)| {
+        let TokenTree::Group(group) = tree else { return tree.to_token_stream() };
+        if at >= 2 && matches!(&trees[at - 2], TokenTree::Ident(name) if name_of(name) == "reset") {
+            return tree.to_token_stream();
+        }
+        let arguments = in_tokens(program, function, group.stream());
+        let callees =
+            at.checked_sub(1).map(|name| program.functions_in_tokens(&trees, name, &program.functions[function]));
+        if !callees.iter().flatten().any(|&callee| program.regions[callee].shifts) {
+            return macros::regroup(group, arguments).into_token_stream();
+        }
+        let span = generated(group.span());
+        let has_comma = arguments.clone().into_iter().last().is_none_or(|last| last.to_string() == ",");
+        let comma = (!has_comma).then(|| quote!(,));
+        let arguments = macros::regroup(group, quote_spanned!(span=> #arguments #comma task.pass()));
+        quote_spanned!(span=> #arguments.on(task).await)
+    };
+    trees.iter().enumerate().map(rewrite).collect()
+}

@@ -1,0 +1,170 @@
+//! `option.map(|x| f(x))`, where `f` shifts, becomes the `match` that it stands for; and so for its kin.
+
+use super::inline::Operands;
+use super::{Desugarer, chains};
+use crate::emit::runtime;
+use crate::resolve::evidence::Ty;
+use crate::syntax::marks::Mark;
+use crate::syntax::template::template;
+use crate::syntax::{bare, name_of, refusal, start_of, take};
+use syn::{Expr, ExprCall, parse_quote};
+
+/// Each name, and how many arguments it takes.
+const ADAPTORS: [(&str, usize); 17] = [
+    ("map", 1),
+    ("and_then", 1),
+    ("map_or", 2),
+    ("map_or_else", 2),
+    ("unwrap_or_else", 1),
+    ("ok_or_else", 1),
+    ("or_else", 1),
+    ("map_err", 1),
+    ("filter", 1),
+    ("inspect", 1),
+    ("is_some_and", 1),
+    ("is_ok_and", 1),
+    ("is_err_and", 1),
+    ("is_none_or", 1),
+    ("then", 1),
+    ("or_insert_with", 1),
+    ("get_or_insert_with", 1),
+];
+
+/// Whether a standard method of this name may be given a closure that shifts.
+pub fn takes_closure(name: &str) -> bool {
+    ADAPTORS.iter().any(|(adaptor, _)| *adaptor == name) || chains::takes_closure(name)
+}
+
+/// Whether this is `array::from_fn(…)`.
+pub fn is_from_fn(call: &ExprCall) -> bool {
+    let Expr::Path(path) = bare(&call.func) else { return false };
+    call.args.len() == 1 && path.path.segments.iter().rev().take(2).map(|it| &it.ident).eq(["from_fn", "array"])
+}
+
+impl Desugarer<'_> {
+    pub(super) fn adaptor(&mut self, expr: &mut Expr) -> bool {
+        let (Expr::MethodCall(syn::ExprMethodCall { args, .. }) | Expr::Call(ExprCall { args, .. })) = &*expr else {
+            return false;
+        };
+        if Mark::Site.of(expr).is_some() || !args.iter().any(|argument| self.is_shifting_callback(argument)) {
+            return false;
+        }
+        let span = start_of(expr);
+        let runtime = runtime(span);
+        let mut operands = Operands::new(span);
+        let body = match expr {
+            Expr::Call(call) if is_from_fn(call) => {
+                self.array(&mut operands, parse_quote!(#runtime::ArrayBuilder::indices()), take(&mut call.args[0]))
+            }
+            Expr::MethodCall(call) if ADAPTORS.contains(&(&name_of(&call.method), call.args.len())) => {
+                let ty = self.program.type_of(&call.receiver, &self.program.functions[self.function]);
+                let receiver = take(&mut call.receiver);
+                if call.method == "map" && matches!(ty.target(), Ty::Named(name, _) if name == "[]") {
+                    let source =
+                        template!(span, [receiver] => #runtime::ArrayBuilder::mapping(_0.map(#runtime::identity)));
+                    self.array(&mut operands, source, take(&mut call.args[0]))
+                } else {
+                    self.fallible(
+                        &mut operands,
+                        &name_of(&call.method),
+                        receiver,
+                        call.args.iter_mut().map(take).collect(),
+                    )
+                }
+            }
+            _ => {
+                let problem = "a closure that shifts is given to an iterator chain that does not end here, or that has an unknown step";
+                self.refuse(refusal(
+                    span,
+                    problem,
+                    "end the chain with `collect`, `sum`, `for_each` or the like, or write a `for` loop",
+                ));
+                return false;
+            }
+        };
+        *expr = operands.around(body);
+        true
+    }
+
+    /// `source` gives an `ArrayBuilder` and the items to map.
+    fn array(&mut self, operands: &mut Operands, source: Expr, function: Expr) -> Expr {
+        let source = self.operand(operands, "source", source);
+        let function = self.callback(operands, function, false);
+        let (array, items, item) = (self.fresh("array"), self.fresh("items"), self.fresh("item"));
+        let mapped = self.apply(function, vec![parse_quote!(#item)]);
+        template!(operands.span, [mapped] => {
+            let (mut #array, #items) = #source;
+            for #item in #items {
+                let #item = _0;
+                #array = #array.with(#item);
+            }
+            #array.finish()
+        })
+    }
+
+    fn fallible(&mut self, operands: &mut Operands, name: &str, receiver: Expr, mut arguments: Vec<Expr>) -> Expr {
+        let (span, runtime) = (operands.span, runtime(operands.span));
+        // A method call finds the receiver behind references, as the user's did.
+        let receiver = match name {
+            "then" => template!(span, [receiver] => _0.then_some(())),
+            "or_insert_with" => template!(span, [receiver] => #runtime::Entry::occupied(_0)),
+            "get_or_insert_with" => template!(span, [receiver] => &mut _0),
+            _ => template!(span, [receiver] => _0.map(#runtime::identity)),
+        };
+        let whole = self.operand(operands, "receiver", receiver);
+        let last = arguments.pop().expect("an adaptor takes a closure");
+        let (value, failure, shape) = (self.fresh("value"), self.fresh("failure"), self.fresh("shape"));
+        // An `Option`'s fallback takes nothing, and a `Result`'s the error.
+        let fall_back = |this: &mut Self, callback| {
+            let arguments = if this.arity(&callback) == Some(1) { vec![parse_quote!(#failure)] } else { Vec::new() };
+            this.apply(callback, arguments)
+        };
+        let default: Option<Expr> = arguments.pop().map(|default| match name {
+            "map_or" => {
+                let default = self.operand(operands, "default", default);
+                parse_quote!(#default)
+            }
+            _ => {
+                let callback = self.callback(operands, default, true);
+                fall_back(self, callback)
+            }
+        });
+        let callback = self.callback(operands, last, true);
+        let called = match name {
+            "unwrap_or_else" | "ok_or_else" | "or_else" => fall_back(self, callback),
+            "then" | "or_insert_with" | "get_or_insert_with" => self.apply(callback, Vec::new()),
+            "map_err" | "is_err_and" => self.apply(callback, vec![parse_quote!(#failure)]),
+            "filter" | "inspect" => self.apply(callback, vec![parse_quote!(&#value)]),
+            _ => self.apply(callback, vec![parse_quote!(#value)]),
+        };
+        let kept: Expr = template!(span, [] => #runtime::rejoin(#runtime::Ok(#value), #shape));
+        let failed: Expr = template!(span, [] => #runtime::rejoin(#runtime::Err(#failure), #shape));
+        let ok: Expr = template!(span, [] => #runtime::Ok(#value));
+        let (on_value, on_failure) = match name {
+            "map" | "then" => (template!(span, [called] => #runtime::rejoin(#runtime::Ok(_0), #shape)), failed),
+            "and_then" => (called, failed),
+            "map_or" | "map_or_else" => (called, default.expect("it takes two arguments")),
+            "unwrap_or_else" => (parse_quote!(#value), called),
+            "ok_or_else" | "map_err" => (ok, template!(span, [called] => #runtime::Err(_0))),
+            "or_else" => (template!(span, [] => #runtime::Try::from_output(#value)), called),
+            "filter" => {
+                (template!(span, [called] => if (_0) { #runtime::Some(#value) } else { #runtime::None }), failed)
+            }
+            "inspect" => (template!(span, [called, kept] => { let () = _0; _1 }), failed),
+            "is_some_and" | "is_ok_and" => (called, parse_quote!(false)),
+            "is_none_or" => (called, parse_quote!(true)),
+            "is_err_and" => (parse_quote!(false), called),
+            "or_insert_with" => (parse_quote!(#value), template!(span, [called] => #failure.or_insert(_0))),
+            _ => {
+                return template!(span, [called] => if #whole.is_some() { #whole.as_mut().unwrap() } else { #whole.insert(_0) });
+            }
+        };
+        template!(span, [on_value, on_failure] => {
+            let (#whole, #shape) = #runtime::split(#whole);
+            match #whole {
+                #runtime::Ok(#value) => _0,
+                #runtime::Err(#failure) => _1,
+            }
+        })
+    }
+}

@@ -1,0 +1,342 @@
+//! `items.map(|x| f(x)).take(2).collect()`, where `f` shifts, becomes the loop that it stands for.
+//!
+//! The loop pulls an item and pushes it through the steps, so closures run in the order that they would.
+
+use super::Desugarer;
+use super::inline::{Callback, Operands};
+use crate::emit::runtime;
+use crate::syntax::marks::Mark;
+use crate::syntax::template::template;
+use crate::syntax::{bare, bare_mut, is_place, name_of, start_of, take};
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::{Expr, ExprMethodCall, Ident, Lifetime, parse_quote};
+
+/// Each name, how many arguments it takes, and whether the last is a closure.
+type Table = [(&'static str, usize, bool)];
+
+const STEPS: &Table = &[
+    ("map", 1, true),
+    ("filter", 1, true),
+    ("filter_map", 1, true),
+    ("flat_map", 1, true),
+    ("inspect", 1, true),
+    ("take_while", 1, true),
+    ("skip_while", 1, true),
+    ("map_while", 1, true),
+    ("scan", 2, true),
+    ("take", 1, false),
+    ("skip", 1, false),
+    ("zip", 1, false),
+    ("enumerate", 0, false),
+    ("flatten", 0, false),
+    ("cloned", 0, false),
+    ("copied", 0, false),
+];
+
+const ENDS: &Table = &[
+    ("for_each", 1, true),
+    ("try_for_each", 1, true),
+    ("fold", 2, true),
+    ("try_fold", 2, true),
+    ("reduce", 1, true),
+    ("any", 1, true),
+    ("all", 1, true),
+    ("find", 1, true),
+    ("find_map", 1, true),
+    ("position", 1, true),
+    ("partition", 1, true),
+    ("min_by_key", 1, true),
+    ("max_by_key", 1, true),
+    ("collect", 0, false),
+    ("unzip", 0, false),
+    ("sum", 0, false),
+    ("product", 0, false),
+    ("count", 0, false),
+    ("next", 0, false),
+    ("last", 0, false),
+    ("min", 0, false),
+    ("max", 0, false),
+];
+
+/// The ends that take `&mut self`.
+const BORROWING: [&str; 7] = ["try_for_each", "try_fold", "any", "all", "find", "find_map", "position"];
+
+pub fn takes_closure(name: &str) -> bool {
+    STEPS.iter().chain(ENDS).any(|&(known, _, takes_closure)| known == name && takes_closure)
+}
+
+fn link_of<'a>(table: &Table, expr: &'a Expr) -> Option<&'a ExprMethodCall> {
+    let Expr::MethodCall(call) = bare(expr) else { return None };
+    let is_known = table.iter().any(|&(name, arguments, _)| call.method == name && call.args.len() == arguments);
+    (is_known && Mark::Site.get(&call.attrs).is_none()).then_some(call)
+}
+
+/// A step or an end, with its operands evaluated.
+struct Link {
+    name: String,
+    /// Its plain argument, or its counter.
+    state: Ident,
+    callback: Option<Callback>,
+    /// The type in its turbofish.
+    result: TokenStream,
+}
+
+/// The loop that is being built.
+struct Loop {
+    span: Span,
+    label: Lifetime,
+    item: Ident,
+}
+
+impl Desugarer<'_> {
+    pub(super) fn chain(&mut self, expr: &mut Expr) -> bool {
+        let (items, end_shifts) = match &*expr {
+            Expr::ForLoop(repeat) => (&*repeat.expr, false),
+            Expr::MethodCall(call) if call.method == "extend" && call.args.len() == 1 && is_place(&call.receiver) => {
+                (&call.args[0], false)
+            }
+            Expr::MethodCall(_) => match link_of(ENDS, expr) {
+                Some(end) => (&*end.receiver, self.shifts_in(end)),
+                None => return false,
+            },
+            _ => return false,
+        };
+        let steps: Vec<_> =
+            std::iter::successors(link_of(STEPS, items), |step| link_of(STEPS, &step.receiver)).collect();
+        // The steps before the first that shifts stay a plain iterator.
+        let count = steps.iter().rposition(|step| self.shifts_in(step)).map_or(0, |first| first + 1);
+        let nests = steps[..count].iter().any(|step| step.method == "flat_map" || step.method == "flatten");
+        if count == 0 && !end_shifts || nests && matches!(expr, Expr::ForLoop(_)) {
+            return false;
+        }
+        *expr = self.chain_as_loop(take(expr), count);
+        true
+    }
+
+    fn shifts_in(&self, link: &ExprMethodCall) -> bool {
+        link.args.last().is_some_and(|argument| self.is_shifting_callback(argument))
+    }
+
+    fn chain_as_loop(&mut self, mut whole: Expr, count: usize) -> Expr {
+        let span = start_of(&whole);
+        let mut source = take(match &mut whole {
+            Expr::ForLoop(repeat) => &mut repeat.expr,
+            Expr::MethodCall(call) if call.method == "extend" => &mut call.args[0],
+            Expr::MethodCall(call) => &mut call.receiver,
+            _ => unreachable!("`chain` checked"),
+        });
+        let mut calls = Vec::new();
+        for _ in 0..count {
+            let Expr::MethodCall(mut call) = take(bare_mut(&mut source)) else { unreachable!("`chain` checked") };
+            source = take(&mut call.receiver);
+            calls.insert(0, call);
+        }
+        let is_borrowed =
+            count == 0 && matches!(&whole, Expr::MethodCall(end) if BORROWING.iter().any(|name| end.method == name));
+        let source = if is_borrowed && is_place(&source) {
+            template!(span, [source] => _0.by_ref())
+        } else {
+            // Unlike `into_iter`, this is only on iterators. `skip(0)` calls nothing but `next`.
+            template!(span, [source] => _0.skip(0))
+        };
+        let mut operands = Operands::new(span);
+        let source = self.operand(&mut operands, "items", source);
+        let steps: Vec<Link> = calls.into_iter().map(|call| self.link(&mut operands, call)).collect();
+        let own_label = Lifetime::new(&format!("'{}", self.fresh("chain")), Span::mixed_site());
+        let label = match &whole {
+            Expr::ForLoop(syn::ExprForLoop { label: Some(label), .. }) => label.name.clone(),
+            _ => own_label,
+        };
+        let this = Loop { span, label, item: self.fresh("item") };
+        let (item, result) = (&this.item, self.fresh("result"));
+        let unit = || parse_quote!(());
+        let (start, mut body, finish) = match whole {
+            Expr::ForLoop(repeat) => (
+                unit(),
+                template!(span, [*repeat.pat, repeat.body] => { let _0 = #item; #[allow(unused_braces)] _1 }),
+                unit(),
+            ),
+            Expr::MethodCall(call) if call.method == "extend" => {
+                (unit(), template!(span, [*call.receiver] => { _0.extend([#item]); }), unit())
+            }
+            Expr::MethodCall(call) => {
+                let end = self.link(&mut operands, call);
+                self.end(&this, end, &result)
+            }
+            _ => unreachable!("`chain` checked"),
+        };
+        let mut limits = Vec::new();
+        for step in steps.into_iter().rev() {
+            body = self.step(&this, step, body, &mut limits);
+        }
+        let turns = this.over(&source, &limits, body, Some(&this.label));
+        operands.around(template!(span, [start, turns, finish] => {
+            #[allow(unused_mut)]
+            let mut #result = _0;
+            let () = _1;
+            _2
+        }))
+    }
+
+    fn link(&mut self, operands: &mut Operands, mut call: ExprMethodCall) -> Link {
+        let name = name_of(&call.method);
+        let closure = takes_closure(&name).then(|| call.args.pop().expect("`link_of` checked").into_value());
+        let runtime = runtime(operands.span);
+        let state = match call.args.pop().map(|argument| argument.into_value()) {
+            Some(other) if name == "zip" => template!(operands.span, [other] => #runtime::IntoIterator::into_iter(_0)),
+            Some(argument) => argument,
+            None => parse_quote!(0usize),
+        };
+        let needs_state = !matches!(&*name, "map" | "filter" | "filter_map" | "collect" | "for_each" | "sum");
+        let state = if needs_state { self.operand(operands, "state", state) } else { self.fresh("state") };
+        let callback = closure.map(|closure| self.callback(operands, closure, false));
+        let result = call.turbofish.as_ref().and_then(|list| list.args.first()).map_or(quote!(_), |ty| quote!(#ty));
+        Link { name, state, callback, result }
+    }
+
+    /// Puts a step in front of `rest`. `limits` are the counters of the later `take`s, which stop the pulling.
+    fn step(&mut self, this: &Loop, step: Link, rest: Expr, limits: &mut Vec<Ident>) -> Expr {
+        let (Loop { span, label, item }, state, runtime) = (this, &step.state, runtime(this.span));
+        let arguments = match &*step.name {
+            "filter" | "inspect" | "take_while" | "skip_while" => vec![parse_quote!(&#item)],
+            "scan" => vec![parse_quote!(&mut #state), parse_quote!(#item)],
+            _ => vec![parse_quote!(#item)],
+        };
+        let called = step.callback.map_or_else(|| parse_quote!(#item), |callback| self.apply(callback, arguments));
+        let span = *span;
+        match &*step.name {
+            "map" => template!(span, [called, rest] => { let #item = _0; _1 }),
+            "filter" => template!(span, [called, rest] => { if (_0) { _1 } }),
+            "filter_map" => {
+                template!(span, [called, rest] => { let #item = _0; if let #runtime::Some(#item) = #item { _1 } })
+            }
+            "inspect" => template!(span, [called, rest] => { let () = _0; _1 }),
+            "take_while" => template!(span, [called, rest] => { if (_0) { _1 } else { break #label } }),
+            "skip_while" => template!(span, [called, rest] => { if #state == 1 || !(_0) { #state = 1; _1 } }),
+            "map_while" | "scan" => {
+                template!(span, [called, rest] => { let #item = _0; if let #runtime::Some(#item) = #item { _1 } else { break #label } })
+            }
+            "skip" => template!(span, [rest] => { if #state > 0usize { #state -= 1 } else { _0 } }),
+            "enumerate" => template!(span, [rest] => { let #item = (#state, #item); #state += 1; _0 }),
+            "cloned" => template!(span, [rest] => { let #item = ::core::clone::Clone::clone(#item); _0 }),
+            "copied" => template!(span, [rest] => { let #item = *#item; _0 }),
+            "zip" => template!(span, [rest] => {
+                let #runtime::Some(__other) = #runtime::Iterator::next(&mut #state) else { break #label };
+                let #item = (#item, __other);
+                _0
+            }),
+            "take" => {
+                limits.push(state.clone());
+                template!(span, [rest] => { #state -= 1usize; _0 })
+            }
+            _ => {
+                let inner = self.fresh("items");
+                let turns = this.over(&inner, limits, rest, None);
+                template!(span, [called, turns] => { let mut #inner = #runtime::IntoIterator::into_iter(_0); _1 })
+            }
+        }
+    }
+
+    /// The first value of `result`, what is done with each item, and the value of the whole.
+    fn end(&mut self, this: &Loop, end: Link, result: &Ident) -> (Expr, Expr, Expr) {
+        let (Loop { span, label, item }, state, ty, runtime) = (this, &end.state, &end.result, runtime(this.span));
+        let arguments = match &*end.name {
+            "find" | "partition" | "min_by_key" | "max_by_key" => vec![parse_quote!(&#item)],
+            "fold" => vec![parse_quote!(#result), parse_quote!(#item)],
+            "try_fold" | "reduce" => vec![template!(*span, [] => __so_far), parse_quote!(#item)],
+            _ => vec![parse_quote!(#item)],
+        };
+        let called = end.callback.map_or_else(|| parse_quote!(#item), |callback| self.apply(callback, arguments));
+        let span = *span;
+        let (none, whole): (Expr, Expr) = (parse_quote!(#runtime::None), parse_quote!(#result));
+        let found =
+            |value: TokenStream, called| template!(span, [called] => { if (_0) { #result = #value; break #label } });
+        let pair: Expr = parse_quote!((#runtime::Empty::empty(), #runtime::Empty::empty()));
+        match &*end.name {
+            "for_each" => (parse_quote!(()), called, whole),
+            "fold" => (parse_quote!(#state), template!(span, [called] => { #result = _0; }), whole),
+            "any" => (parse_quote!(false), found(quote!(true), called), whole),
+            "all" => (parse_quote!(true), found(quote!(false), template!(span, [called] => !_0)), whole),
+            "find" => (none, found(quote!(#runtime::Some(#item)), called), whole),
+            "position" => (
+                none,
+                template!(span, [found(quote!(#runtime::Some(#state)), called)] => { let () = _0; #state += 1; }),
+                whole,
+            ),
+            "find_map" => {
+                (none, template!(span, [called] => { #result = _0; if #result.is_some() { break #label } }), whole)
+            }
+            "next" => {
+                (none, template!(span, [] => { #result = #runtime::Some(#item); if true { break #label } }), whole)
+            }
+            "last" => (none, template!(span, [] => { #result = #runtime::Some(#item); }), whole),
+            "count" => (parse_quote!(0usize), template!(span, [] => { #runtime::drop(#item); #result += 1; }), whole),
+            "sum" => (
+                parse_quote!(#runtime::zero::<#ty>()),
+                template!(span, [] => { #result = #runtime::plus(#result, #item); }),
+                whole,
+            ),
+            "product" => (
+                parse_quote!(#runtime::one::<#ty>()),
+                template!(span, [] => { #result = #runtime::times(#result, #item); }),
+                whole,
+            ),
+            "collect" => {
+                let body = template!(span, [] => match #runtime::Collect::add(#result, #item) {
+                    #runtime::Continue(__all) => #result = __all,
+                    #runtime::Break(__all) => { #result = __all; break #label }
+                });
+                (parse_quote!(<#ty as #runtime::Empty>::empty()), body, whole)
+            }
+            "unzip" => (pair, template!(span, [] => { #result = #runtime::add_both(#result, #item); }), whole),
+            "partition" => (
+                pair,
+                template!(span, [called] => { let __is_left = _0; #result = #runtime::add_either(#result, __is_left, #item); }),
+                whole,
+            ),
+            "reduce" => {
+                let body = template!(span, [called] => {
+                    #result = #runtime::Some(match #runtime::like(#result, &#item) {
+                        #runtime::Some(__so_far) => _0,
+                        #runtime::None => #item,
+                    });
+                });
+                (none, body, whole)
+            }
+            "try_fold" | "try_for_each" => {
+                let first = if end.name == "try_fold" { quote!(#state) } else { quote!(()) };
+                let body = template!(span, [called] => {
+                    let #runtime::Continue(__so_far) = #result else { ::core::unreachable!() };
+                    #result = #runtime::keep_going(_0);
+                    if #result.is_break() { break #label }
+                });
+                (parse_quote!(#runtime::Continue(#first)), body, template!(span, [] => #runtime::finish_try(#result)))
+            }
+            name => {
+                let pick = Ident::new(if name.starts_with("min") { "least" } else { "greatest" }, span);
+                if name.ends_with("key") {
+                    let body = template!(span, [called] => { let __key = _0; #result = #runtime::#pick(#result, __key, #item); });
+                    (none, body, template!(span, [] => #result.map(|(_, __item)| __item)))
+                } else {
+                    let body = template!(span, [] => { #result = #runtime::#pick(#result, #item, ()); });
+                    (none, body, template!(span, [] => #result.map(|(__item, ())| __item)))
+                }
+            }
+        }
+    }
+}
+
+impl Loop {
+    fn over(&self, items: &Ident, limits: &[Ident], body: Expr, label: Option<&Lifetime>) -> Expr {
+        let (Self { span, label: whole, item }, runtime) = (self, runtime(self.span));
+        let label = label.map(|label| quote!(#[allow(unused_labels)] #label:));
+        template!(*span, [body] => {
+            #label loop {
+                #(if #limits == 0usize { break #whole })*
+                let #runtime::Some(#item) = #runtime::Iterator::next(&mut #items) else { break };
+                let () = _0;
+            }
+        })
+    }
+}

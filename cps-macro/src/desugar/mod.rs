@@ -1,0 +1,121 @@
+//! Rewrites handlers, and closures that are given to standard adaptors, as simpler Rust.
+
+pub mod adaptors;
+mod chains;
+pub mod handlers;
+mod inline;
+
+use crate::emit::runtime;
+use crate::program::{Program, RegionId, SiteKind, VariableId};
+use crate::syntax::macros::{self, Kind};
+use crate::syntax::marks::{Mark, attributes_mut, variables_declared};
+use crate::syntax::template::template;
+use crate::syntax::{bare, bare_mut, start_of, take};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, ExprCall, Ident, Pat, Stmt};
+
+pub fn bodies(program: &mut Program) {
+    program.change_bodies(|program, function, body| {
+        if program.needs_rewriting(function) {
+            Desugarer { program, function, reset_locals: None, names: 0 }.visit_expr_mut(body);
+        }
+    });
+}
+
+/// The closure in `&closure`, `&mut closure` or `Box::new(closure)`, or else the expression itself.
+pub fn passed_mut(argument: &mut Expr) -> &mut Expr {
+    let is_boxed = matches!(bare(argument), Expr::Call(call) if call.args.len() == 1 && {
+        matches!(&*call.func, Expr::Path(path) if path.path.segments.iter().map(|it| &it.ident).eq(["Box", "new"]))
+    });
+    match (is_boxed, bare_mut(argument)) {
+        (_, Expr::Reference(reference)) => passed_mut(&mut reference.expr),
+        (true, Expr::Call(boxed)) => passed_mut(&mut boxed.args[0]),
+        (_, other) => other,
+    }
+}
+
+/// The call of a path that was passed as a function. The path's site becomes the call's.
+pub fn called(program: &mut Program, mut function: Expr, arguments: Vec<Expr>) -> Expr {
+    let site = Mark::Site.of(&function);
+    Mark::Site.clear(attributes_mut(&mut function).expect("a path takes marks"));
+    let paren_token = syn::token::Paren(start_of(&function));
+    let mut call =
+        ExprCall { attrs: Vec::new(), func: Box::new(function), paren_token, args: arguments.into_iter().collect() };
+    if let Some(id) = site {
+        Mark::Site.set(&mut call.attrs, id);
+        let site = &mut program.sites[id];
+        if site.kind == SiteKind::Passed {
+            site.kind = if site.callees[0] < program.functions.len() { SiteKind::Call } else { SiteKind::LocalCall };
+        }
+    }
+    Expr::Call(call)
+}
+
+/// `e?` becomes a `match` with a `return` in it.
+pub fn spell_out_try(expr: &mut Expr) {
+    let Expr::Try(tried) = expr else { return };
+    let (span, runtime) = (tried.question_token.span, runtime(tried.question_token.span));
+    *expr = template!(span, [take(&mut tried.expr)] => (match #runtime::Try::branch(_0) {
+        #runtime::Continue(__output) => __output,
+        #runtime::Break(__residual) => return #runtime::FromResidual::from_residual(__residual),
+    }));
+}
+
+struct Desugarer<'a> {
+    program: &'a mut Program,
+    function: RegionId,
+    /// Inside a reset, the variables that it declares.
+    reset_locals: Option<Vec<VariableId>>,
+    names: usize,
+}
+
+impl Desugarer<'_> {
+    /// A name that nothing else in the function has.
+    fn fresh(&mut self, role: &str) -> Ident {
+        self.names += 1;
+        Ident::new(&format!("__{role}{}", self.names), proc_macro2::Span::mixed_site())
+    }
+
+    fn refuse(&mut self, error: syn::Error) {
+        self.program.functions[self.function].errors.push(error);
+    }
+
+    /// The two sides of `let x = x`, which moves a variable into an inner scope.
+    fn rebinding(&self, variable: VariableId) -> (Pat, Expr) {
+        let variable = &self.program.variables[variable];
+        let (name, mutability) = (&variable.ident, variable.is_mutable.then(<syn::Token![mut]>::default));
+        (syn::parse_quote!(#mutability #name), syn::parse_quote!(#name))
+    }
+
+    fn inside_reset(&mut self, body: &mut Expr) {
+        let outer = self.reset_locals.replace(variables_declared(body));
+        self.visit_expr_mut(body);
+        self.reset_locals = outer;
+    }
+}
+
+impl VisitMut for Desugarer<'_> {
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+    fn visit_attribute_mut(&mut self, _: &mut syn::Attribute) {}
+
+    fn visit_stmt_mut(&mut self, stmt: &mut Stmt) {
+        if let Stmt::Expr(expr, Some(_)) = stmt
+            && macros::kind(expr) == Some(Kind::Shift)
+        {
+            return self.shift(expr, true);
+        }
+        visit_mut::visit_stmt_mut(self, stmt);
+    }
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        match (macros::kind(expr), &mut *expr) {
+            (Some(Kind::Reset), Expr::Call(reset)) => self.inside_reset(&mut reset.args[0]),
+            (Some(Kind::Shift), _) => self.shift(expr, false),
+            _ => {
+                // A chain is taken whole, so this comes before its parts are visited.
+                let _ = self.chain(expr) || self.adaptor(expr);
+                visit_mut::visit_expr_mut(self, expr);
+            }
+        }
+    }
+}

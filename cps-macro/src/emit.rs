@@ -1,0 +1,121 @@
+//! The runtime's names, and the pieces of generated code that more than one pass needs.
+
+use crate::program::{Mode, Program, RegionId, SiteKind};
+use crate::syntax::macros::{self, Kind};
+use crate::syntax::marks::{Mark, clear_all};
+use crate::syntax::template::template;
+use crate::syntax::{bare_mut, expanded, generated, start_of, take};
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote_spanned};
+use syn::{Expr, Ident, Lifetime, Pat, PathArguments, parse_quote};
+
+/// As many as `lanes!` makes in the runtime.
+const LANES: &[u8] = b"abcdefghijklmnop";
+
+/// The path of the runtime's hidden module.
+pub fn runtime(span: Span) -> TokenStream {
+    quote_spanned!(generated(span)=> ::cps_runtime::__private)
+}
+
+/// One of the runtime's copies of its combinators. Taking them in turn keeps long chains of calls within `rustc`'s
+/// recursion limit.
+pub fn lane(program: &Program, region: RegionId, turn: usize, span: Span) -> TokenStream {
+    // The name spreads functions that have an attribute each, and so the same number.
+    let name = program.functions[program.regions[region].function].signature.ident.to_string();
+    let start = name.bytes().fold(0, |sum: usize, byte| (sum * 31 + usize::from(byte)) % 65_521);
+    let lane = Ident::new(&char::from(LANES[(start + turn) % LANES.len()]).to_string(), generated(span));
+    let runtime = runtime(span);
+    quote_spanned!(generated(span)=> #runtime::#lane)
+}
+
+pub fn outer_lifetime() -> Lifetime {
+    Lifetime::new("'cps_outer", Span::mixed_site())
+}
+
+/// A mode as a type, or as a value if it is known only to `rustc`.
+pub fn mode(mode: Mode, span: Span) -> TokenStream {
+    let (runtime, span) = (runtime(span), generated(span));
+    match (mode.keeps, mode.clones, mode.sends) {
+        _ if mode.unknown => quote_spanned!(span=> #runtime::Inferred(0, 0, 0)),
+        (false, ..) => quote_spanned!(span=> #runtime::Escape),
+        (true, false, false) => quote_spanned!(span=> #runtime::Once),
+        (true, true, false) => quote_spanned!(span=> #runtime::Multi),
+        (true, false, true) => quote_spanned!(span=> #runtime::SendOnce),
+        (true, true, true) => quote_spanned!(span=> #runtime::SendMulti),
+    }
+}
+
+/// Makes a shifting call into a plain one that is passed `context`, and returns a step.
+pub fn call(program: &Program, mut call: Expr, context: Expr) -> Expr {
+    let span = start_of(&call);
+    if let (Some(kind @ (Kind::Shift | Kind::Escape)), Expr::Call(shift)) = (macros::kind(&call), &mut call) {
+        let (runtime, name) = (runtime(span), if kind == Kind::Shift { "shift" } else { "escape" });
+        let name = Ident::new(name, generated(span));
+        // The user's macro makes the path, so that its import is used.
+        let function = expanded::call(&macros::original(shift).path, quote_spanned!(generated(span)=> #runtime::#name));
+        let mut attributes = std::mem::take(&mut shift.attrs);
+        clear_all(&mut attributes);
+        return template!(span, [Expr::Verbatim(function), take(&mut shift.args[0]), context] => #(#attributes)* _0(_1, _2));
+    }
+    let site = program.shifting_site(&call).filter(|site| site.kind == SiteKind::Call);
+    let callee = site.and_then(|site| site.callees.iter().find(|&&callee| program.regions[callee].shifts));
+    let (name, turbofish, attributes, arguments) = match &mut call {
+        Expr::MethodCall(call) => (Some(&mut call.method), call.turbofish.as_mut(), &mut call.attrs, &mut call.args),
+        Expr::Call(call) => match bare_mut(&mut call.func) {
+            Expr::Path(path) => {
+                let last = path.path.segments.last_mut().expect("a path has a segment");
+                let turbofish = match &mut last.arguments {
+                    PathArguments::AngleBracketed(list) => Some(list),
+                    _ => None,
+                };
+                (Some(&mut last.ident), turbofish, &mut call.attrs, &mut call.args)
+            }
+            _ => (None, None, &mut call.attrs, &mut call.args),
+        },
+        _ => unreachable!("a site that shifts is a call"),
+    };
+    if let (Some(&callee), Some(name)) = (callee, name) {
+        if program.functions[callee].is_twin {
+            *name = twin_name(name);
+        }
+        if let Some(turbofish) = turbofish.filter(|_| program.regions[callee].facts.answers.rest.is_none()) {
+            turbofish.args.push(parse_quote!(_));
+        }
+    }
+    Mark::Site.clear(attributes);
+    arguments.push(context);
+    call
+}
+
+pub fn twin_name(name: &Ident) -> Ident {
+    format_ident!("{}_shifting", name, span = name.span())
+}
+
+/// `{ let taken = Moved((a, b)); make(let (a, b) = taken.into_inner();) }`: a closure that takes just these variables.
+pub fn taking(span: Span, taken: Vec<(Pat, Expr)>, body: Expr, make: impl FnOnce(Expr) -> Expr) -> Expr {
+    if taken.is_empty() {
+        return make(body);
+    }
+    let runtime = runtime(span);
+    let (patterns, values) = tuples(span, taken);
+    let closure = make(template!(span, [patterns, body] => {
+        #[allow(unused_mut)]
+        let _0 = __taken.into_inner();
+        #[allow(unused_braces)]
+        _1
+    }));
+    template!(span, [values, closure] => {
+        let __taken = #runtime::Moved(_0);
+        _1
+    })
+}
+
+/// The pattern and the value of `let (a, b) = (x, y)`.
+pub fn tuples(span: Span, pairs: Vec<(Pat, Expr)>) -> (Pat, Expr) {
+    let (patterns, values): (Vec<Pat>, Vec<Expr>) = pairs.into_iter().unzip();
+    let paren_token = syn::token::Paren(generated(span));
+    (
+        Pat::Tuple(syn::PatTuple { attrs: Vec::new(), paren_token, elems: patterns.into_iter().collect() }),
+        Expr::Tuple(syn::ExprTuple { attrs: Vec::new(), paren_token, elems: values.into_iter().collect() }),
+    )
+}

@@ -1,0 +1,157 @@
+//! What one handler says about answer types, modes and lifetimes.
+
+use super::spelling::is_same;
+use crate::desugar::handlers::resumed_value;
+use crate::program::{Answers, Facts, Mode, Outer, Program, RegionId, VariableId};
+use crate::syntax::marks::{Mark, variable};
+use crate::syntax::{
+    bare, bare_type, contains, generic_arguments, last_name, mentions, name_of, search, tails, type_arguments,
+};
+use syn::{Expr, ExprClosure, FnArg, GenericArgument, ReturnType, Type};
+
+/// What is written of a handler's type.
+#[derive(Default)]
+pub struct Declared {
+    pub mode: Mode,
+    pub outer: Outer,
+    pub answers: Answers,
+    /// The type of the continuation.
+    pub whole: Option<Type>,
+}
+
+impl Declared {
+    /// Reads `Cont<'a, A, B>`, written in `from`, for a shift in `to`.
+    pub fn from_annotation(program: &Program, ty: &Type, from: RegionId, to: RegionId) -> Self {
+        Self::read(program, ty, from, to).unwrap_or(Self { mode: Mode::UNKNOWN, ..Self::default() })
+    }
+
+    fn read(program: &Program, ty: &Type, from: RegionId, to: RegionId) -> Option<Self> {
+        let Type::Path(path) = bare_type(ty) else { return None };
+        let name = last_name(&path.path);
+        let mode = match &*name {
+            "OnceCont" => Mode::ONCE,
+            "Cont" => Mode::MULTI,
+            "SendOnceCont" => Mode::SEND,
+            "SendCont" => Mode::MULTI.join(Mode::SEND),
+            _ => {
+                let info = program.index.types.get(&name)?;
+                let alias = info.alias.as_ref().filter(|alias| !mentions(alias, &name))?;
+                return Self::read(program, &super::applied(alias, &info.generics, &path.path), from, to);
+            }
+        };
+        let lifetime = generic_arguments(&path.path).find_map(|argument| match argument {
+            GenericArgument::Lifetime(lifetime)
+                if lifetime.ident != "_" && (from == to || lifetime.ident == "static") =>
+            {
+                Some(lifetime)
+            }
+            _ => None,
+        });
+        let rest = type_arguments(&path.path).nth(1).and_then(|rest| program.transplant(rest, from, to));
+        let outer = lifetime.map_or(Outer::Any, |lifetime| Outer::Named(lifetime.clone()));
+        Some(Self { mode, outer, answers: Answers { rest, reset: None }, whole: program.transplant(ty, from, to) })
+    }
+}
+
+/// For `shift!(name)`.
+pub fn declared_by_function(program: &Program, handler: RegionId, to: RegionId) -> Option<Declared> {
+    let signature = &program.functions[handler].signature;
+    let Some(FnArg::Typed(k)) = signature.inputs.first() else { return None };
+    let mut declared = Declared::read(program, &k.ty, handler, to)?;
+    declared.answers.reset = match &signature.output {
+        ReturnType::Default => Some(syn::parse_quote!(())),
+        ReturnType::Type(_, ty) => program.transplant(ty, handler, to),
+    };
+    Some(declared)
+}
+
+/// For an unannotated `k` that is given to a function or constructor in sight.
+pub fn declared_by_use(program: &Program, body: &Expr, k: VariableId, function: RegionId) -> Option<Declared> {
+    let own = &program.functions[function];
+    let mut declared = None;
+    let mut field = |ty: &Type, generics: &syn::Generics| {
+        // The type's own parameters mean nothing here, unless the function has the same.
+        let is_foreign = |parameter: &syn::TypeParam| !mentions(&own.signature.generics, &name_of(&parameter.ident));
+        let mut found = Declared::read(program, ty, function, function)?;
+        if generics.type_params().any(is_foreign) {
+            (found.answers, found.whole) = Default::default();
+        }
+        if matches!(&found.outer, Outer::Named(lifetime) if lifetime.ident != "static") {
+            found.outer = Outer::Any;
+        }
+        declared.replace(found)
+    };
+    search(body, |expr| {
+        let arguments: Vec<&Expr> = match expr {
+            Expr::Call(call) => call.args.iter().collect(),
+            Expr::MethodCall(call) => std::iter::once(&*call.receiver).chain(&call.args).collect(),
+            Expr::Struct(value) => value.fields.iter().map(|field| &field.expr).collect(),
+            _ => return true,
+        };
+        let Some(at) = arguments.iter().position(|argument| variable(argument) == Some(k)) else { return true };
+        let constructor = match expr {
+            Expr::Struct(value) => Some((&value.path, value.fields[at].member.clone())),
+            Expr::Call(call) if Mark::Site.of(expr).is_none() => match bare(&call.func) {
+                Expr::Path(path) => Some((&path.path, at.into())),
+                _ => None,
+            },
+            _ => None,
+        };
+        if let Some((path, member)) = constructor
+            && let Some((_, info, fields)) = program.constructor(path, own)
+            && let Some((_, found)) = fields.members().zip(fields).find(|(candidate, _)| *candidate == member)
+        {
+            field(&found.ty, &info.generics);
+        } else if let Some(callee) = program.callee(expr)
+            && let Some(FnArg::Typed(parameter)) = callee.signature.inputs.get(at)
+        {
+            field(&parameter.ty, &callee.signature.generics);
+        }
+        true
+    });
+    declared
+}
+
+/// The facts of a shift's site. `closure` is the handler, with its `k`, if it is written out.
+pub fn facts(
+    program: &Program,
+    function: RegionId,
+    declared: Option<Declared>,
+    closure: Option<(&ExprClosure, Option<VariableId>)>,
+) -> Facts {
+    let Declared { mode, outer, mut answers, whole } =
+        declared.unwrap_or(Declared { mode: Mode::UNKNOWN, ..Declared::default() });
+    let own = &program.functions[function];
+    let mut facts = Facts { mode, outer, needs_answer: true, changes_answer: true, ..Facts::default() };
+    let mut value_type = quote::quote!(#whole);
+    if let Some((handler, k)) = closure {
+        let results = tails(&handler.body);
+        let is_resume = |expr: &Expr| k.is_some_and(|k| resumed_value(expr, k).is_some());
+        answers.reset = match &handler.output {
+            ReturnType::Type(_, ty) => program.transplant(ty, function, function),
+            ReturnType::Default if results.iter().any(|result| is_resume(result)) => answers.rest.clone(),
+            ReturnType::Default if k.is_some() && results.iter().any(|result| variable(result) == k) => whole.clone(),
+            ReturnType::Default => program.spell(&handler.body, function),
+        };
+        let is_kept_result = |expr: &Expr| {
+            variable(expr)
+                .is_some_and(|result| k.is_some_and(|k| result > k && program.variables[result].made_from.contains(&k)))
+        };
+        let feeds_back = contains(&handler.body, |expr| {
+            k.and_then(|k| resumed_value(expr, k)).is_some_and(|value| contains(value, is_resume))
+        });
+        facts.needs_answer = feeds_back || !results.iter().all(|result| is_resume(result) || is_kept_result(result));
+        facts.changes_answer = !results.iter().any(|result| is_resume(result));
+        let output = whole.is_none().then_some(&own.signature.output);
+        value_type = quote::quote!(#handler #output);
+    }
+    if let (Some(rest), Some(reset)) = (&answers.rest, &answers.reset) {
+        facts.changes_answer = !is_same(rest, reset);
+    }
+    if mode != Mode::ESCAPE {
+        let parameters = own.signature.generics.type_params().chain(own.owner.generics.type_params());
+        facts.outer_types =
+            parameters.map(|parameter| name_of(&parameter.ident)).filter(|name| mentions(&value_type, name)).collect();
+    }
+    Facts { answers, ..facts }
+}

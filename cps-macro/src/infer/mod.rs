@@ -1,0 +1,337 @@
+//! Infers each shifting function's answer types, mode and lifetimes, to a fixed point.
+//!
+//! Facts flow up from shifts to callers. Answer types also flow down from resets, to the functions that cannot be
+//! generic in them. The result is only ever written into signatures: `rustc` checks it.
+
+pub mod handler;
+pub mod spelling;
+
+use crate::find::family;
+use crate::program::{
+    Answers, Facts, Mode, Outer, OwnerKind, Program, RegionId, RegionKind, Site, SiteKind, VariableId,
+};
+use crate::syntax::macros::{self, Kind};
+use crate::syntax::marks::Mark;
+use crate::syntax::{bare, generic_arguments, mentions, name_of, refusal, search, tails};
+use spelling::is_same;
+use std::collections::BTreeSet;
+use syn::visit::Visit;
+use syn::visit_mut::VisitMut;
+use syn::{Expr, GenericArgument, GenericParam, ReturnType, Type};
+
+/// More than any program needs. Answer types that clash may never settle, and `rustc` then reports the clash.
+const MOST_ROUNDS: usize = 64;
+
+pub fn answers(program: &mut Program) {
+    let order = callees_first(program);
+    expect_at_resets(program);
+    let settle = |program: &mut Program, pass: fn(&mut Program, RegionId) -> bool, order: &[RegionId]| {
+        let mut rounds =
+            (0..MOST_ROUNDS).map(|_| order.iter().fold(false, |changed, &region| pass(program, region) | changed));
+        rounds.position(|changed| !changed) != Some(0)
+    };
+    let callers_first: Vec<RegionId> = order.iter().rev().copied().collect();
+    for _ in 0..MOST_ROUNDS {
+        if !(settle(program, gather, &order)
+            || settle(program, hand_down, &callers_first)
+            || settle(program, default, &order))
+        {
+            break;
+        }
+    }
+    for id in 0..program.functions.len() {
+        let region = &program.regions[id];
+        let lacks = |region: RegionId| {
+            program.regions[region].facts.needs_answer && program.regions[region].facts.answers.rest.is_none()
+        };
+        // Only the function nearest to the shift is told.
+        let is_first = sites(program, id).all(|site| {
+            site.callees.iter().all(|&callee| callee == id || callee >= program.functions.len() || !lacks(callee))
+        });
+        if region.shifts && lacks(id) && is_first {
+            let name = &program.functions[id].signature.ident;
+            let help = "annotate the handler, as in `|k: Cont<A, B>|`, or state the answer type, as in `#[cps(B)]`";
+            let error = refusal(name.span(), format!("cannot infer the answer type of `{name}`"), help);
+            program.functions[id].errors.push(error);
+        }
+    }
+}
+
+fn sites(program: &Program, region: RegionId) -> impl DoubleEndedIterator<Item = &Site> {
+    let all = program.regions[region].sites.iter().map(|&site| &program.sites[site]);
+    all.filter(|site| site.shifts && site.kind != SiteKind::Defined)
+}
+
+/// The shifting regions, each after those that it calls. A function that a cycle comes back to is marked on the way.
+fn callees_first(program: &mut Program) -> Vec<RegionId> {
+    let (mut order, mut is_open) = (Vec::new(), vec![None; program.regions.len()]);
+    let mut pending: Vec<(RegionId, bool)> = (0..program.regions.len()).rev().map(|region| (region, false)).collect();
+    while let Some((region, is_leaving)) = pending.pop() {
+        match is_open[region] {
+            _ if !program.regions[region].shifts => {}
+            Some(true) if is_leaving => {
+                is_open[region] = Some(false);
+                order.push(region);
+            }
+            Some(true) => {
+                let function = program.regions[region].function;
+                program.regions[function].facts.may_recur = true;
+            }
+            Some(false) => {}
+            None => {
+                is_open[region] = Some(true);
+                pending.push((region, true));
+                pending.extend(sites(program, region).flat_map(|site| &site.callees).map(|&callee| (callee, false)));
+            }
+        }
+    }
+    order
+}
+
+/// Notes what each reset's body, and the place where it stands, say of its answer types.
+fn expect_at_resets(program: &mut Program) {
+    struct Typed<'a>(Vec<(&'a Expr, &'a Type)>);
+
+    impl<'a> Visit<'a> for Typed<'a> {
+        fn visit_item(&mut self, _: &syn::Item) {}
+
+        fn visit_local(&mut self, local: &'a syn::Local) {
+            if let (syn::Pat::Type(typed), Some(init)) = (&local.pat, &local.init) {
+                self.0.push((&init.expr, &typed.ty));
+            }
+            syn::visit::visit_local(self, local);
+        }
+    }
+
+    program.change_bodies(|program, function, body| {
+        if !program.functions[function].has_reset {
+            return;
+        }
+        let reset_of =
+            |expr: &Expr| Mark::Region.of(bare(expr)).filter(|_| macros::kind(bare(expr)) == Some(Kind::Reset));
+        let output = match &program.functions[function].signature.output {
+            ReturnType::Type(_, ty) => Some((**ty).clone()),
+            ReturnType::Default => (!program.is_lone_reset).then(|| syn::parse_quote!(())),
+        };
+        let mut typed = Typed(output.iter().map(|output| (&*body, output)).collect());
+        typed.visit_expr(body);
+        for (value, ty) in typed.0 {
+            for region in tails(value).into_iter().filter_map(reset_of) {
+                program.regions[region].expected.reset = program.transplant(ty, function, function);
+            }
+        }
+        search(body, |expr| {
+            if let (Some(region), Expr::Call(reset)) = (reset_of(expr), expr) {
+                program.regions[region].expected.rest = program.spell(&reset.args[0], function);
+            }
+            true
+        });
+    });
+}
+
+/// The answer types of a site, as they can be written in its function.
+fn answers_at(program: &Program, site: &Site) -> Answers {
+    let to = program.regions[site.region].function;
+    let mut callees = site.callees.iter().map(|&callee| answers_of(program, callee, to));
+    callees.find(|answers| *answers != Answers::default()).unwrap_or_else(|| site.facts.answers.clone())
+}
+
+fn answers_of(program: &Program, region: RegionId, to: RegionId) -> Answers {
+    let region = &program.regions[region];
+    carried(program, &region.facts.answers, region.function, to)
+}
+
+fn carried(program: &Program, answers: &Answers, from: RegionId, to: RegionId) -> Answers {
+    let carry = |ty: &Option<Type>| {
+        let mut ty = ty.clone()?;
+        if let Outer::Named(own) = &program.regions[from].facts.outer
+            && from != to
+        {
+            Rename { from: own, to: &crate::emit::outer_lifetime() }.visit_type_mut(&mut ty);
+        }
+        program.transplant(&ty, from, to)
+    };
+    Answers { rest: carry(&answers.rest), reset: carry(&answers.reset) }
+}
+
+/// Replaces one lifetime by another.
+pub struct Rename<'a> {
+    pub from: &'a syn::Lifetime,
+    pub to: &'a syn::Lifetime,
+}
+
+impl VisitMut for Rename<'_> {
+    fn visit_lifetime_mut(&mut self, lifetime: &mut syn::Lifetime) {
+        if lifetime == self.from && lifetime.ident != "static" {
+            *lifetime = self.to.clone();
+        }
+    }
+}
+
+/// An alias's type, with the arguments of `path` for its parameters.
+fn applied(alias: &Type, generics: &syn::Generics, path: &syn::Path) -> Type {
+    struct Substitute<'a>(Vec<(&'a GenericParam, GenericArgument)>);
+
+    impl VisitMut for Substitute<'_> {
+        fn visit_generic_argument_mut(&mut self, argument: &mut GenericArgument) {
+            let given = self.0.iter().find(|(parameter, _)| match (parameter, &*argument) {
+                (GenericParam::Lifetime(parameter), GenericArgument::Lifetime(used)) => parameter.lifetime == *used,
+                (GenericParam::Type(parameter), GenericArgument::Type(Type::Path(used))) => {
+                    used.path.is_ident(&parameter.ident)
+                }
+                _ => false,
+            });
+            match given {
+                Some((_, given)) => *argument = given.clone(),
+                None => syn::visit_mut::visit_generic_argument_mut(self, argument),
+            }
+        }
+    }
+
+    let hidden = generics.params.len().saturating_sub(generic_arguments(path).count());
+    let arguments = std::iter::repeat_n(syn::parse_quote!('_), hidden).chain(generic_arguments(path).cloned());
+    let mut ty = alias.clone();
+    Substitute(generics.params.iter().zip(arguments).collect()).visit_type_mut(&mut ty);
+    ty
+}
+
+/// Takes in what a region's sites, its family and its attribute say.
+fn gather(program: &mut Program, id: RegionId) -> bool {
+    let function = program.regions[id].function;
+    let mut facts = program.regions[id].facts.clone();
+    let mut effects = Vec::new();
+    for site in sites(program, id) {
+        for other in site.callees.iter().map(|&callee| &program.regions[callee].facts).chain([&site.facts]) {
+            let is_own = std::ptr::eq(other, &site.facts)
+                || site.kind == SiteKind::Passed && site.callees[0] >= program.functions.len();
+            absorb(&mut facts, other, is_own);
+        }
+        facts.mode = facts.mode.join(program.mode_of(site));
+        facts.may_recur |= matches!(site.kind, SiteKind::Marked | SiteKind::Parameter);
+        facts.changes_answer |= site.kind == SiteKind::Marked || site.facts.changes_answer;
+        outer_parameters(program, site, function, &mut facts.outer_parameters);
+        effects.push(answers_at(program, site));
+    }
+    // `first; second` gives the reset what `first` does, and needs of the rest what `second` does.
+    let known = || effects.iter().filter(|effect| **effect != Answers::default());
+    facts.answers.reset = known().next().and_then(|first| first.reset.clone()).or(facts.answers.reset);
+    facts.answers.rest = known().next_back().and_then(|last| last.rest.clone()).or(facts.answers.rest);
+    let changes = |answers: &Answers| matches!(answers, Answers { rest: Some(rest), reset: Some(reset) } if !is_same(rest, reset));
+    if program.regions[id].kind == RegionKind::Function {
+        facts.changes_answer = effects.iter().any(changes);
+        gather_function(program, id, &mut facts);
+    }
+    facts.changes_answer |= effects.iter().chain([&facts.answers]).any(changes);
+    let changed = facts != program.regions[id].facts;
+    program.regions[id].facts = facts;
+    changed
+}
+
+fn absorb(facts: &mut Facts, other: &Facts, is_in_same_function: bool) {
+    facts.needs_answer |= other.needs_answer;
+    facts.prefers_answer |= other.prefers_answer;
+    facts.outer_types.extend(other.outer_types.iter().cloned());
+    match &other.outer {
+        Outer::Named(lifetime) if lifetime.ident == "static" || is_in_same_function && facts.outer == Outer::Any => {
+            facts.outer = other.outer.clone()
+        }
+        _ => {}
+    }
+    if is_in_same_function {
+        facts.outer_parameters.extend(&other.outer_parameters);
+    }
+}
+
+fn gather_function(program: &Program, id: RegionId, facts: &mut Facts) {
+    let function = &program.functions[id];
+    for member in family(program, id) {
+        let other = &program.regions[member].facts;
+        absorb(facts, other, false);
+        facts.mode = facts.mode.join(other.mode);
+        facts.outer_parameters.extend(&other.outer_parameters);
+        fill(&mut facts.answers, answers_of(program, member, id));
+    }
+    if function.is_twin {
+        // The closures that it is given make their calls with its task, and its callers' too.
+        let callers = program.sites.iter().filter(|site| site.callees.contains(&id)).map(|site| site.region);
+        facts.mode = callers.fold(facts.mode, |mode, caller| mode.join(program.regions[caller].facts.mode));
+    }
+    facts.prefers_answer |= function.owner.kind == OwnerKind::Trait;
+    facts.mode = facts.mode.join(function.options.mode);
+    if facts.mode.unknown {
+        facts.mode = Mode { unknown: false, ..facts.mode }.join(Mode::ONCE);
+    }
+    if let Some(lifetime) = &function.options.lifetime {
+        facts.outer = Outer::Named(lifetime.clone());
+    }
+    if let Some((rest, reset)) = &function.options.answers {
+        facts.answers = Answers { rest: program.transplant(rest, id, id), reset: program.transplant(reset, id, id) };
+    }
+    let named = match &facts.outer {
+        Outer::Named(lifetime) if lifetime.ident != "static" => Some(name_of(&lifetime.ident)),
+        _ => None,
+    };
+    // A caller has to know that what it passes for these must outlive the continuation.
+    let is_outer = |input: &syn::FnArg| facts.outer_types.iter().chain(&named).any(|name| mentions(input, name));
+    let positions: Vec<usize> =
+        function.signature.inputs.iter().enumerate().filter(|(_, input)| is_outer(input)).map(|(at, _)| at).collect();
+    facts.outer_parameters.extend(positions);
+}
+
+/// Adds the parameters of `function` whose values may reach a handler through `site`.
+fn outer_parameters(program: &Program, site: &Site, function: RegionId, found: &mut BTreeSet<usize>) {
+    let reaches = |at: &usize| {
+        site.kind == SiteKind::Shift
+            || site.callees.iter().any(|&callee| program.regions[callee].facts.outer_parameters.contains(at))
+    };
+    let mut pending: Vec<VariableId> =
+        (0..site.arguments.len()).filter(reaches).flat_map(|at| site.arguments[at].clone()).collect();
+    let mut seen = BTreeSet::new();
+    while let Some(id) = pending.pop() {
+        let variable = &program.variables[id];
+        if seen.insert(id) && !variable.ty.is_plain_data() {
+            found.extend(program.functions[function].parameters.iter().position(|bound| bound.contains(&id)));
+            pending.extend(&variable.made_from);
+        }
+    }
+}
+
+fn fill(answers: &mut Answers, from: Answers) -> bool {
+    let changed = answers.rest.is_none() && from.rest.is_some() || answers.reset.is_none() && from.reset.is_some();
+    (answers.rest, answers.reset) = (answers.rest.take().or(from.rest), answers.reset.take().or(from.reset));
+    changed
+}
+
+/// Gives a region's answer types to the callees that lack them.
+fn hand_down(program: &mut Program, id: RegionId) -> bool {
+    let region = &program.regions[id];
+    let (mut own, function) = (region.expected.clone(), region.function);
+    fill(&mut own, region.facts.answers.clone());
+    let wants = |callee: &RegionId| {
+        program.regions[*callee].facts.needs_answer || program.regions[*callee].facts.prefers_answer
+    };
+    let effects: Vec<&Site> =
+        sites(program, id).filter(|site| site.facts.needs_answer || site.callees.iter().any(wants)).collect();
+    let is_uniform = matches!(&own, Answers { rest: Some(rest), reset: Some(reset) } if is_same(rest, reset));
+    let mut gifts = Vec::new();
+    for (at, site) in effects.iter().enumerate() {
+        let gift = Answers {
+            rest: own.rest.clone().filter(|_| is_uniform || at + 1 == effects.len()),
+            reset: own.reset.clone().filter(|_| is_uniform || at == 0),
+        };
+        let callees = site.callees.iter().copied().filter(wants);
+        gifts.extend(
+            callees.map(|callee| (callee, carried(program, &gift, function, program.regions[callee].function))),
+        );
+    }
+    gifts
+        .into_iter()
+        .fold(false, |changed, (callee, gift)| fill(&mut program.regions[callee].facts.answers, gift) | changed)
+}
+
+/// `C` defaults to `B`, and `B` to `C`.
+fn default(program: &mut Program, id: RegionId) -> bool {
+    let region = &mut program.regions[id];
+    let swapped = Answers { rest: region.facts.answers.reset.clone(), reset: region.facts.answers.rest.clone() };
+    region.kind == RegionKind::Function && fill(&mut region.facts.answers, swapped)
+}

@@ -1,0 +1,165 @@
+//! Which functions in sight a call may reach. A wrong answer shows as a wrong number of arguments, never as a wrong
+//! program.
+
+use super::evidence::Ty;
+use super::habits;
+use crate::collect::impl_head;
+use crate::program::{Function, OwnerKind, Program, RegionId, SiteKind};
+use crate::syntax::macros;
+use crate::syntax::{is_capitalised, name_of};
+use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
+use syn::{ExprPath, Type, TypePath};
+
+impl Program {
+    /// For `f`, `module::f`, `Type::f`, `Trait::f` and `<Type as Trait>::f`.
+    pub(super) fn functions_at(&self, path: &ExprPath, caller: &Function) -> Vec<RegionId> {
+        let names: Vec<String> = path.path.segments.iter().map(|segment| name_of(&segment.ident)).collect();
+        let (name, before) = names.split_last().expect("a path has a segment");
+        let owner = match (&path.qself, before.last()) {
+            (_, Some(owner)) if self.index.traits.contains_key(owner) => Ty::Bounded(vec![owner.clone()]),
+            (Some(qualified), _) => self.read_type(&qualified.ty, caller),
+            (None, Some(owner)) if is_capitalised(owner) || habits::is_primitive(owner) => {
+                let segments = path.path.segments.iter().take(before.len()).cloned().collect();
+                let path = syn::Path { leading_colon: None, segments };
+                self.read_type(&Type::Path(TypePath { qself: None, path }), caller)
+            }
+            _ if path.path.leading_colon.is_some() => return Vec::new(),
+            _ => return self.index.functions(caller.body_scope, &names),
+        };
+        self.methods_among(self.index.methods.get(name).cloned().unwrap_or_default(), name, &owner)
+    }
+
+    pub(super) fn methods_on(&self, receiver: &Ty, name: &str, arguments: Option<usize>) -> Vec<RegionId> {
+        let mut candidates = self.index.methods.get(name).cloned().unwrap_or_default();
+        candidates.retain(|&method| {
+            let signature = &self.functions[method].signature;
+            signature.receiver().is_some() && arguments.is_none_or(|count| signature.inputs.len() == count + 1)
+        });
+        // `impl Trait for Box<T>` comes before what `T` has.
+        let direct = self.methods_among(candidates.clone(), name, receiver.without_references());
+        let found =
+            if direct.is_empty() { self.methods_among(candidates.clone(), name, receiver.target()) } else { direct };
+        match receiver.target() {
+            // It may dereference to a type in sight, or the evidence may be too loose.
+            Ty::Named(owner, _) if found.is_empty() && !habits::is_container(owner) => {
+                let derefs = self.index.implements(owner, "Deref");
+                let is_foreign = !self.index.types.contains_key(owner);
+                if derefs || is_foreign && owner.ends_with("Guard") {
+                    self.methods_among(candidates, name, &Ty::Unknown)
+                } else {
+                    found
+                }
+            }
+            _ => found,
+        }
+    }
+
+    fn methods_among(&self, mut candidates: Vec<RegionId>, name: &str, ty: &Ty) -> Vec<RegionId> {
+        let is_inherent = |&method: &RegionId| self.functions[method].owner.trait_name.is_none();
+        candidates.retain(|&method| {
+            let owner = &self.functions[method].owner;
+            let head = owner.self_type.as_ref().map(|ty| impl_head(ty, &owner.generics));
+            let is_blanket = head == Some(None) && !habits::is_standard(name);
+            match (ty, owner.kind) {
+                (Ty::Unknown, _) => !habits::is_standard(name),
+                (Ty::Named(own, _), OwnerKind::Unseen) => own == "Self",
+                (Ty::Named(own, _), OwnerKind::Trait) => {
+                    owner.trait_name.as_ref().is_some_and(|name| self.index.implements(own, name))
+                }
+                (Ty::Named(own, _), _) => is_blanket || head.flatten().is_some_and(|head| head == *own),
+                (Ty::Primitive, OwnerKind::Trait) => !habits::is_standard(name),
+                (Ty::Primitive, _) => is_blanket || head.flatten().is_some_and(|head| habits::is_primitive(&head)),
+                (Ty::Bounded(traits), _) => {
+                    let has = |name: &String| traits.iter().any(|bound| self.extends(bound, name, 0));
+                    is_blanket || owner.trait_name.as_ref().is_some_and(has) || head.flatten().as_ref().is_some_and(has)
+                }
+                _ => false,
+            }
+        });
+        if matches!(ty, Ty::Named(..)) && candidates.iter().any(is_inherent) {
+            candidates.retain(is_inherent);
+        }
+        candidates
+    }
+
+    fn extends(&self, subtrait: &str, supertrait: &str, depth: usize) -> bool {
+        let mut parents = self.index.traits.get(subtrait).into_iter().flatten();
+        subtrait == supertrait
+            || depth < self.index.traits.len() && parents.any(|parent| self.extends(parent, supertrait, depth + 1))
+    }
+
+    /// The functions that `name(…)` at `trees[at]` may call, going by the tokens alone.
+    pub fn functions_in_tokens(&self, trees: &[TokenTree], at: usize, caller: &Function) -> Vec<RegionId> {
+        let (TokenTree::Ident(name), Some(TokenTree::Group(arguments))) = (&trees[at], trees.get(at + 1)) else {
+            return Vec::new();
+        };
+        let before = |back: usize| at.checked_sub(back).map(|at| trees[at].to_string()).unwrap_or_default();
+        let name = name_of(name);
+        if arguments.delimiter() != Delimiter::Parenthesis || before(1) == "$" || before(1) == "fn" {
+            Vec::new()
+        } else if before(1) == "." && before(2) != "." {
+            self.methods_on(&if before(2) == "self" { self.self_type(caller) } else { Ty::Unknown }, &name, None)
+        } else if before(1) == ":" && before(2) == ":" {
+            syn::parse_str(&format!("{}::r#{name}", before(3)))
+                .map(|path| self.functions_at(&path, caller))
+                .unwrap_or_default()
+        } else {
+            self.index.functions(caller.body_scope, &[name])
+        }
+    }
+
+    /// The functions that a macro's tokens seem to call, outside resets.
+    pub fn functions_called_in(&self, tokens: &TokenStream, caller: &Function) -> Vec<RegionId> {
+        let trees: Vec<TokenTree> = tokens.clone().into_iter().collect();
+        let of_tree = |(at, tree): (usize, &TokenTree)| match tree {
+            TokenTree::Group(_) if at >= 2 && trees[at - 2].to_string() == "reset" => Vec::new(),
+            TokenTree::Group(group) => self.functions_called_in(&group.stream(), caller),
+            _ => self.functions_in_tokens(&trees, at, caller),
+        };
+        trees.iter().enumerate().flat_map(of_tree).collect()
+    }
+
+    /// The names of the macros that a call of `name` on `arguments` calls, itself included, as far as is in sight.
+    pub fn macros_reached(&self, name: &Ident, arguments: &TokenStream) -> Vec<String> {
+        let mut reached = vec![name_of(name)];
+        reached.extend(macros::called(arguments).iter().map(name_of));
+        let mut at = 0;
+        while let Some(name) = reached.get(at) {
+            let inner = self.index.macros.get(name).map(|(_, definition)| macros::called(&definition.mac.tokens));
+            for name in inner.iter().flatten().map(name_of) {
+                if !reached.contains(&name) {
+                    reached.push(name);
+                }
+            }
+            at += 1;
+        }
+        reached
+    }
+
+    /// The arguments of a macro call, and the definitions in sight that it reaches.
+    pub fn tokens_reached(&self, call: &syn::Macro) -> TokenStream {
+        let names = self.macros_reached(&call.path.segments.last().expect("a path has a segment").ident, &call.tokens);
+        let definitions = names.iter().filter_map(|name| self.index.macros.get(name));
+        definitions.map(|(_, definition)| definition.mac.tokens.clone()).chain([call.tokens.clone()]).collect()
+    }
+
+    /// Whether a `macro_rules!` has a shifting call in its definition, or in one that it reaches.
+    pub fn hides_shifting_call(&self, definition: &syn::ItemMacro) -> bool {
+        let Some(name) = &definition.ident else { return false };
+        let tokens = self.tokens_reached(&definition.mac);
+        let callers = self.sites.iter().filter(|site| site.kind == SiteKind::Macro && site.shifts);
+        let mut callers = callers.map(|site| &self.functions[self.regions[site.region].function]);
+        self.index.macros.contains_key(&name_of(name))
+            && callers.any(|caller| {
+                self.functions_called_in(&tokens, caller).iter().any(|&callee| self.regions[callee].shifts)
+            })
+    }
+
+    /// Whether a call of an unknown macro may `return`, `break` or `continue`.
+    pub fn may_hide_exit(&self, call: &syn::Macro) -> bool {
+        let names = self.macros_reached(&call.path.segments.last().expect("a path has a segment").ident, &call.tokens);
+        let is_known =
+            |name: &String| self.index.macros.contains_key(name) || macros::is_standard(name) || name == "dbg";
+        !names.iter().all(is_known) || macros::spells_exit(&self.tokens_reached(call))
+    }
+}

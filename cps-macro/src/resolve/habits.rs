@@ -1,0 +1,128 @@
+//! What the standard library's method names say. These are only ever guesses: each use fails to compile if it is wrong.
+
+fn is_in(list: &str, name: &str) -> bool {
+    list.split_ascii_whitespace().any(|word| word == name)
+}
+
+fn starts_with_any(prefixes: &str, name: &str) -> bool {
+    prefixes.split_ascii_whitespace().any(|prefix| name.starts_with(prefix))
+}
+
+const ADAPTORS: &str = "into_iter rev enumerate zip chain skip step_by peekable fuse cycle cloned copied flatten map \
+    filter filter_map flat_map take_while skip_while map_while inspect scan";
+
+const CONSUMERS: &str = "collect count sum product fold reduce for_each partition unzip min max min_by max_by \
+    min_by_key max_by_key into try_into unwrap expect unwrap_err expect_err unwrap_or unwrap_or_else unwrap_or_default \
+    ok err ok_or ok_or_else and and_then or or_else map_err map_or map_or_else transpose is_some_and is_ok_and \
+    is_none_or or_insert or_insert_with or_default and_modify";
+
+const MUTATORS: &str = "push push_str push_back push_front pop pop_back pop_front insert insert_str remove swap_remove \
+    clear truncate extend extend_from_slice append retain drain dedup reverse swap fill resize reserve split_off entry \
+    rotate_left rotate_right next next_back next_if next_if_eq nth peek by_ref write_str write_all write_fmt flush";
+
+const VIEWS: &str = "iter chars char_indices bytes lines keys values windows matches first last trim trim_start \
+    trim_end trim_matches trim_start_matches trim_end_matches strip_prefix strip_suffix borrow lock try_lock read \
+    try_borrow deref range front back peek entry drain by_ref";
+
+const NUMBERS: &str = "len count capacity abs pow signum trailing_zeros leading_zeros count_ones rem_euclid";
+
+const OWNERS: &str = "to_string to_owned to_vec to_uppercase to_lowercase join concat repeat replace parse sum product \
+    position rposition cmp partial_cmp eq ne any all contains contains_key starts_with ends_with";
+
+const OTHERS: &str = "clone get set take find find_map fmt hash write send recv load store resume call poll close \
+    update then then_some split sort add sub mul div neg not index";
+
+/// Evidently takes `self`.
+pub fn consumes(name: &str, arguments: usize) -> bool {
+    is_in(ADAPTORS, name) || is_in(CONSUMERS, name) || name.starts_with("into_") || name == "take" && arguments == 1
+}
+
+/// Evidently takes `&mut self`, on any type that has it.
+pub fn mutates(name: &str) -> bool {
+    is_in(MUTATORS, name) || name.starts_with("sort") || name.ends_with("_mut") && !name.ends_with("borrow_mut")
+}
+
+/// Returns a borrow of its receiver.
+pub fn lends(name: &str, arguments: usize) -> bool {
+    is_in(VIEWS, name)
+        || starts_with_any("as_ split rsplit chunks", name) && name != "split_off"
+        || name.ends_with("_mut")
+        || name == "get" && arguments == 1
+}
+
+/// Runs an iterator, so that the result holds items but not the iterator.
+pub fn ends_iteration(name: &str) -> bool {
+    is_in("collect fold reduce partition unzip next next_back nth find find_map min max", name)
+        || starts_with_any("min_by max_by", name)
+}
+
+/// Returns a number or a `bool`.
+pub fn gives_primitive(name: &str) -> bool {
+    is_in("len count capacity", name) || starts_with_any("is_ contains starts_with ends_with", name)
+}
+
+/// On a number, returns a number.
+pub fn is_arithmetic(name: &str) -> bool {
+    is_in(NUMBERS, name) || starts_with_any("wrapping_ saturating_", name)
+}
+
+/// Returns nothing that borrows from its receiver or arguments.
+pub fn gives_owned(name: &str) -> bool {
+    gives_primitive(name) || is_arithmetic(name) || is_in(OWNERS, name) || starts_with_any("checked_ to_ascii", name)
+}
+
+/// Evidently does not take `&mut self`.
+pub fn only_reads(name: &str, arguments: usize) -> bool {
+    !mutates(name)
+        && (gives_owned(name)
+            || lends(name, arguments)
+            || is_in("clone get set send load store resume", name)
+            || name.starts_with("fetch_"))
+}
+
+/// So common that, on a receiver of unknown type, it is taken for the standard library's.
+pub fn is_standard(name: &str) -> bool {
+    [ADAPTORS, CONSUMERS, MUTATORS, VIEWS, NUMBERS, OWNERS, OTHERS].iter().any(|list| is_in(list, name))
+        || is_in("is_empty is_some is_none is_ok is_err as_ref as_mut as_str get_mut iter_mut into_inner", name)
+}
+
+/// Gives its receiver's contents in another wrapping: an iterator over them, or an `Option` of one.
+pub fn keeps_contents(name: &str) -> bool {
+    let names = "iter iter_mut into_iter values values_mut into_values drain rev skip take step_by peekable chain \
+        cycle cloned copied filter take_while skip_while by_ref as_ref as_mut as_deref as_deref_mut as_slice get get_mut \
+        first first_mut last last_mut front back front_mut back_mut pop pop_front pop_back next next_back peek nth find \
+        lock try_lock upgrade ok ok_or ok_or_else map_err";
+    is_in(names, name)
+}
+
+/// Gives one of its receiver's contents.
+pub fn gives_content(name: &str) -> bool {
+    is_in("unwrap expect unwrap_or unwrap_or_else unwrap_or_default swap_remove", name)
+}
+
+/// Types that method calls see through.
+pub fn is_pointer(name: &str) -> bool {
+    is_in("Box Rc Arc Ref RefMut RefCell MutexGuard Pin Cow", name)
+}
+
+pub fn is_primitive(name: &str) -> bool {
+    is_in("bool char u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64", name)
+}
+
+/// Containers that borrow, and have a destructor to notice, only if their contents do.
+pub fn is_container(name: &str) -> bool {
+    is_in("String Vec VecDeque BTreeMap BTreeSet HashMap HashSet BinaryHeap Option Result Box []", name)
+}
+
+/// Traits whose methods plain code calls, so that they cannot shift.
+pub fn is_standard_trait(name: &str) -> bool {
+    let names = "Drop Clone Default Debug Display Iterator IntoIterator DoubleEndedIterator FromIterator Extend From \
+        Into TryFrom FromStr AsRef AsMut Deref DerefMut Index IndexMut PartialEq PartialOrd Ord Hash Add Sub Mul Div Rem \
+        Neg Not AddAssign SubAssign Read Write BufRead Seek Error Future";
+    is_in(names, name)
+}
+
+/// Standard types with a lifetime that is often left out.
+pub fn hides_lifetime(name: &str) -> bool {
+    is_in("Formatter Arguments Chars CharIndices Cow MutexGuard Ref RefMut OnceCont Cont SendOnceCont SendCont", name)
+}

@@ -1,0 +1,301 @@
+//! Marks each name with its variable, and each call with the functions that it may reach.
+
+mod callees;
+pub mod evidence;
+pub mod habits;
+mod sites;
+
+use crate::program::{Function, Program, RegionId, Variable, VariableId};
+use crate::signature::closure_inputs;
+use crate::syntax::macros;
+use crate::syntax::marks::{Mark, variables_free};
+use crate::syntax::{bare_mut, is_capitalised, last_name, name_of};
+use evidence::Ty;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, FnArg, Member, Pat, Type};
+
+/// The first run, which also makes the regions and sites.
+pub fn calls(program: &mut Program) {
+    resolve(program, true);
+}
+
+/// Marks the variables afresh, once desugaring has added some.
+pub fn variables(program: &mut Program) {
+    resolve(program, false);
+}
+
+fn resolve(program: &mut Program, makes_sites: bool) {
+    program.change_bodies(|program, id, body| {
+        if makes_sites || program.needs_rewriting(id) {
+            let function = program.functions[id].clone();
+            let mut resolver =
+                Resolver { program, function, region: id, scope: Vec::new(), outside: Vec::new(), makes_sites };
+            resolver.parameters(id);
+            resolver.visit_expr_mut(body);
+        }
+    });
+}
+
+struct Resolver<'a> {
+    program: &'a mut Program,
+    /// Without its body.
+    function: Function,
+    region: RegionId,
+    scope: Vec<(String, VariableId)>,
+    /// The names that a lone reset takes from around it.
+    outside: Vec<(String, VariableId)>,
+    makes_sites: bool,
+}
+
+impl Resolver<'_> {
+    fn parameters(&mut self, id: RegionId) {
+        let mut signature = self.function.signature.clone();
+        let takes_closure = closure_inputs(&signature);
+        let mut parameters = Vec::new();
+        for (input, takes_closure) in signature.inputs.iter_mut().zip(takes_closure) {
+            let first = self.program.variables.len();
+            match input {
+                FnArg::Receiver(receiver) => {
+                    let ty = self.program.read_type(&receiver.ty, &self.function);
+                    let is_mutable = receiver.reference.is_none() && receiver.mutability.is_some();
+                    self.declare(Variable { is_mutable, ..Variable::new(receiver.self_token.into(), ty) });
+                }
+                FnArg::Typed(typed) => self.bind_typed(&mut typed.pat, &typed.ty, &[]),
+            }
+            let bound = first..self.program.variables.len();
+            for variable in &mut self.program.variables[bound.clone()] {
+                variable.is_shifting_parameter = takes_closure.is_some() && self.function.is_twin;
+            }
+            parameters.push(bound.collect());
+        }
+        let function = &mut self.program.functions[id];
+        (function.signature, function.parameters) = (signature, parameters);
+    }
+
+    fn declare(&mut self, variable: Variable) -> VariableId {
+        let name = name_of(&variable.ident);
+        let id = self.program.add_variable(variable);
+        self.scope.push((name, id));
+        id
+    }
+
+    fn look_up(&self, name: &str) -> Option<VariableId> {
+        self.scope.iter().rev().chain(&self.outside).find(|(declared, _)| declared == name).map(|&(_, id)| id)
+    }
+
+    fn scoped(&mut self, visit: impl FnOnce(&mut Self)) {
+        let depth = self.scope.len();
+        visit(self);
+        self.scope.truncate(depth);
+    }
+
+    fn type_of(&self, expr: &Expr) -> Ty {
+        self.program.type_of(expr, &self.function)
+    }
+
+    /// Declares the variables of a pattern that cannot fail, where even a capitalised name is one.
+    fn bind_whole(&mut self, pattern: &mut Pat, ty: Ty, made_from: &[VariableId]) {
+        match pattern {
+            Pat::Type(typed) => self.bind_typed(&mut typed.pat, &typed.ty, made_from),
+            Pat::Ident(binding) if !self.program.index.types.contains_key(&name_of(&binding.ident)) => {
+                self.bind_name(binding, ty, made_from, self.scope.len());
+            }
+            _ => self.bind(pattern, &ty, made_from, self.scope.len()),
+        }
+    }
+
+    fn bind_typed(&mut self, pattern: &mut Pat, ty: &Type, made_from: &[VariableId]) {
+        self.bind_whole(pattern, self.program.read_type(ty, &self.function), made_from);
+        if let Pat::Ident(binding) = pattern
+            && let Some(id) = Mark::Variable.get(&binding.attrs).filter(|_| binding.by_ref.is_none())
+        {
+            self.program.variables[id].annotation = Some(ty.clone());
+        }
+    }
+
+    /// `start` is where the whole pattern's names begin in the scope: alternatives bind the same variables.
+    fn bind_name(&mut self, binding: &mut syn::PatIdent, ty: Ty, made_from: &[VariableId], start: usize) {
+        let name = name_of(&binding.ident);
+        let id = self.scope[start..].iter().find(|(declared, _)| *declared == name).map(|&(_, id)| id).unwrap_or_else(
+            || {
+                let (ty, is_mutable) = match (binding.by_ref, binding.mutability) {
+                    (Some(_), Some(_)) => (Ty::Mutable(Box::new(ty.clone())), false),
+                    (Some(_), None) => (Ty::Shared(Box::new(ty.clone())), false),
+                    (None, mutability) => (ty.clone(), mutability.is_some()),
+                };
+                self.declare(Variable {
+                    is_mutable,
+                    made_from: made_from.to_vec(),
+                    ..Variable::new(binding.ident.clone(), ty)
+                })
+            },
+        );
+        Mark::Variable.set(&mut binding.attrs, id);
+        if let Some((_, inner)) = &mut binding.subpat {
+            self.bind(inner, &ty, made_from, start);
+        }
+    }
+
+    fn bind(&mut self, pattern: &mut Pat, ty: &Ty, made_from: &[VariableId], start: usize) {
+        let field = |this: &Self, constructor: Option<&syn::Path>, member: Member| match constructor
+            .map(last_name)
+            .as_deref()
+        {
+            Some("Some" | "Ok") => ty.payload(),
+            _ => ty.part(this.program.field_type(ty, constructor, &member, &this.function)),
+        };
+        let positional = |this: &Self, constructor, parts: &syn::punctuated::Punctuated<Pat, _>| -> Vec<Ty> {
+            let known = parts.iter().take_while(|part| !matches!(part, Pat::Rest(_))).count();
+            (0..parts.len())
+                .map(|at| if at < known { field(this, constructor, at.into()) } else { Ty::Unknown })
+                .collect()
+        };
+        let parts: Vec<(Ty, &mut Pat)> = match pattern {
+            Pat::Ident(binding) => {
+                let is_plain = binding.by_ref.is_none() && binding.mutability.is_none() && binding.subpat.is_none();
+                if !(is_plain && is_capitalised(&name_of(&binding.ident))) {
+                    self.bind_name(binding, ty.clone(), made_from, start);
+                }
+                return;
+            }
+            Pat::Type(typed) => return self.bind_typed(&mut typed.pat, &typed.ty, made_from),
+            Pat::Paren(inner) => vec![(ty.clone(), &mut inner.pat)],
+            Pat::Or(or) => or.cases.iter_mut().map(|case| (ty.clone(), case)).collect(),
+            Pat::Reference(inner) => vec![(ty.without_references().clone().like(), &mut inner.pat)],
+            Pat::Tuple(tuple) => positional(self, None, &tuple.elems).into_iter().zip(&mut tuple.elems).collect(),
+            Pat::TupleStruct(it) => {
+                positional(self, Some(&it.path), &it.elems).into_iter().zip(&mut it.elems).collect()
+            }
+            Pat::Struct(it) => it
+                .fields
+                .iter_mut()
+                .map(|part| (field(self, Some(&it.path), part.member.clone()), &mut *part.pat))
+                .collect(),
+            Pat::Slice(slice) => {
+                let is_rest = |part: &Pat| matches!(part, Pat::Ident(binding) if binding.subpat.is_some());
+                slice
+                    .elems
+                    .iter_mut()
+                    .map(|part| (if is_rest(part) { Ty::Unknown } else { ty.content() }, part))
+                    .collect()
+            }
+            _ => return,
+        };
+        for (ty, part) in parts {
+            self.bind(part, &ty, made_from, start);
+        }
+    }
+
+    fn bind_to(&mut self, pattern: &mut Pat, value: &Expr) {
+        self.bind(pattern, &self.type_of(value), &variables_free(value), self.scope.len());
+    }
+
+    fn path(&mut self, path: &mut syn::ExprPath, is_called: bool) {
+        Mark::Variable.clear(&mut path.attrs);
+        let Some(ident) = path.path.get_ident().filter(|_| path.qself.is_none()) else { return };
+        let name = name_of(ident);
+        let is_outside = self.program.is_lone_reset && !is_called && !is_capitalised(&name);
+        let id = self.look_up(&name).or_else(|| {
+            let id = is_outside.then(|| self.program.add_variable(Variable::new(ident.clone(), Ty::Unknown)))?;
+            self.outside.push((name, id));
+            Some(id)
+        });
+        if let Some(id) = id {
+            Mark::Variable.set(&mut path.attrs, id);
+        }
+    }
+
+    fn closure(&mut self, closure: &mut syn::ExprClosure, parameter: &Ty) {
+        self.scoped(|this| {
+            for input in &mut closure.inputs {
+                this.bind_whole(input, parameter.clone(), &[]);
+            }
+            this.visit_expr_mut(&mut closure.body);
+        });
+    }
+
+    /// Resolves the names in an expression, and leaves its sites to [`Self::visit_expr_mut`].
+    fn names(&mut self, expr: &mut Expr) {
+        let kind = macros::kind(expr);
+        match expr {
+            Expr::Path(path) => self.path(path, false),
+            Expr::Call(call) => {
+                match (kind, bare_mut(&mut call.func)) {
+                    (Some(_), _) => {}
+                    (None, Expr::Path(path)) => self.path(path, true),
+                    (None, function) => self.visit_expr_mut(function),
+                }
+                for argument in &mut call.args {
+                    match (kind, &mut *argument) {
+                        // What an unknown macro mentions need not be a variable at all.
+                        (Some(macros::Kind::Unknown), Expr::Path(path)) => self.path(path, true),
+                        (Some(kind), _) => self.visit_expr_mut(macros::argument_value(kind, argument)),
+                        (None, _) => self.visit_expr_mut(argument),
+                    }
+                }
+            }
+            Expr::Closure(closure) => self.closure(closure, &Ty::Unknown),
+            Expr::Let(test) => {
+                self.visit_expr_mut(&mut test.expr);
+                self.bind_to(&mut test.pat, &test.expr);
+            }
+            Expr::If(branch) => {
+                self.scoped(|this| {
+                    this.visit_expr_mut(&mut branch.cond);
+                    this.visit_block_mut(&mut branch.then_branch);
+                });
+                if let Some((_, otherwise)) = &mut branch.else_branch {
+                    self.visit_expr_mut(otherwise);
+                }
+            }
+            Expr::While(_) => self.scoped(|this| visit_mut::visit_expr_mut(this, expr)),
+            Expr::ForLoop(repeat) => {
+                self.visit_expr_mut(&mut repeat.expr);
+                self.scoped(|this| {
+                    let item = this.type_of(&repeat.expr).item();
+                    this.bind(&mut repeat.pat, &item, &variables_free(&repeat.expr), this.scope.len());
+                    this.visit_block_mut(&mut repeat.body);
+                });
+            }
+            Expr::Match(branch) => {
+                self.visit_expr_mut(&mut branch.expr);
+                for arm in &mut branch.arms {
+                    self.scoped(|this| {
+                        this.bind_to(&mut arm.pat, &branch.expr);
+                        visit_mut::visit_arm_mut(this, arm);
+                    });
+                }
+            }
+            _ => visit_mut::visit_expr_mut(self, expr),
+        }
+    }
+}
+
+impl VisitMut for Resolver<'_> {
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+    fn visit_attribute_mut(&mut self, _: &mut syn::Attribute) {}
+    fn visit_pat_mut(&mut self, _: &mut Pat) {}
+    fn visit_type_mut(&mut self, _: &mut Type) {}
+
+    fn visit_block_mut(&mut self, block: &mut syn::Block) {
+        self.scoped(|this| visit_mut::visit_block_mut(this, block));
+    }
+
+    fn visit_local_mut(&mut self, local: &mut syn::Local) {
+        let Some(init) = &mut local.init else { return self.bind_whole(&mut local.pat, Ty::Unknown, &[]) };
+        let closure = self.initialiser(&mut init.expr);
+        if let Some((_, otherwise)) = &mut init.diverge {
+            self.visit_expr_mut(otherwise);
+            return self.bind_to(&mut local.pat, &init.expr);
+        }
+        let first = self.program.variables.len();
+        self.bind_whole(&mut local.pat, self.type_of(&init.expr), &variables_free(&init.expr));
+        if let [variable] = &mut self.program.variables[first..] {
+            variable.closure = closure;
+        }
+    }
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if self.makes_sites { self.sites(expr) } else { self.names(expr) }
+    }
+}

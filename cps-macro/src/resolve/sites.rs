@@ -1,0 +1,207 @@
+//! Makes a site of everything that may shift, and a region of everything that may hold a shift.
+
+use super::evidence::Ty;
+use super::{Resolver, habits};
+use crate::desugar::adaptors;
+use crate::program::{RegionId, RegionKind, SiteId, SiteKind};
+use crate::signature::closure_inputs;
+use crate::syntax::macros::{self, Kind};
+use crate::syntax::marks::{Mark, attributes_mut, variable, variables_free};
+use crate::syntax::{bare, bare_mut, is_capitalised, last_name, name_of, refusal, start_of, take};
+use syn::Expr;
+use syn::visit_mut::VisitMut;
+
+impl Resolver<'_> {
+    pub(super) fn sites(&mut self, expr: &mut Expr) {
+        match (macros::kind(expr), &mut *expr) {
+            (Some(Kind::Reset), Expr::Call(call)) => {
+                let region = self.in_region(RegionKind::Reset, |this| this.reset_body(&mut call.args[0]));
+                Mark::Region.put(expr, region);
+            }
+            (Some(Kind::Shift), Expr::Call(call)) => {
+                let handler = bare_mut(&mut call.args[0]);
+                let region = self.in_region(RegionKind::Reset, |this| this.names(handler));
+                let named = match handler {
+                    Expr::Path(path) => self.program.functions_at(path, &self.function),
+                    _ => Vec::new(),
+                };
+                let site = self.add_site(expr, SiteKind::Shift, Vec::new());
+                Mark::Region.put(expr, region);
+                self.program.sites[site].handler = named.first().copied();
+            }
+            (Some(Kind::Unknown), Expr::Call(call)) => {
+                let tokens = self.program.tokens_reached(macros::original(call));
+                let callees = self.program.functions_called_in(&tokens, &self.function);
+                self.unknown_macro(macros::original(call));
+                self.names(expr);
+                if !callees.is_empty() {
+                    self.add_site(expr, SiteKind::Macro, callees);
+                }
+            }
+            (_, Expr::MethodCall(call)) if call.method == "cps" && call.args.is_empty() => {
+                let (span, attributes) = (call.method.span(), std::mem::take(&mut call.attrs));
+                *expr = take(bare_mut(&mut call.receiver));
+                if let Some(own) = attributes_mut(expr) {
+                    own.extend(attributes);
+                }
+                if !is_call(expr) {
+                    self.error(refusal(
+                        span,
+                        "`.cps()` marks a call, and this is not one",
+                        "write it right after the call: `f(x).cps()`",
+                    ));
+                    return self.sites(expr);
+                }
+                self.call(expr, true);
+            }
+            (None, Expr::Call(_) | Expr::MethodCall(_)) => self.call(expr, false),
+            (_, Expr::Closure(_) | Expr::Async(_) | Expr::Const(_)) => {
+                _ = self.in_region(RegionKind::PlainClosure, |this| this.names(expr))
+            }
+            _ => self.names(expr),
+        }
+    }
+
+    /// Resolves what a `let` is given, and returns its region if it is a closure.
+    pub(super) fn initialiser(&mut self, value: &mut Expr) -> Option<RegionId> {
+        let is_closure = matches!(crate::desugar::passed_mut(value), Expr::Closure(_));
+        let site = self.argument(value, is_closure.then_some(&Ty::Unknown))?;
+        self.program.sites[site].kind = SiteKind::Defined;
+        self.program.sites[site].callees.first().copied()
+    }
+
+    fn error(&mut self, error: syn::Error) {
+        let function = self.program.regions[self.region].function;
+        self.program.functions[function].errors.push(error);
+    }
+
+    fn in_region(&mut self, kind: RegionKind, visit: impl FnOnce(&mut Self)) -> RegionId {
+        let region = self.program.add_region(kind, self.program.regions[self.region].function);
+        let outer = std::mem::replace(&mut self.region, region);
+        visit(self);
+        self.region = outer;
+        region
+    }
+
+    fn add_site(&mut self, expr: &mut Expr, kind: SiteKind, callees: Vec<RegionId>) -> SiteId {
+        let site = self.program.add_site(kind, start_of(expr), self.region, callees);
+        Mark::Site.put(expr, site);
+        site
+    }
+
+    /// `reset!(f(…))` needs no mark on `f`, if nothing else in it shifts.
+    fn reset_body(&mut self, body: &mut Expr) {
+        self.visit_expr_mut(body);
+        let body = bare_mut(body);
+        let is_unseen = match &*body {
+            _ if !is_call(body) || Mark::Site.of(body).is_some() => false,
+            Expr::MethodCall(call) => !habits::is_standard(&name_of(&call.method)),
+            Expr::Call(call) => match bare(&call.func) {
+                Expr::Path(path) if variable(&call.func).is_none() => !is_capitalised(&last_name(&path.path)),
+                _ => false,
+            },
+            _ => false,
+        };
+        if is_unseen {
+            self.add_site(body, SiteKind::Sole, Vec::new());
+        }
+    }
+
+    fn unknown_macro(&mut self, call: &syn::Macro) {
+        let name = last_name(&call.path);
+        let span = call.path.segments.last().map_or(call.bang_token.span, |last| last.ident.span());
+        if name == "shift" && !self.program.index.macros.contains_key(&name) {
+            let help = "write `shift!(|k| …)`, or `shift!(name)` for a handler that is a function";
+            let error = call.parse_body::<Expr>().err().map_or(span, |error| error.span());
+            self.error(refusal(error, "`shift!` takes one handler", help));
+        } else if let Some(shift) = macros::called(&call.tokens).iter().find(|called| *called == "shift")
+            && !macros::calls(&call.tokens, "reset")
+            && name != "reset"
+        {
+            self.error(crate::find::under_macro(shift.span(), &name));
+        }
+    }
+
+    /// Resolves an argument. `parameter` is given if it may be a closure that shifts, and is what that would take.
+    fn argument(&mut self, argument: &mut Expr, parameter: Option<&Ty>) -> Option<SiteId> {
+        let passed = crate::desugar::passed_mut(argument);
+        match (&mut *passed, parameter) {
+            (Expr::Closure(closure), Some(parameter)) if self.makes_sites && closure.asyncness.is_none() => {
+                let region = self.in_region(RegionKind::Closure, |this| this.closure(closure, parameter));
+                Some(self.add_site(passed, SiteKind::Passed, vec![region]))
+            }
+            (Expr::Path(path), Some(_)) if self.makes_sites => {
+                self.path(path, false);
+                let (kind, callees) = self.target(passed)?;
+                Some(self.add_site(passed, if kind == SiteKind::Parameter { kind } else { SiteKind::Passed }, callees))
+            }
+            _ => {
+                self.visit_expr_mut(argument);
+                None
+            }
+        }
+    }
+
+    /// What calling this expression would call.
+    fn target(&self, function: &Expr) -> Option<(SiteKind, Vec<RegionId>)> {
+        match (variable(function).map(|id| &self.program.variables[id]), bare(function)) {
+            (Some(variable), _) if variable.is_shifting_parameter => Some((SiteKind::Parameter, Vec::new())),
+            (Some(variable), _) => Some((SiteKind::LocalCall, vec![variable.closure?])),
+            (None, Expr::Path(path)) => Some((SiteKind::Call, self.program.functions_at(path, &self.function)))
+                .filter(|(_, found)| !found.is_empty()),
+            (None, Expr::Unary(dereferenced)) => self.target(&dereferenced.expr),
+            _ => None,
+        }
+    }
+
+    fn call(&mut self, expr: &mut Expr, is_marked: bool) {
+        let (mut target, mut item, mut named) = (None, None, Vec::new());
+        let arguments = match expr {
+            Expr::Call(call) => {
+                match bare_mut(&mut call.func) {
+                    Expr::Path(path) => self.path(path, true),
+                    function => self.visit_expr_mut(function),
+                }
+                target = self.target(&call.func);
+                if target.is_none() && adaptors::is_from_fn(call) {
+                    item = Some(Ty::Primitive);
+                }
+                &mut call.args
+            }
+            Expr::MethodCall(call) => {
+                self.visit_expr_mut(&mut call.receiver);
+                named.push(variables_free(&call.receiver));
+                let (receiver, name) = (self.type_of(&call.receiver), name_of(&call.method));
+                let methods = self.program.methods_on(&receiver, &name, Some(call.args.len()));
+                if !methods.is_empty() && !is_marked {
+                    target = Some((SiteKind::Call, methods));
+                } else if adaptors::takes_closure(&name) {
+                    item = Some(if call.args.len() == 1 { receiver.content() } else { Ty::Unknown });
+                }
+                &mut call.args
+            }
+            _ => unreachable!("the caller checked"),
+        };
+        let callee = target
+            .as_ref()
+            .filter(|(kind, _)| *kind == SiteKind::Call)
+            .map(|(_, callees)| &self.program.functions[callees[0]]);
+        let takes_closure =
+            callee.filter(|callee| callee.twin.is_some()).map(|callee| closure_inputs(&callee.signature));
+        let mut closures = Vec::new();
+        for argument in arguments {
+            let is_closure =
+                takes_closure.as_ref().is_some_and(|takes| takes.get(named.len()).is_some_and(Option::is_some));
+            closures.extend(self.argument(argument, item.as_ref().or(is_closure.then_some(&Ty::Unknown))));
+            named.push(variables_free(argument));
+        }
+        if let Some((kind, callees)) = target.or(is_marked.then_some((SiteKind::Marked, Vec::new()))) {
+            let site = self.add_site(expr, kind, callees);
+            (self.program.sites[site].closures, self.program.sites[site].arguments) = (closures, named);
+        }
+    }
+}
+
+fn is_call(expr: &Expr) -> bool {
+    matches!(expr, Expr::Call(_) | Expr::MethodCall(_)) && macros::kind(expr).is_none()
+}

@@ -1,0 +1,192 @@
+//! Tools for reading and building syntax trees, shared by all passes.
+
+pub mod expanded;
+pub mod macros;
+pub mod marks;
+pub mod options;
+pub mod template;
+
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::ext::IdentExt;
+use syn::visit::{self, Visit};
+use syn::{Attribute, Expr, GenericArgument, Ident, Path, PathArguments, Stmt, Type, UnOp};
+
+/// The span for generated code that stands at `place`. Its variables are out of the user's reach.
+pub fn generated(place: Span) -> Span {
+    Span::mixed_site().located_at(place)
+}
+
+/// An error, with the way out on a line of its own.
+pub fn refusal(span: Span, problem: impl std::fmt::Display, help: &str) -> syn::Error {
+    syn::Error::new(span, format!("{problem}\nhelp: {help}"))
+}
+
+pub fn name_of(ident: &Ident) -> String {
+    ident.unraw().to_string()
+}
+
+pub fn last_name(path: &Path) -> String {
+    path.segments.last().map(|segment| name_of(&segment.ident)).unwrap_or_default()
+}
+
+/// Whether a name is written as constants, types and variants are.
+pub fn is_capitalised(name: &str) -> bool {
+    name.trim_start_matches('_').starts_with(char::is_uppercase)
+}
+
+/// The arguments of a path's last segment.
+pub fn generic_arguments(path: &Path) -> impl Iterator<Item = &GenericArgument> {
+    let arguments = path.segments.last().and_then(|segment| match &segment.arguments {
+        PathArguments::AngleBracketed(list) => Some(&list.args),
+        _ => None,
+    });
+    arguments.into_iter().flatten()
+}
+
+pub fn type_arguments(path: &Path) -> impl Iterator<Item = &Type> {
+    generic_arguments(path).filter_map(|argument| match argument {
+        GenericArgument::Type(ty) => Some(ty),
+        _ => None,
+    })
+}
+
+/// Looks through parentheses, and the invisible ones around a `macro_rules!` fragment.
+pub fn bare(expr: &Expr) -> &Expr {
+    match expr {
+        Expr::Paren(inner) => bare(&inner.expr),
+        Expr::Group(inner) => bare(&inner.expr),
+        _ => expr,
+    }
+}
+
+pub fn bare_mut(expr: &mut Expr) -> &mut Expr {
+    match expr {
+        Expr::Paren(inner) => bare_mut(&mut inner.expr),
+        Expr::Group(inner) => bare_mut(&mut inner.expr),
+        _ => expr,
+    }
+}
+
+pub fn bare_type(ty: &Type) -> &Type {
+    match ty {
+        Type::Paren(inner) => bare_type(&inner.elem),
+        Type::Group(inner) => bare_type(&inner.elem),
+        _ => ty,
+    }
+}
+
+/// Moves an expression out, to be replaced.
+pub fn take(expr: &mut Expr) -> Expr {
+    std::mem::replace(expr, Expr::PLACEHOLDER)
+}
+
+/// The expression that a field, index or dereference starts from.
+pub fn projected(expr: &Expr) -> Option<&Expr> {
+    match bare(expr) {
+        Expr::Field(field) => Some(&field.base),
+        Expr::Index(index) => Some(&index.expr),
+        Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => Some(&unary.expr),
+        _ => None,
+    }
+}
+
+/// `a` in `*a.b[c]`.
+pub fn place_root(expr: &Expr) -> &Expr {
+    projected(expr).map_or(bare(expr), place_root)
+}
+
+/// Whether an expression names memory rather than making a value.
+pub fn is_place(expr: &Expr) -> bool {
+    projected(expr).is_some() || matches!(bare(expr), Expr::Path(_))
+}
+
+pub fn block_tail(stmts: &[Stmt]) -> Option<&Expr> {
+    match stmts.last()? {
+        Stmt::Expr(tail, None) => Some(tail),
+        _ => None,
+    }
+}
+
+/// The expressions whose value may become that of `expr`. A block without a tail stands for itself.
+pub fn tails(expr: &Expr) -> Vec<&Expr> {
+    fn of_block<'a>(block: &'a syn::Block, whole: &'a Expr) -> Vec<&'a Expr> {
+        block_tail(&block.stmts).map_or(vec![whole], tails)
+    }
+    match bare(expr) {
+        Expr::Block(block) => of_block(&block.block, expr),
+        Expr::Unsafe(block) => of_block(&block.block, expr),
+        Expr::If(branch) => {
+            let otherwise = branch.else_branch.iter().flat_map(|(_, otherwise)| tails(otherwise));
+            of_block(&branch.then_branch, expr).into_iter().chain(otherwise).collect()
+        }
+        Expr::Match(branch) => branch.arms.iter().flat_map(|arm| tails(&arm.body)).collect(),
+        other => vec![other],
+    }
+}
+
+/// Calls `look` on `expr` and what is in it, outside nested items. It goes into an expression if `look` says so.
+pub fn search<'a>(expr: &'a Expr, look: impl FnMut(&'a Expr) -> bool) {
+    struct Search<F>(F);
+
+    impl<'a, F: FnMut(&'a Expr) -> bool> Visit<'a> for Search<F> {
+        fn visit_expr(&mut self, expr: &'a Expr) {
+            if self.0(expr) {
+                visit::visit_expr(self, expr);
+            }
+        }
+
+        fn visit_item(&mut self, _: &syn::Item) {}
+        fn visit_attribute(&mut self, _: &Attribute) {}
+    }
+
+    Search(look).visit_expr(expr);
+}
+
+/// Whether `test` holds for `expr` or anything in it.
+pub fn contains(expr: &Expr, mut test: impl FnMut(&Expr) -> bool) -> bool {
+    let mut found = false;
+    search(expr, |expr| {
+        found = found || test(expr);
+        !found
+    });
+    found
+}
+
+/// Whether code in `expr` runs in a function of its own, or not at all.
+pub fn is_deferred(expr: &Expr) -> bool {
+    matches!(expr, Expr::Closure(_) | Expr::Async(_) | Expr::Const(_))
+        || macros::kind(expr) == Some(macros::Kind::Reset)
+}
+
+/// Whether the tokens contain this identifier, or lifetime without its apostrophe.
+pub fn mentions(tokens: impl ToTokens, name: &str) -> bool {
+    idents(tokens.into_token_stream()).iter().any(|ident| ident.unraw() == name)
+}
+
+pub fn idents(tokens: TokenStream) -> Vec<Ident> {
+    let of_tree = |tree| match tree {
+        TokenTree::Ident(ident) => vec![ident],
+        TokenTree::Group(group) => idents(group.stream()),
+        _ => Vec::new(),
+    };
+    tokens.into_iter().flat_map(of_tree).collect()
+}
+
+/// The span of the first token of an expression. Unlike `Spanned`, this does not print the whole of it.
+pub fn start_of(expr: &Expr) -> Span {
+    match expr {
+        Expr::Call(call) => start_of(&call.func),
+        Expr::MethodCall(call) => call.method.span(),
+        Expr::Path(path) => path.path.segments.last().map_or_else(Span::call_site, |last| last.ident.span()),
+        Expr::Macro(call) => call.mac.path.segments.last().map_or_else(Span::call_site, |last| last.ident.span()),
+        Expr::Block(block) => block.block.brace_token.span.open(),
+        Expr::If(branch) => branch.if_token.span,
+        Expr::Match(branch) => branch.match_token.span,
+        Expr::Loop(repeat) => repeat.loop_token.span,
+        Expr::While(repeat) => repeat.while_token.span,
+        Expr::ForLoop(repeat) => repeat.for_token.span,
+        Expr::Closure(closure) => closure.or1_token.span,
+        _ => syn::spanned::Spanned::span(expr),
+    }
+}

@@ -1,0 +1,45 @@
+//! The arguments of `#[cps(…)]`.
+
+use crate::program::Mode;
+use syn::parse::{Parse, ParseStream};
+use syn::{Ident, Lifetime, Token, Type};
+
+#[derive(Clone, Default)]
+pub struct Options {
+    pub lifetime: Option<Lifetime>,
+    /// `B` and `C`.
+    pub answers: Option<(Type, Type)>,
+    pub mode: Mode,
+}
+
+impl Options {
+    pub fn is_empty(&self) -> bool {
+        self.lifetime.is_none() && self.answers.is_none() && self.mode == Mode::ESCAPE
+    }
+}
+
+impl Parse for Options {
+    fn parse(input: ParseStream) -> syn::Result<Self> {
+        let mut options = Self::default();
+        let mut types = Vec::new();
+        while !input.is_empty() {
+            let word = input.fork().parse::<Ident>().ok().filter(|_| !input.peek2(Token![::]));
+            if input.peek(Lifetime) && options.is_empty() {
+                options.lifetime = Some(input.parse()?);
+            } else if let Some(flag) = word.filter(|word| word == "multi" || word == "send") {
+                input.parse::<Ident>()?;
+                options.mode = options.mode.join(if flag == "multi" { Mode::MULTI } else { Mode::SEND });
+            } else if types.len() < 2 && !input.peek(Lifetime) && !options.mode.clones && !options.mode.sends {
+                types.push(input.parse::<Type>()?);
+            } else {
+                return Err(input.error("expected `#[cps('a, B, C, multi, send)]`: any of these, in this order"));
+            }
+            options.mode = options.mode.join(Mode::ONCE);
+            if !input.is_empty() {
+                input.parse::<Token![,]>()?;
+            }
+        }
+        options.answers = types.first().cloned().zip(types.last().cloned());
+        Ok(options)
+    }
+}

@@ -1,0 +1,90 @@
+//! Builds a tree around subtrees without printing and parsing them, which would be slow and could move their marks.
+
+use proc_macro2::TokenStream;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, Ident, Pat};
+
+/// What fills a hole.
+#[derive(Clone)]
+pub enum Piece {
+    Expr(Expr),
+    Pat(Pat),
+}
+
+impl From<Expr> for Piece {
+    fn from(expr: Expr) -> Self {
+        Self::Expr(expr)
+    }
+}
+
+impl From<Pat> for Piece {
+    fn from(pattern: Pat) -> Self {
+        Self::Pat(pattern)
+    }
+}
+
+impl From<syn::Block> for Piece {
+    fn from(block: syn::Block) -> Self {
+        Self::Expr(block_expr(block))
+    }
+}
+
+pub fn block_expr(block: syn::Block) -> Expr {
+    Expr::Block(syn::ExprBlock { attrs: Vec::new(), label: None, block })
+}
+
+/// `template!(span, [a, b] => if _0 { _1 })` is an expression with `a` and `b` in its holes. A hole is filled once.
+macro_rules! template {
+    ($span:expr, [$($piece:expr),* $(,)?] => $($tokens:tt)*) => {
+        $crate::syntax::template::fill(
+            ::quote::quote_spanned!($crate::syntax::generated($span)=> $($tokens)*),
+            vec![$(Some($crate::syntax::template::Piece::from($piece))),*],
+        )
+    };
+}
+
+pub(crate) use template;
+
+pub fn fill(template: TokenStream, pieces: Vec<Option<Piece>>) -> Expr {
+    let mut expr = syn::parse2(template).expect("a template is an expression");
+    Holes(pieces).visit_expr_mut(&mut expr);
+    expr
+}
+
+struct Holes(Vec<Option<Piece>>);
+
+impl Holes {
+    fn take(&mut self, ident: Option<&Ident>) -> Option<Piece> {
+        let number: usize = ident?.to_string().strip_prefix('_')?.parse().ok()?;
+        self.0.get_mut(number)?.take()
+    }
+}
+
+impl VisitMut for Holes {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        match expr {
+            Expr::Path(path) => {
+                if let Some(Piece::Expr(piece)) = self.take(path.path.get_ident()) {
+                    let attributes = std::mem::take(&mut path.attrs);
+                    *expr = piece;
+                    // Only a block can take the attributes of its hole.
+                    if let Expr::Block(block) = expr {
+                        block.attrs.splice(0..0, attributes);
+                    }
+                }
+            }
+            _ => visit_mut::visit_expr_mut(self, expr),
+        }
+    }
+
+    fn visit_pat_mut(&mut self, pattern: &mut Pat) {
+        match pattern {
+            Pat::Ident(binding) => {
+                if let Some(Piece::Pat(piece)) = self.take(Some(&binding.ident)) {
+                    *pattern = piece;
+                }
+            }
+            _ => visit_mut::visit_pat_mut(self, pattern),
+        }
+    }
+}

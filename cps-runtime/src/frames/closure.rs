@@ -1,0 +1,139 @@
+//! The frame of a closure: its locals, and the closure that takes them back.
+
+use super::driver::{Driver, OnPanic, Ran};
+use super::mode::{Flag, Holds, Mode};
+use super::stack::{Frame, Kind, Ops, Owned, Stack};
+use crate::support::locals::Locals;
+use std::marker::PhantomData;
+use std::mem::{ManuallyDrop, needs_drop};
+
+#[repr(C)]
+pub struct ClosureFrame<M: Mode, E, R> {
+    ops: &'static Ops,
+    count: <M::Clones as Flag>::Count,
+    env: E,
+    rest: R,
+}
+
+impl<M: Holds<E> + Holds<R>, E: Locals, R> ClosureFrame<M, E, R> {
+    pub const fn ops(run: unsafe fn(Frame, Driver) -> Ran) -> Ops {
+        Ops {
+            run,
+            drop: if needs_drop::<(E, R)>() { Some(Self::discard) } else { None },
+            size: size_of::<Self>(),
+            kind: if M::Clones::SET { Kind::Counted } else { Kind::Unique },
+        }
+    }
+
+    /// # Safety
+    /// The caller has the driver's context, whose mode allows `M`. `ops` comes from [`Self::ops`].
+    #[inline(always)]
+    pub unsafe fn push(driver: Driver, ops: &'static Ops, env: E, rest: R) -> Pushed<M, E, R> {
+        // SAFETY: `reserve` makes room for the write.
+        unsafe {
+            let stack = driver.stack().reserve::<Self>();
+            stack.top.as_ptr::<Self>().write(Self { ops, count: M::Clones::count(M::Sends::SET), env, rest });
+            driver.set_stack(stack);
+            Pushed { driver, stack, frame: PhantomData }
+        }
+    }
+
+    /// Pops the frame that the driver is running, and returns its contents: the originals, or clones if it has other
+    /// owners. The guard drops the frames below.
+    ///
+    /// # Safety
+    /// `frame` is a `Self`, on top of the driver's stack.
+    #[inline(always)]
+    pub unsafe fn resume(frame: Frame, driver: Driver) -> (OnPanic, E, R) {
+        // SAFETY: the only owner may move out. Others only read, and swap their share of the frame for one of the next.
+        unsafe {
+            let this = frame.as_ptr::<Self>();
+            let below = frame.below(size_of::<Self>());
+            if !M::Clones::SET || frame.count().is_unique() {
+                driver.set_top(below);
+                let (env, rest) = Self::read(frame);
+                return (OnPanic::new(driver, below), env, rest);
+            }
+            let below = below.past_links();
+            below.retain();
+            driver.set_top(below);
+            let guard = OnPanic::new(driver, below);
+            let share = Owned(frame);
+            let (env, rest) = (<M as Holds<E>>::clone(&(*this).env), <M as Holds<R>>::clone(&(*this).rest));
+            drop(share);
+            (guard, env, rest)
+        }
+    }
+}
+
+impl<M: Mode, E: Locals, R> ClosureFrame<M, E, R> {
+    #[inline(always)]
+    unsafe fn read(frame: Frame) -> (E, R) {
+        let this = frame.as_ptr::<Self>();
+        // SAFETY: the caller is the frame's only owner, and does not use it again.
+        unsafe { ((&raw const (*this).env).read(), (&raw const (*this).rest).read()) }
+    }
+
+    #[cold]
+    unsafe fn unwind(driver: Driver, stack: Stack) {
+        // SAFETY: as in `Pushed::pop`, once `expect_top` has passed.
+        unsafe {
+            driver.expect_top(stack.top);
+            driver.set_stack(stack.without::<Self>());
+            Self::discard(stack.top);
+        }
+    }
+
+    unsafe fn discard(frame: Frame) {
+        // SAFETY: the frame's last owner calls this.
+        let (env, _rest) = unsafe { Self::read(frame) };
+        env.drop_in_order();
+    }
+}
+
+/// A frame whose native caller is still waiting. It is popped if the call above it panics.
+pub struct Pushed<M: Mode, E: Locals, R> {
+    driver: Driver,
+    stack: Stack,
+    frame: PhantomData<ClosureFrame<M, E, R>>,
+}
+
+impl<M: Mode, E: Locals, R> Pushed<M, E, R> {
+    #[inline(always)]
+    pub fn env(&self) -> *mut E {
+        // SAFETY: the frame is alive.
+        unsafe { &raw mut (*self.stack.top.as_ptr::<ClosureFrame<M, E, R>>()).env }
+    }
+
+    #[inline(always)]
+    pub fn rest(&self) -> *const R {
+        // SAFETY: the frame is alive.
+        unsafe { &raw const (*self.stack.top.as_ptr::<ClosureFrame<M, E, R>>()).rest }
+    }
+
+    /// Leaves the frame to the shift that is passing through it.
+    #[inline(always)]
+    pub fn leave(self) {
+        std::mem::forget(self);
+    }
+
+    /// # Safety
+    /// The call above returned a value, so only links lie on the frame, and nothing borrows from it.
+    #[inline(always)]
+    pub unsafe fn pop(self) -> (E, R) {
+        let this = ManuallyDrop::new(self);
+        // SAFETY: the frame was never captured, so it has one owner.
+        unsafe {
+            this.driver.set_stack(this.stack.without::<ClosureFrame<M, E, R>>());
+            ClosureFrame::<M, E, R>::read(this.stack.top)
+        }
+    }
+}
+
+impl<M: Mode, E: Locals, R> Drop for Pushed<M, E, R> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: this value stands for the frame, and the call above it is unwinding.
+        unsafe { ClosureFrame::<M, E, R>::unwind(self.driver, self.stack) }
+    }
+}

@@ -1,0 +1,140 @@
+//! The four continuation types.
+
+use super::context::Invariant;
+use super::driver::Driver;
+use super::mode::{Multi, Once, SendMulti, SendOnce};
+use super::stack::{Owned, Parked, Stack};
+use std::fmt;
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+
+/// What a handler can take.
+///
+/// # Safety
+/// Only this module implements this.
+#[diagnostic::on_unimplemented(
+    message = "a handler takes a continuation, and `{Self}` is not one",
+    note = "the continuations are `OnceCont`, `Cont`, `SendOnceCont` and `SendCont`"
+)]
+pub unsafe trait Continuation<'e> {
+    type Value;
+    type Answer;
+    type Mode;
+
+    /// # Safety
+    /// The caller gives up `stack`. Its frames meet `Mode`, borrow only from each other and for `'e`, and take a
+    /// `Value` to an `Answer`.
+    unsafe fn capture(stack: Stack) -> Self;
+}
+
+macro_rules! continuation {
+    ($(#[$doc:meta])* $name:ident($frames:ty), $mode:ty, $capture:ident) => {
+        $(#[$doc])*
+        ///
+        /// It takes an `A` for the `shift!` to yield, and returns the `B` that the rest of the computation gives.
+        /// `'a` bounds what it borrows from outside its `reset!`.
+        #[must_use = "dropping a continuation abandons the rest of its computation"]
+        pub struct $name<'a, A, B>($frames, Invariant<(&'a (), A, B)>);
+
+        // SAFETY: in this module.
+        unsafe impl<'e, A, B> Continuation<'e> for $name<'e, A, B> {
+            type Value = A;
+            type Answer = B;
+            type Mode = $mode;
+
+            #[inline(always)]
+            unsafe fn capture(stack: Stack) -> Self {
+                // SAFETY: the caller gives up the stack, and multi-shot modes count every frame.
+                Self(unsafe { stack.$capture() }, PhantomData)
+            }
+        }
+
+        /// Drops the locals that it holds, in the order that a panic at the shift would.
+        // The field does the work. This makes the borrow checker keep `'a` alive until then.
+        impl<A, B> Drop for $name<'_, A, B> {
+            #[inline]
+            fn drop(&mut self) {}
+        }
+
+        impl<A, B> fmt::Debug for $name<'_, A, B> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+
+        // The frames are on the heap.
+        impl<A, B> Unpin for $name<'_, A, B> {}
+    };
+}
+
+macro_rules! one_shot {
+    ($(#[$doc:meta])* $name:ident, $mode:ty) => {
+        continuation!($(#[$doc])* $name(Parked), $mode, park);
+
+        impl<A, B> $name<'_, A, B> {
+            /// Runs the rest of the computation, with `value` as the result of the `shift!`.
+            #[inline]
+            pub fn resume(self, value: A) -> B {
+                let this = ManuallyDrop::new(self);
+                // SAFETY: the frames move out of `this`, which is not dropped, and have the types that `capture` got.
+                unsafe { Driver::resume((&raw const this.0).read().into_stack(), value) }
+            }
+        }
+    };
+}
+
+macro_rules! multi_shot {
+    ($(#[$doc:meta])* $name:ident, $mode:ty) => {
+        continuation!($(#[$doc])* $name(Owned), $mode, freeze);
+
+        impl<A, B> $name<'_, A, B> {
+            /// Runs the rest of the computation on a clone of its locals, with `value` as the result of the `shift!`.
+            #[inline]
+            pub fn resume(&self, value: A) -> B {
+                let top = ManuallyDrop::new(self.clone()).0.0;
+                // SAFETY: the driver gets the clone's share of the frames, which have the types that `capture` got.
+                unsafe { Driver::resume(Stack::over(top), value) }
+            }
+        }
+
+        /// Shares the frames, in constant time.
+        impl<A, B> Clone for $name<'_, A, B> {
+            #[inline]
+            fn clone(&self) -> Self {
+                // SAFETY: `freeze` left a counted frame or the bottom on top, and `self` keeps it alive.
+                unsafe { self.0.0.retain() };
+                Self(Owned(self.0.0), PhantomData)
+            }
+        }
+    };
+}
+
+one_shot! {
+    /// A continuation that resumes at most once. Any local may be alive across its shift.
+    OnceCont, Once
+}
+
+one_shot! {
+    /// A continuation that resumes at most once, on any thread. Locals alive across its shift must be `Send`.
+    SendOnceCont, SendOnce
+}
+
+multi_shot! {
+    /// A continuation that resumes any number of times. Locals alive across its shift must be `Clone`.
+    Cont, Multi
+}
+
+multi_shot! {
+    /// A continuation that resumes any number of times, on several threads at once. Locals alive across its shift
+    /// must be `Clone + Send + Sync`.
+    SendCont, SendMulti
+}
+
+// SAFETY: the mode makes every frame `Send`. `A` and `B` stay on the thread that resumes.
+unsafe impl<A, B> Send for SendOnceCont<'_, A, B> {}
+// SAFETY: a shared reference gives no access to the frames.
+unsafe impl<A, B> Sync for SendOnceCont<'_, A, B> {}
+// SAFETY: the mode makes every frame `Send + Sync`, and its count atomic.
+unsafe impl<A, B> Send for SendCont<'_, A, B> {}
+// SAFETY: as above.
+unsafe impl<A, B> Sync for SendCont<'_, A, B> {}

@@ -1,0 +1,205 @@
+//! The types that a rewritten function takes and returns.
+
+use super::cont::Continuation;
+use super::driver::{Driver, OnPanic};
+use super::mode::{Allows, Escape, SendMulti};
+use super::stack::{Frame, Stack};
+use std::marker::PhantomData;
+use std::mem::{ManuallyDrop, transmute_copy};
+
+pub(super) type Invariant<T> = PhantomData<*mut T>;
+
+/// A frame's locals, lent for a fresh `'x` that `'s` outlives.
+///
+/// With a plain `&'x E`, each lifetime in `E` would bound `'x` too. `rustc` would then ask of whatever has to outlive
+/// `'x` that it outlive all of those.
+pub struct Loan<'x, 's, E, Access>(*mut E, PhantomData<(&'x &'s (), Access)>);
+
+/// The access of a [`Loan`] that gives `&`.
+pub struct Shared;
+/// The access of a [`Loan`] that gives `&mut`.
+pub struct Exclusive;
+
+impl<E, Access> Loan<'_, '_, E, Access> {
+    /// # Safety
+    /// `locals` stays valid for that access for as long as the loan can be used.
+    #[inline(always)]
+    pub(super) unsafe fn new(locals: *mut E) -> Self {
+        Self(locals, PhantomData)
+    }
+}
+
+impl<'x, E> Loan<'x, '_, E, Shared> {
+    #[inline(always)]
+    pub fn get(self) -> &'x E {
+        // SAFETY: the promise of `new`.
+        unsafe { &*self.0 }
+    }
+}
+
+impl<'x, E> Loan<'x, '_, E, Exclusive> {
+    #[inline(always)]
+    pub fn get(self) -> &'x mut E {
+        // SAFETY: the promise of `new`; and this consumes the loan.
+        unsafe { &mut *self.0 }
+    }
+}
+
+/// The last parameter of a shifting function: the rest of the computation, up to the nearest `reset!`.
+///
+/// The name is for `rustc`, which prints it when a plain call lacks this argument.
+///
+/// - `'k` is fresh for each closure, so the [`Step`] that a closure returns can only have come from its own context.
+/// - `'s` is what the callers lend. Frames pushed from here outlive it.
+/// - `'e` is what lies outside the reset.
+/// - The rest of the computation gives `B`, and the reset expects `C`.
+/// - Every frame underneath meets the mode `M`.
+pub struct EnclosingReset<'k, 's, 'e, B: 'e, C: 'e, M> {
+    pub(super) driver: Driver,
+    lent: PhantomData<&'s ()>,
+    rest: Invariant<(&'k (), &'e (), B, C, M)>,
+}
+
+pub type Cx<'k, 's, 'e, B, C, M> = EnclosingReset<'k, 's, 'e, B, C, M>;
+
+/// The result of a shifting function: its value, or word that a shift is on its way to the reset.
+#[must_use]
+pub struct Step<'k, 's, A> {
+    pub(super) value: Option<A>,
+    lent: PhantomData<&'s ()>,
+    brand: Invariant<&'k ()>,
+}
+
+impl<A> Step<'_, '_, A> {
+    /// A value shows that the context's `B` is its `C`.
+    #[inline(always)]
+    pub(super) fn new(value: Option<A>) -> Self {
+        Self { value, lent: PhantomData, brand: PhantomData }
+    }
+}
+
+/// `Found` is `Expected`.
+///
+/// # Safety
+/// Only this module implements this.
+#[diagnostic::on_unimplemented(
+    message = "the answer type here is `{Expected}`, but this needs it to be `{Found}`",
+    label = "answer types clash",
+    note = "a shift that changes the answer type cannot run twice, in a loop, or in only one branch",
+    note = "where a function's answer type cannot be inferred, state it: `#[cps(Answer)]`"
+)]
+pub unsafe trait SameAnswer<Expected, Found> {}
+
+// SAFETY: in this module.
+#[diagnostic::do_not_recommend]
+unsafe impl<T> SameAnswer<T, T> for () {}
+
+impl<'k, 's, 'e, B, C, M> Cx<'k, 's, 'e, B, C, M> {
+    /// # Safety
+    /// The driver is running, nothing else may push on its stack, and the parameters describe that stack.
+    #[inline(always)]
+    pub(super) unsafe fn new(driver: Driver) -> Self {
+        Self { driver, lent: PhantomData, rest: PhantomData }
+    }
+
+    /// This context as a callee wants it.
+    #[inline(always)]
+    pub fn pass<Callee: Takes<Self>>(self) -> Callee {
+        Callee::take(self)
+    }
+
+    /// This context for code that cannot change the answer type.
+    #[inline(always)]
+    pub fn same(self) -> Cx<'k, 's, 'e, B, B, M>
+    where
+        (): SameAnswer<C, B>,
+    {
+        // SAFETY: `B` is `C`.
+        unsafe { Cx::new(self.driver) }
+    }
+}
+
+/// A context that can be made from `Caller`. Inference waits for the callee's type before it looks at the bounds, so a
+/// clash is reported in their words.
+pub trait Takes<Caller> {
+    fn take(caller: Caller) -> Self;
+}
+
+impl<'k, 's, 'e, B, C, M, B2, C2, M2> Takes<Cx<'k, 's, 'e, B, C, M>> for Cx<'k, 's, 'e, B2, C2, M2>
+where
+    (): SameAnswer<B, B2> + SameAnswer<C, C2>,
+    M: Allows<M2>,
+{
+    #[inline(always)]
+    fn take(caller: Cx<'k, 's, 'e, B, C, M>) -> Self {
+        // SAFETY: the answer types are the same, and frames that meet `M` meet `M2`.
+        unsafe { Self::new(caller.driver) }
+    }
+}
+
+/// A plain result, which leaves the answer type as it is.
+#[inline(always)]
+pub fn ret<'k, 's, A, B, C, M>(value: A, _cx: Cx<'k, 's, '_, B, C, M>) -> Step<'k, 's, A>
+where
+    (): SameAnswer<C, B>,
+{
+    Step::new(Some(value))
+}
+
+/// Captures the continuation. The handler and the value that it resumes with are `'e`, as `k` can free all else.
+#[inline(always)]
+pub fn shift<'k, 's, 'e, K, C, H>(handler: H, cx: Cx<'k, 's, 'e, K::Answer, C, K::Mode>) -> Step<'k, 's, K::Value>
+where
+    K: Continuation<'e, Value: 'e>,
+    H: FnOnce(K) -> C + 'e,
+{
+    #[inline(always)]
+    unsafe fn handle<'e, K: Continuation<'e>, C, H: FnOnce(K) -> C>(driver: Driver) {
+        // SAFETY: the handler is the last thing posted, and the types are those of the context that shifted.
+        unsafe {
+            let handler = driver.collect::<H>();
+            driver.answer(handler(K::capture(driver.stack())));
+        }
+    }
+
+    // SAFETY: the context is consumed, so nothing else touches the driver before it runs the handler.
+    unsafe {
+        cx.driver.post(handler);
+        cx.driver.set_handler(handle::<K, C, H>);
+    }
+    Step::new(None)
+}
+
+/// Runs a handler that ignores its continuation, in place, and then drops the continuation.
+#[inline(always)]
+pub fn escape<'k, 's, A, B, C>(handler: impl FnOnce() -> C, cx: Cx<'k, 's, '_, B, C, Escape>) -> Step<'k, 's, A> {
+    // SAFETY: `C` is the driver's answer type.
+    unsafe {
+        cx.driver.answer(handler());
+        cx.driver.set_handler(Driver::drop_frames);
+    }
+    Step::new(None)
+}
+
+/// Runs `body` on an empty stack, which meets every mode.
+#[inline(always)]
+pub fn reset<'e, B: 'e, C: 'e>(body: impl for<'k> FnOnce(Cx<'k, 'e, 'e, B, C, SendMulti>) -> Step<'k, 'e, B>) -> C {
+    // SAFETY: a value shows that `B` is `C`, and that at most links are left. Otherwise the handler writes the answer.
+    unsafe {
+        Driver::start(Stack::over(Frame::bottom()), |driver| {
+            let guard = OnPanic::new(driver, Frame::bottom());
+            let step = body(Cx::new(driver));
+            guard.dismiss();
+            match step.value {
+                Some(value) => {
+                    driver.drop_frames();
+                    Some(transmute_copy(&ManuallyDrop::new(value)))
+                }
+                None => {
+                    driver.handle();
+                    None
+                }
+            }
+        })
+    }
+}

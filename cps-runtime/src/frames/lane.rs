@@ -1,0 +1,239 @@
+//! The combinators that generated code calls. Every generic function between one of them and the user's closure has
+//! to be in this file; see `lanes!`.
+
+use crate::frames::closure::ClosureFrame;
+use crate::frames::context::{Cx, Exclusive, Loan, Shared, Step};
+use crate::frames::driver::{Driver, Ran};
+use crate::frames::mode::{Allows, Flag, Holds, Mode, No, OneShot, SendOnce};
+use crate::frames::native::define_with_room;
+use crate::frames::stack::Frame;
+use crate::frames::task::{Polling, Scope, SendBody, Task, TaskFrame};
+use crate::support::locals::{InOrder, Locals};
+use std::mem::MaybeUninit;
+use std::ops::ControlFlow;
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+
+define_with_room!();
+
+/// Parks `env` in a frame, lends it to `call`, then hands it and the result to `rest`.
+#[inline(always)]
+pub fn then<'k, 's, 'e, B, B1: 'e, C, M, N, E, V, A, R>(
+    cx: Cx<'k, 's, 'e, B, C, M>,
+    _mode: N,
+    env: E,
+    call: impl for<'j, 'x> FnOnce(Loan<'x, 's, E, Shared>, Cx<'j, 'x, 'e, B1, C, N>) -> Step<'j, 'x, V>,
+    rest: R,
+) -> Step<'k, 's, A>
+where
+    M: Allows<N>,
+    N: Holds<E> + Holds<R>,
+    E: Locals + 's,
+    R: for<'j> FnOnce(E, V, Cx<'j, 's, 'e, B, B1, M>) -> Step<'j, 's, A> + 's,
+{
+    let driver = cx.driver;
+    // SAFETY: `env` stays where it is, unchanged, for as long as `call` or any clone of its frames can borrow from it.
+    unsafe { lend::<_, _, _, N, _, _, _, _>(driver, env, |env| call(Loan::new(env), Cx::new(driver)).value, rest) }
+}
+
+/// As [`then`], but lends `&mut`.
+#[inline(always)]
+pub fn then_mut<'k, 's, 'e, B, B1: 'e, C, M, N, E, V, A, R>(
+    cx: Cx<'k, 's, 'e, B, C, M>,
+    _mode: N,
+    env: E,
+    call: impl for<'j, 'x> FnOnce(Loan<'x, 's, E, Exclusive>, Cx<'j, 'x, 'e, B1, C, N>) -> Step<'j, 'x, V>,
+    rest: R,
+) -> Step<'k, 's, A>
+where
+    M: Allows<N>,
+    N: OneShot + Holds<E> + Holds<R>,
+    E: Locals + 's,
+    R: for<'j> FnOnce(E, V, Cx<'j, 's, 'e, B, B1, M>) -> Step<'j, 's, A> + 's,
+{
+    let driver = cx.driver;
+    // SAFETY: as in `then`; and a one-shot frame is never read while it lends.
+    unsafe {
+        lend::<_, _, _, N, _, _, _, _>(driver, env, |env| call(Loan::new(env), Cx::new(driver)).value, rest)
+    }
+}
+
+#[inline(always)]
+unsafe fn lend<'k, 's, 'e, B: 'e, B1: 'e, M, N, E, V, A, R>(
+    driver: Driver,
+    env: E,
+    call: impl FnOnce(*mut E) -> Option<V>,
+    rest: R,
+) -> Step<'k, 's, A>
+where
+    N: Holds<E> + Holds<R>,
+    E: Locals,
+    R: for<'j> FnOnce(E, V, Cx<'j, 's, 'e, B, B1, M>) -> Step<'j, 's, A>,
+{
+    // SAFETY: the caller gave up its context. A value from `call` shows that `B1` is the driver's answer type.
+    unsafe {
+        if !N::Keeps::SET {
+            let mut env = InOrder::new(env);
+            let Some(value) = call(env.get_mut()) else { return Step::new(None) };
+            return Step::new(rest(env.into_inner(), value, Cx::new(driver)).value);
+        }
+        let ops = const { &ClosureFrame::<N, E, R>::ops(run_then::<B, B1, M, N, E, V, A, R>) };
+        let frame = ClosureFrame::<N, E, R>::push(driver, ops, env, rest);
+        let Some(value) = call(frame.env()) else {
+            frame.leave();
+            return Step::new(None);
+        };
+        let (env, rest) = frame.pop();
+        Step::new(rest(env, value, Cx::new(driver)).value)
+    }
+}
+
+unsafe fn run_then<'s, 'e, B: 'e, B1: 'e, M, N, E, V, A, R>(frame: Frame, driver: Driver) -> Ran
+where
+    N: Holds<E> + Holds<R>,
+    E: Locals,
+    R: for<'j> FnOnce(E, V, Cx<'j, 's, 'e, B, B1, M>) -> Step<'j, 's, A>,
+{
+    // SAFETY: `lend` pushed this frame under a call that returns a `V`.
+    unsafe {
+        let value = driver.collect();
+        let (guard, env, rest) = ClosureFrame::<N, E, R>::resume(frame, driver);
+        let result = rest(env, value, Cx::new(driver)).value;
+        guard.dismiss();
+        driver.conclude(result)
+    }
+}
+
+/// Runs `body` on `state` until it breaks, on constant native stack.
+#[inline(always)]
+pub fn repeat<'k, 's, 'e, B, M, N, S, A, F>(cx: Cx<'k, 's, 'e, B, B, M>, _mode: N, state: S, body: F) -> Step<'k, 's, A>
+where
+    M: Allows<N>,
+    N: Holds<()> + Holds<F>,
+    F: for<'j> Fn(S, Cx<'j, 's, 'e, B, B, N>) -> Step<'j, 's, ControlFlow<A, S>> + 's,
+{
+    // SAFETY: the context is given up.
+    Step::new(unsafe { iterate::<B, N, S, A, F>(cx.driver, state, body) })
+}
+
+#[inline(always)]
+unsafe fn iterate<'s, 'e, B: 'e, N, S, A, F>(driver: Driver, mut state: S, body: F) -> Option<A>
+where
+    N: Holds<()> + Holds<F>,
+    F: for<'j> Fn(S, Cx<'j, 's, 'e, B, B, N>) -> Step<'j, 's, ControlFlow<A, S>>,
+{
+    // SAFETY: each turn starts when the last has returned a value, so it has the stack to itself.
+    unsafe {
+        let turns = |body: &F| loop {
+            match body(state, Cx::new(driver)).value? {
+                ControlFlow::Continue(next) => state = next,
+                ControlFlow::Break(result) => return Some(result),
+            }
+        };
+        if !N::Keeps::SET {
+            return turns(&body);
+        }
+        let ops = const { &ClosureFrame::<N, (), F>::ops(run_repeat::<B, N, S, A, F>) };
+        let frame = ClosureFrame::<N, (), F>::push(driver, ops, (), body);
+        let result = turns(&*frame.rest());
+        match result {
+            Some(_) => drop(frame.pop()),
+            None => frame.leave(),
+        }
+        result
+    }
+}
+
+unsafe fn run_repeat<'s, 'e, B: 'e, N, S, A, F>(frame: Frame, driver: Driver) -> Ran
+where
+    N: Holds<()> + Holds<F>,
+    F: for<'j> Fn(S, Cx<'j, 's, 'e, B, B, N>) -> Step<'j, 's, ControlFlow<A, S>>,
+{
+    // SAFETY: `iterate` pushed this frame under a turn of the loop.
+    unsafe {
+        let flow = driver.collect();
+        let (guard, (), body) = ClosureFrame::<N, (), F>::resume(frame, driver);
+        let result = match flow {
+            ControlFlow::Continue(state) => iterate::<B, N, S, A, F>(driver, state, body),
+            ControlFlow::Break(result) => {
+                drop(body);
+                Some(result)
+            }
+        };
+        guard.dismiss();
+        driver.conclude(result)
+    }
+}
+
+/// Runs a one-shot body as a coroutine: in a frame, or on the native stack if its mode keeps none.
+#[inline(always)]
+pub fn task<'k, 's, 'e, B, M, N, A, F>(cx: Cx<'k, 's, 'e, B, B, M>, _mode: N, body: F) -> Step<'k, 's, A>
+where
+    M: Allows<N>,
+    N: Mode<Clones = No, Sends = No>,
+    F: for<'j> AsyncFnOnce(Task<'j, Scope<'e, B, N>>) -> A + 's,
+{
+    // SAFETY: the context is given up, the mode asks nothing of the frame, and the task's brand is fresh.
+    unsafe {
+        if N::Keeps::SET {
+            return Step::new(start::<N, _, _>(cx.driver, |task| body(task)));
+        }
+        let future = pin!(body(Task::native(cx.driver)));
+        Step::new(match future.poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(value) => Some(value),
+            Poll::Pending => None,
+        })
+    }
+}
+
+/// As [`task`], for a frame that may go to another thread.
+#[inline(always)]
+pub fn send_task<'k, 's, 'e, B, M, A, F>(cx: Cx<'k, 's, 'e, B, B, M>, _mode: SendOnce, body: F) -> Step<'k, 's, A>
+where
+    M: Allows<SendOnce>,
+    F: for<'j> AsyncFnOnce(Task<'j, Scope<'e, B, SendOnce>>) -> A + 's,
+    F: for<'j> SendBody<Task<'j, Scope<'e, B, SendOnce>>, A>,
+{
+    // SAFETY: as in `task`; and the future is `Send`.
+    Step::new(unsafe { start::<SendOnce, _, _>(cx.driver, |task| body.into_future(task)) })
+}
+
+#[inline(always)]
+unsafe fn start<'j, N: Mode, S, F: Future>(driver: Driver, make: impl FnOnce(Task<'j, S>) -> F) -> Option<F::Output> {
+    let ops = const { &TaskFrame::<N, F>::ops(run_task::<N, F>) };
+    let mut result = MaybeUninit::uninit();
+    // SAFETY: the callers' promise. `advance` writes the result if it goes on.
+    unsafe {
+        match advance::<N, F>(TaskFrame::<N, F>::push(driver, ops, make), driver, Some(&mut result)) {
+            Ran::On => Some(result.assume_init()),
+            _ => None,
+        }
+    }
+}
+
+unsafe fn run_task<N: Mode, F: Future>(frame: Frame, driver: Driver) -> Ran {
+    // SAFETY: `start` pushed this frame, and left it there because it was waiting for the value that is now posted.
+    unsafe {
+        TaskFrame::<N, F>::resume(frame, driver);
+        advance::<N, F>(frame, driver, None)
+    }
+}
+
+/// Polls a coroutine, for the native `caller` that pushed it or else for the driver. As the one place that does, it
+/// gets the coroutine's body inlined.
+#[inline(never)]
+unsafe fn advance<N: Mode, F: Future>(frame: Frame, driver: Driver, caller: Option<&mut MaybeUninit<F::Output>>) -> Ran {
+    // SAFETY: the frame has just been pushed or resumed.
+    unsafe {
+        let mut frame = Polling::<N, F>::new(frame, driver, caller.is_none());
+        let poll = frame.future().poll(&mut Context::from_waker(Waker::noop()));
+        match (frame.settle(poll), caller) {
+            (result, None) => driver.conclude(result),
+            (Some(value), Some(place)) => {
+                place.write(value);
+                Ran::On
+            }
+            (None, Some(_)) => Ran::Answered,
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! Frames and everything that touches them. All of the crate's `unsafe` is under this module.
+//!
+//! [`stack`] and [`driver`] are untyped. [`context`] and [`cont`] put types on them, and the other modules define the
+//! kinds of frame. `docs/internals.md` gives the argument for soundness as a whole.
+#![allow(unsafe_code)]
+
+mod closure;
+pub mod cont;
+pub mod context;
+mod driver;
+pub mod mode;
+mod native;
+mod stack;
+pub mod task;
+
+/// `rustc` allows 128 nested instantiations of one generic function along a chain of calls, and each shifting call
+/// passes through `lane.rs`. So that file is compiled many times, and generated code takes the copies in turn.
+macro_rules! lanes {
+    ($($lane:ident)*) => {$(
+        #[allow(clippy::duplicate_mod)]
+        #[path = "lane.rs"]
+        pub mod $lane;
+    )*};
+}
+
+#[path = "."]
+pub mod lanes {
+    lanes!(a b c d e f g h i j k l m n o p);
+}

@@ -1,0 +1,226 @@
+//! Modes: what a shift may do with the frames under it, and so what those frames may hold.
+//!
+//! The traits are `unsafe` because the frames trust them.
+
+use super::stack::Count;
+
+/// A flag that is set. Flags are integer types so that one which nothing sets falls back to `i32`; see [`Inferred`].
+pub type Yes = u8;
+/// A flag that is not set.
+pub type No = i32;
+
+/// A type-level `bool`.
+///
+/// # Safety
+/// Only [`Yes`] and [`No`] implement this.
+pub unsafe trait Flag {
+    const SET: bool;
+    /// One word if the flag is set, and nothing if not.
+    type Word;
+    fn word(make: impl FnOnce() -> usize) -> Self::Word;
+    fn read(word: &Self::Word) -> Option<usize>;
+    /// A frame's count of owners if the flag is set, and nothing if not.
+    type Count;
+    fn count(threaded: bool) -> Self::Count;
+}
+
+// SAFETY: one of the two.
+unsafe impl Flag for Yes {
+    const SET: bool = true;
+    type Word = usize;
+    type Count = Count;
+
+    #[inline(always)]
+    fn word(make: impl FnOnce() -> usize) -> usize {
+        make()
+    }
+
+    #[inline(always)]
+    fn read(word: &usize) -> Option<usize> {
+        Some(*word)
+    }
+
+    #[inline(always)]
+    fn count(threaded: bool) -> Count {
+        Count::new(threaded)
+    }
+}
+
+// SAFETY: one of the two.
+unsafe impl Flag for No {
+    const SET: bool = false;
+    type Word = ();
+    type Count = ();
+
+    #[inline(always)]
+    fn word(_: impl FnOnce() -> usize) {}
+
+    #[inline(always)]
+    fn read((): &()) -> Option<usize> {
+        None
+    }
+
+    #[inline(always)]
+    fn count(_: bool) {}
+}
+
+/// What the shifts of a call may do.
+///
+/// # Safety
+/// Only this module implements this.
+pub unsafe trait Mode {
+    /// The frames may outlive the native calls that made them.
+    type Keeps: Flag;
+    /// The frames may be resumed more than once.
+    type Clones: Flag;
+    /// The frames may go to another thread.
+    type Sends: Flag;
+}
+
+macro_rules! modes {
+    ($($(#[$doc:meta])* $name:ident: $keeps:ty, $clones:ty, $sends:ty;)*) => {$(
+        $(#[$doc])*
+        pub struct $name;
+
+        // SAFETY: in this module.
+        unsafe impl Mode for $name {
+            type Keeps = $keeps;
+            type Clones = $clones;
+            type Sends = $sends;
+        }
+    )*};
+}
+
+modes! {
+    /// Handlers only ignore their continuation or call it last.
+    Escape: No, No, No;
+    /// The mode of `OnceCont`.
+    Once: Yes, No, No;
+    /// The mode of `Cont`.
+    Multi: Yes, Yes, No;
+    /// The mode of `SendOnceCont`.
+    SendOnce: Yes, No, Yes;
+    /// The mode of `SendCont`.
+    SendMulti: Yes, Yes, Yes;
+}
+
+/// Written `Inferred(0, 0, 0)`, the least mode that allows the calls under it, for calls that the macro cannot see.
+pub struct Inferred<Keeps, Clones, Sends>(pub Keeps, pub Clones, pub Sends);
+
+// SAFETY: in this module. A shift has one of the named modes, so none gets through flags that make no sense together.
+unsafe impl<Keeps: Flag, Clones: Flag, Sends: Flag> Mode for Inferred<Keeps, Clones, Sends> {
+    type Keeps = Keeps;
+    type Clones = Clones;
+    type Sends = Sends;
+}
+
+/// This flag is set if `Other` is.
+///
+/// # Safety
+/// Only this module implements this.
+pub unsafe trait Covers<Other> {}
+
+// SAFETY: in this module.
+unsafe impl Covers<No> for No {}
+// SAFETY: in this module.
+unsafe impl Covers<No> for Yes {}
+// SAFETY: in this module.
+unsafe impl Covers<Yes> for Yes {}
+
+/// Frames of this mode may lie under a call of mode `Callee`.
+///
+/// # Safety
+/// Only this module implements this.
+#[diagnostic::on_unimplemented(
+    message = "this call captures a `{Callee}` continuation, but its caller allows only `{Self}`",
+    label = "needs more of the caller's locals than the caller promises",
+    note = "give the caller the flag that it lacks, as in `#[cps(Answer, multi)]` or `#[cps(Answer, send)]`"
+)]
+pub unsafe trait Allows<Callee> {}
+
+// SAFETY: in this module.
+#[diagnostic::do_not_recommend]
+unsafe impl<M: Mode, Callee: Mode> Allows<Callee> for M
+where
+    M::Keeps: Covers<Callee::Keeps>,
+    M::Clones: Covers<Callee::Clones>,
+    M::Sends: Covers<Callee::Sends>,
+{
+}
+
+/// `T` is `Clone` if this flag is set.
+///
+/// # Safety
+/// Only this module implements this.
+#[diagnostic::on_unimplemented(
+    message = "what is alive across this multi-shot shift must be `Clone`, and `{T}` is not",
+    label = "each resumption needs its own copy",
+    note = "drop the value before the shift, share it through an `Rc`, or resume once, with a `OnceCont`"
+)]
+pub unsafe trait CloneIf<T> {
+    fn clone(value: &T) -> T;
+}
+
+// SAFETY: in this module.
+unsafe impl<T> CloneIf<T> for No {
+    fn clone(_: &T) -> T {
+        unreachable!("a frame without a count is never shared")
+    }
+}
+
+// SAFETY: in this module.
+#[diagnostic::do_not_recommend]
+unsafe impl<T: Clone> CloneIf<T> for Yes {
+    #[inline(always)]
+    fn clone(value: &T) -> T {
+        value.clone()
+    }
+}
+
+/// For the flags `(Clones, Sends)`: `T` can go to another thread, or be seen by several, as they require.
+///
+/// # Safety
+/// Only this module implements this.
+pub unsafe trait SendIf<T> {}
+
+// SAFETY: in this module.
+unsafe impl<T, Clones> SendIf<T> for (Clones, No) {}
+// SAFETY: in this module.
+unsafe impl<T: Send> SendIf<T> for (No, Yes) {}
+// SAFETY: in this module.
+unsafe impl<T: Send + Sync> SendIf<T> for (Yes, Yes) {}
+
+/// A frame of this mode may hold a `T`.
+///
+/// # Safety
+/// Only this module implements this.
+pub unsafe trait Holds<T>: Mode {
+    fn clone(value: &T) -> T;
+}
+
+// SAFETY: in this module.
+unsafe impl<T, M: Mode> Holds<T> for M
+where
+    M::Clones: CloneIf<T>,
+    (M::Clones, M::Sends): SendIf<T>,
+{
+    #[inline(always)]
+    fn clone(value: &T) -> T {
+        <M::Clones as CloneIf<T>>::clone(value)
+    }
+}
+
+/// A mode whose frames may lend `&mut`.
+///
+/// # Safety
+/// Only this module implements this.
+#[diagnostic::on_unimplemented(
+    message = "a local is borrowed mutably across this multi-shot shift, and `&mut` is not `Clone`",
+    label = "each resumption needs its own copy",
+    note = "pass the value in and return it, or share it through a `Cell` or `RefCell`"
+)]
+pub unsafe trait OneShot: Mode {}
+
+// SAFETY: in this module.
+#[diagnostic::do_not_recommend]
+unsafe impl<M: Mode> OneShot for M where No: Covers<M::Clones> {}

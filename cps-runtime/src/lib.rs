@@ -1,0 +1,58 @@
+//! Delimited continuations for stable Rust.
+//!
+//! [`shift!`] takes the rest of the computation, up to the nearest [`reset!`], as a value. [`#[cps]`](cps) finds the
+//! functions that shift, directly or through their callees, and rewrites only those.
+//!
+//! ```
+//! #[cps_runtime::cps]
+//! mod dice {
+//!     use cps_runtime::{Cont, reset, shift};
+//!
+//!     fn roll() -> u32 {
+//!         shift!(|k: Cont<u32, Vec<u32>>| (1..=6).flat_map(|n| k(n)).collect())
+//!     }
+//!
+//!     pub fn totals() -> Vec<u32> {
+//!         reset!(vec![roll() + roll()])
+//!     }
+//! }
+//!
+//! assert_eq!(dice::totals().len(), 36);
+//! ```
+//!
+//! | Continuation | Resumes | Locals alive across the shift must be |
+//! |---|---|---|
+//! | [`OnceCont`] | once | anything |
+//! | [`Cont`] | any number of times | `Clone` |
+//! | [`SendOnceCont`] | once, on any thread | `Send` |
+//! | [`SendCont`] | on several threads at once | `Clone + Send + Sync` |
+#![deny(unsafe_code)]
+
+#[allow(missing_docs)]
+mod frames;
+#[allow(missing_docs)]
+mod support;
+
+pub use cps_macro::{cps, reset, shift};
+pub use frames::cont::{Cont, OnceCont, SendCont, SendOnceCont};
+
+/// What generated code needs. All of it is safe to call, and none of it is stable.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::frames::context::{EnclosingReset, Step, escape, reset, ret, shift};
+    pub use crate::frames::lanes::*;
+    pub use crate::frames::mode::{Escape, Inferred, Multi, Once, SendMulti, SendOnce};
+    pub use crate::frames::task::{Scope, Task};
+    pub use crate::support::adaptors::*;
+    pub use crate::support::checks::*;
+    pub use crate::support::end::then_end;
+    pub use crate::support::exits::*;
+    pub use crate::support::locals::{And, Moved, Reborrow, Slot};
+    pub use std::convert::{Infallible, identity};
+    pub use std::future::pending;
+    pub use std::iter::{IntoIterator, Iterator};
+    pub use std::mem::drop;
+    pub use std::ops::ControlFlow::{Break, Continue};
+    pub use std::option::Option::{None, Some};
+    pub use std::result::Result::{Err, Ok};
+}

@@ -1,0 +1,87 @@
+//! Build-time checks of what the macro guessed without types. A wrong guess does not compile.
+
+use crate::frames::cont::Continuation;
+use crate::frames::context::Cx;
+use crate::frames::mode::{Flag, Mode};
+use std::marker::PhantomData;
+use std::mem::needs_drop;
+
+/// Stands for the type of a local.
+pub struct TypeOf<T>(PhantomData<fn() -> T>);
+
+#[inline(always)]
+pub fn type_of<T>(_: &T) -> TypeOf<T> {
+    TypeOf(PhantomData)
+}
+
+impl<T> TypeOf<T> {
+    /// Makes a method call that was taken to consume the local. If it does, the closure owns the local.
+    #[inline(always)]
+    pub fn consumed_by<F: FnOnce() -> R, R>(self, call: F) -> R {
+        const {
+            assert!(
+                needs_drop::<F>() || !needs_drop::<T>(),
+                "this method was taken to consume its receiver, but only borrows it: write `(&receiver).method(…)`",
+            );
+        }
+        call()
+    }
+}
+
+/// For a local that goes away before the end of its scope, because it borrows another.
+#[inline(always)]
+pub fn has_no_drop<T>(_: &T) {
+    const {
+        assert!(
+            !needs_drop::<T>(),
+            "this local seems to borrow one that changes later, and has a destructor: `drop` it after its last use",
+        );
+    }
+}
+
+/// For a local that travels on above the frame that lends a younger one, and so would be dropped before it.
+#[inline(always)]
+pub fn in_drop_order<Older, Lent, B, C, M: Mode>(_: &Older, _: &Lent, _: &Cx<'_, '_, '_, B, C, M>) {
+    const {
+        assert!(
+            M::Clones::SET || !needs_drop::<Older>() || !needs_drop::<Lent>(),
+            "a local that is borrowed across a shift must be declared before the other locals that have destructors: \
+             reorder them, or move this code to a `#[cps]` function",
+        );
+    }
+}
+
+/// A type whose compound assignment evaluates its right side first.
+#[diagnostic::on_unimplemented(
+    message = "an overloaded compound assignment evaluates its left side before this shift",
+    note = "compute the right side in a `let` of its own"
+)]
+pub trait Primitive {}
+
+macro_rules! primitives {
+    ($($primitive:ty)*) => {$(impl Primitive for $primitive {})*};
+}
+
+primitives!(bool u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64);
+
+#[inline(always)]
+pub fn primitive<T: Primitive>(place: &mut T) -> &mut T {
+    place
+}
+
+/// Gives the value of a handler that runs in place the type that its annotation `K` states.
+#[inline(always)]
+pub fn resumed<'e, K: Continuation<'e>>(value: K::Value) -> K::Value {
+    value
+}
+
+/// A way to spell `!` on stable Rust.
+pub type Never = <fn() -> ! as Returns>::Output;
+
+pub trait Returns {
+    type Output;
+}
+
+impl<T> Returns for fn() -> T {
+    type Output = T;
+}

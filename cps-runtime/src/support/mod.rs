@@ -1,0 +1,7 @@
+//! Safe helpers that generated code calls.
+
+pub mod adaptors;
+pub mod checks;
+pub mod end;
+pub mod exits;
+pub mod locals;
