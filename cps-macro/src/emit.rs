@@ -5,8 +5,10 @@ use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, clear_all};
 use crate::syntax::template::template;
 use crate::syntax::{bare_mut, expanded, generated, start_of, take};
+use proc_macro_crate::FoundCrate;
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote_spanned};
+use std::cell::RefCell;
 use syn::{Expr, Ident, Lifetime, Pat, PathArguments, parse_quote};
 
 /// As many as `lanes!` makes in the runtime.
@@ -14,7 +16,23 @@ const LANES: &[u8] = b"abcdefghijklmnop";
 
 /// The path of the runtime's hidden module.
 pub fn runtime(span: Span) -> TokenStream {
-    quote_spanned!(generated(span)=> ::cps_runtime::__private)
+    let name = crate_name(span);
+    quote_spanned!(generated(span)=> ::#name::__private)
+}
+
+/// What the user's manifest calls `cps-runtime`.
+pub fn crate_name(span: Span) -> Ident {
+    RUNTIME.with_borrow(|name| Ident::new(name, generated(span)))
+}
+
+thread_local!(static RUNTIME: RefCell<String> = const { RefCell::new(String::new()) });
+
+/// Reads the manifest, once for each use of a macro. An editor runs the macro for many crates in one process.
+pub fn find_runtime() {
+    RUNTIME.set(match proc_macro_crate::crate_name("cps-runtime") {
+        Ok(FoundCrate::Name(name)) => name,
+        _ => "cps_runtime".to_owned(),
+    });
 }
 
 /// One of the runtime's copies of its combinators. Taking them in turn keeps long chains of calls within `rustc`'s
@@ -26,6 +44,10 @@ pub fn lane(program: &Program, region: RegionId, turn: usize, span: Span) -> Tok
     let lane = Ident::new(&char::from(LANES[(start + turn) % LANES.len()]).to_string(), generated(span));
     let runtime = runtime(span);
     quote_spanned!(generated(span)=> #runtime::#lane)
+}
+
+pub fn continuation_name(mode: Mode) -> &'static str {
+    ["OnceCont", "Cont", "SendOnceCont", "SendCont"][usize::from(mode.clones) + 2 * usize::from(mode.sends)]
 }
 
 pub fn outer_lifetime() -> Lifetime {
@@ -53,9 +75,13 @@ pub fn call(program: &Program, mut call: Expr, context: Expr) -> Expr {
         let name = Ident::new(name, generated(span));
         // The user's macro makes the path, so that its import is used.
         let function = expanded::call(&macros::original(shift).path, quote_spanned!(generated(span)=> #runtime::#name));
-        let mut attributes = std::mem::take(&mut shift.attrs);
-        clear_all(&mut attributes);
-        return template!(span, [Expr::Verbatim(function), take(&mut shift.args[0]), context] => #(#attributes)* _0(_1, _2));
+        let mut attrs = std::mem::take(&mut shift.attrs);
+        clear_all(&mut attrs);
+        // With the user's span on both pairs of parentheses, the continuation knows the user's line.
+        let (paren_token, expr) = (syn::token::Paren(span), Box::new(Expr::Verbatim(function)));
+        let func = Box::new(Expr::Paren(syn::ExprParen { attrs: Vec::new(), paren_token, expr }));
+        let args = [take(&mut shift.args[0]), context].into_iter().collect();
+        return Expr::Call(syn::ExprCall { attrs, func, paren_token, args });
     }
     let site = program.shifting_site(&call).filter(|site| site.kind == SiteKind::Call);
     let callee = site.and_then(|site| site.callees.iter().find(|&&callee| program.regions[callee].shifts));

@@ -23,7 +23,9 @@ pub fn shifts(program: &mut Program) {
     forget_unused_twins(program);
     for region in 0..program.regions.len() {
         let function = program.regions[region].function;
-        if program.regions[region].kind == RegionKind::Reset && is_used(program, function) {
+        if matches!(program.regions[region].kind, RegionKind::Reset | RegionKind::ShiftingClosure)
+            && is_used(program, function)
+        {
             program.functions[function].has_reset = true;
         }
         let error = check(program, region);
@@ -75,6 +77,11 @@ impl Search<'_> {
             let may_be_in_trait = function.owner.trait_name.is_some()
                 || function.owner.kind == OwnerKind::Unseen && function.signature.receiver().is_some();
             if function.is_annotated && (function.body.is_none() || may_be_in_trait && !function.options.is_empty()) {
+                self.reach(id, &mut seeds);
+            }
+        }
+        for id in 0..self.program.regions.len() {
+            if self.program.regions[id].kind == RegionKind::ShiftingClosure {
                 self.reach(id, &mut seeds);
             }
         }

@@ -22,10 +22,13 @@ mod resolve;
 mod rewrite;
 mod signature;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 use proc_macro::TokenStream;
+use proc_macro2::TokenStream as TokenStream2;
 use program::Program;
-use syntax::expanded;
+use syntax::{expanded, limits};
 
 /// Rewrites the functions that shift, in a function, an `impl`, a trait or an inline module.
 ///
@@ -43,13 +46,7 @@ use syntax::expanded;
 /// | `#[cps(B, multi, send)]` | Callees may resume more than once, or on other threads. |
 #[proc_macro_attribute]
 pub fn cps(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    if expanded::contents(arguments.clone().into()).is_some() {
-        return item;
-    }
-    match collect::item(arguments.into(), item.clone().into()) {
-        Ok((program, root)) => rewrite::item(&mut analyse(program), root).into(),
-        Err(error) => TokenStream::from_iter([error.into_compile_error().into(), item]),
-    }
+    attribute(arguments.into(), item.into()).into()
 }
 
 /// Runs an expression, and delimits the shifts in it.
@@ -60,11 +57,16 @@ pub fn cps(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// shifts. For a plain `f`, write `reset!({ f(…) })`.
 #[proc_macro]
 pub fn reset(input: TokenStream) -> TokenStream {
-    let expansion = expanded::contents(input.clone().into()).unwrap_or_else(|| match collect::reset(input.into()) {
-        Ok(program) => rewrite::lone_reset(&mut analyse(program)),
-        Err(error) => error.into_compile_error(),
-    });
-    expansion.into()
+    lone("reset", input.into()).into()
+}
+
+/// Makes a closure that shifts into a value that any function can take.
+///
+/// The value implements `ShiftingFnOnce`, and `ShiftingFnMut` and `ShiftingFn` if the closure would implement `FnMut`
+/// and `Fn`. Give its parameters their types. Its continuations are one-shot.
+#[proc_macro]
+pub fn shifting(input: TokenStream) -> TokenStream {
+    lone("shifting", input.into()).into()
 }
 
 /// Takes the rest of the computation, up to the nearest [`reset!`], and makes a handler's value the reset's.
@@ -82,12 +84,36 @@ pub fn shift(input: TokenStream) -> TokenStream {
     expanded::contents(input.into()).unwrap_or_else(|| find::no_reset().into_compile_error()).into()
 }
 
+fn attribute(arguments: TokenStream2, item: TokenStream2) -> TokenStream2 {
+    if expanded::contents(arguments.clone()).is_some() {
+        return item;
+    }
+    let expansion = guarded(&item, || {
+        let (program, root) = collect::item(arguments, item.clone())?;
+        Ok(rewrite::item(&mut analyse(program), root))
+    });
+    expansion.unwrap_or_else(|error| [error.into_compile_error(), item].into_iter().collect())
+}
+
+fn lone(name: &str, input: TokenStream2) -> TokenStream2 {
+    expanded::contents(input.clone()).unwrap_or_else(|| {
+        let expansion = guarded(&input, || Ok(rewrite::lone(&mut analyse(collect::lone(name, input.clone())?))));
+        expansion.unwrap_or_else(syn::Error::into_compile_error)
+    })
+}
+
+fn guarded(input: &TokenStream2, expand: impl FnOnce() -> syn::Result<TokenStream2>) -> syn::Result<TokenStream2> {
+    limits::check(input.clone())?;
+    emit::find_runtime();
+    stacker::grow(limits::STACK, expand)
+}
+
 fn analyse(mut program: Program) -> Program {
     resolve::calls(&mut program);
     find::shifts(&mut program);
     desugar::bodies(&mut program);
     infer::answers(&mut program);
-    closures::split_by_cfg(&mut program);
+    closures::prepare(&mut program);
     resolve::variables(&mut program);
     program
 }

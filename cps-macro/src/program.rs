@@ -42,6 +42,7 @@ pub struct Function {
     /// The copy that takes shifting closures.
     pub twin: Option<RegionId>,
     pub is_twin: bool,
+    /// It has a `reset!` or a `shifting!`.
     pub has_reset: bool,
     /// For each parameter, the variables that it binds.
     pub parameters: Vec<Vec<VariableId>>,
@@ -90,6 +91,8 @@ pub enum RegionKind {
     PlainClosure,
     /// A closure whose callers can be rewritten. What it does counts for the region around it.
     Closure,
+    /// The closure of a `shifting!`, which takes a task whatever it does.
+    ShiftingClosure,
 }
 
 /// A place that may shift.

@@ -441,9 +441,14 @@ fn take_shifting_closures(signature: &mut Signature, scope: &TokenStream) {
         bound.path = parse_quote!(::core::ops);
         bound.path.segments.push(last);
     };
+    let closures = closure_inputs(signature);
     bounds_of(&mut signature.generics).into_iter().for_each(|(_, bound)| rewrite(bound));
-    for input in &mut signature.inputs {
-        let FnArg::Typed(input) = input else { continue };
+    for (input, closure) in signature.inputs.iter_mut().zip(closures) {
+        let (FnArg::Typed(input), Some(_)) = (input, closure) else { continue };
+        // A closure in `Box::new` would get no types for its parameters, so the call gives it without the box.
+        if matches!(&*input.ty, Type::Path(path) if last_name(&path.path) == "Box") {
+            *input.ty = pointee(&mut input.ty).clone();
+        }
         let ty = pointee(&mut input.ty);
         match &*ty {
             Type::TraitObject(syn::TypeTraitObject { bounds, .. }) if bounds.iter().any(is_fn_bound) => {

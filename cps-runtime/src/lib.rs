@@ -28,26 +28,33 @@
 //! | [`SendCont`] | on several threads at once | `Clone + Send + Sync` |
 #![deny(unsafe_code)]
 
+// For the code that `#[cps]` writes in this crate.
+extern crate self as cps_runtime;
+
+mod closure;
 #[allow(missing_docs)]
 mod frames;
 #[allow(missing_docs)]
 mod support;
 
-pub use cps_macro::{cps, reset, shift};
+pub use closure::{ShiftingFn, ShiftingFnMut, ShiftingFnOnce};
+pub use cps_macro::{cps, reset, shift, shifting};
 pub use frames::cont::{Cont, OnceCont, SendCont, SendOnceCont};
 
 /// What generated code needs. All of it is safe to call, and none of it is stable.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::closure::Shifting;
     pub use crate::frames::context::{EnclosingReset, Step, escape, reset, ret, shift};
     pub use crate::frames::lanes::*;
+    pub use crate::frames::locals::And;
     pub use crate::frames::mode::{Escape, Inferred, Multi, Once, SendMulti, SendOnce};
     pub use crate::frames::task::{Scope, Task};
     pub use crate::support::adaptors::*;
     pub use crate::support::checks::*;
     pub use crate::support::end::then_end;
     pub use crate::support::exits::*;
-    pub use crate::support::locals::{And, Moved, Reborrow, Slot};
+    pub use crate::support::locals::{Moved, Reborrow, Slot};
     pub use std::convert::{Infallible, identity};
     pub use std::future::pending;
     pub use std::iter::{IntoIterator, Iterator};

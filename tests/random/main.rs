@@ -1,6 +1,7 @@
 //! Random programs, with plain `rustc` as the oracle.
 //!
-//! `RANDOM_PROGRAMS` says how many to try, and `RANDOM_SEED` which to start from.
+//! `RANDOM_PROGRAMS` says how many to try, `RANDOM_SEED` which to start from, `RANDOM_EDITION` in which edition,
+//! and `RANDOM_VARIANT` names the one variant to try.
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -44,12 +45,12 @@ const VARIANTS: [Variant; 4] = [
             );
             format!("use crate::parked::pause; {functions} {run}").replace('¶', ".cps()")
         },
-        least_accepted: 25,
+        least_accepted: 60,
     },
     Variant {
         name: "multi_shot",
         wrap: |functions, body| module("Cont<'static, (), Parked>| -> Parked { Parked::Fork(k) }", functions, body),
-        least_accepted: 40,
+        least_accepted: 60,
     },
 ];
 
@@ -61,12 +62,19 @@ fn module(handler: &str, functions: &str, body: &str) -> String {
     format!("#[cps_runtime::cps] mod inner {{ use crate::*; {pause} {functions} fn main_body() -> i64 {{ {body} }} {run} }} pub use inner::run;").replace('¶', "")
 }
 
+fn variants() -> impl Iterator<Item = &'static Variant> {
+    let chosen = std::env::var("RANDOM_VARIANT").ok();
+    VARIANTS
+        .iter()
+        .filter(move |variant| variant.name == "plain" || chosen.as_ref().is_none_or(|name| name == variant.name))
+}
+
 /// Builds the programs, leaving out those that do not compile, and runs the comparisons. Returns what was left out.
 fn check(package: &Package, seeds: &[u64]) -> BTreeMap<(u64, &'static str), String> {
     let mut refused = BTreeMap::new();
     for &seed in seeds {
         let (functions, body) = generator::program(seed);
-        for variant in &VARIANTS {
+        for variant in variants() {
             package.write(
                 &format!("src/{}_{seed}.rs", variant.name),
                 &format!("use crate::*; {}", (variant.wrap)(&functions, &body)),
@@ -77,7 +85,7 @@ fn check(package: &Package, seeds: &[u64]) -> BTreeMap<(u64, &'static str), Stri
         let mut main = format!("{}\n", include_str!("harness.rs"));
         let mut calls = String::new();
         for (&seed, Variant { name, .. }) in
-            seeds.iter().flat_map(|seed| VARIANTS.iter().map(move |variant| (seed, variant)))
+            seeds.iter().flat_map(|seed| variants().map(move |variant| (seed, variant)))
         {
             if !refused.contains_key(&(seed, "plain")) && !refused.contains_key(&(seed, *name)) {
                 writeln!(main, "mod {name}_{seed};").unwrap();
@@ -91,7 +99,7 @@ fn check(package: &Package, seeds: &[u64]) -> BTreeMap<(u64, &'static str), Stri
         }
         let (errors, known) = (String::from_utf8_lossy(&output.stderr), refused.len());
         for error in errors.split("\nerror").filter(|_| errors.contains("could not compile")) {
-            let names = seeds.iter().flat_map(|&seed| VARIANTS.iter().map(move |variant| (seed, variant.name)));
+            let names = seeds.iter().flat_map(|&seed| variants().map(move |variant| (seed, variant.name)));
             refused.extend(
                 names
                     .filter(|(seed, name)| error.contains(&format!("src/{name}_{seed}.rs")))
@@ -113,7 +121,7 @@ fn random_programs_behave_as_plain_rust_does() {
     let invalid: BTreeSet<u64> = refused.keys().filter(|(_, name)| *name == "plain").map(|&(seed, _)| seed).collect();
     let valid = seeds.len() - invalid.len();
     assert!(valid * 10 >= seeds.len() * 8, "only {valid} programs are valid Rust: {:?}", refused.values().next());
-    for variant in &VARIANTS[1..] {
+    for variant in variants().skip(1) {
         let errors: Vec<_> = refused
             .iter()
             .filter(|((seed, name), _)| *name == variant.name && !invalid.contains(seed))

@@ -1,8 +1,5 @@
 //! A macro cannot evaluate `#[cfg]`, and what a frame holds depends on it. So such a body is written once for each case.
 
-use crate::program::{Program, RegionId};
-use crate::syntax::macros::{self, Kind};
-use crate::syntax::marks::Mark;
 use crate::syntax::template::template;
 use crate::syntax::{start_of, take};
 use proc_macro2::TokenStream;
@@ -13,14 +10,9 @@ use syn::{Attribute, Expr, Stmt};
 /// Each doubles the body.
 const MOST_CONDITIONS: usize = 4;
 
-/// Makes `{ #[cfg(c)] { … } #[cfg(not(c))] { … } }` of each body that needs it.
-pub fn split_by_cfg(program: &mut Program) {
-    program.change_bodies(|program, function, body| {
-        if program.needs_rewriting(function) {
-            Resets(program).visit_expr_mut(body);
-            split_if_chained(program, function, body);
-        }
-    });
+/// Makes `{ #[cfg(c)] { … } #[cfg(not(c))] { … } }` of a body that needs it.
+pub fn split_by_cfg(body: &mut Expr) {
+    split(body, MOST_CONDITIONS);
 }
 
 pub fn for_each_version(
@@ -40,27 +32,6 @@ pub fn for_each_version(
         return Ok(quote!(#[cfg(#condition)] { #with } #[cfg(#opposite)] { #without }));
     }
     write(body)
-}
-
-struct Resets<'a>(&'a Program);
-
-impl VisitMut for Resets<'_> {
-    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
-
-    fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        visit_mut::visit_expr_mut(self, expr);
-        if let (Some(Kind::Reset), Some(region), Expr::Call(reset)) = (macros::kind(expr), Mark::Region.of(expr), expr)
-        {
-            split_if_chained(self.0, region, &mut reset.args[0]);
-        }
-    }
-}
-
-fn split_if_chained(program: &Program, region: RegionId, body: &mut Expr) {
-    let facts = &program.regions[region].facts;
-    if facts.mode.may_clone() || facts.changes_answer {
-        split(body, MOST_CONDITIONS);
-    }
 }
 
 fn split(body: &mut Expr, allowance: usize) {

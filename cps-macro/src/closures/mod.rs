@@ -15,14 +15,50 @@ mod lower;
 mod outer;
 pub mod uses;
 
-pub use cfg::split_by_cfg;
 pub use evident::{is_evident, shifts_only_in_loops};
 pub use outer::passed_outer_variables;
 
+use crate::desugar::local_closures;
 use crate::program::{Program, RegionId};
 use crate::signature::Shifting;
+use crate::syntax::macros::{self, Kind};
+use crate::syntax::marks::Mark;
 use proc_macro2::TokenStream;
 use syn::Expr;
+use syn::visit_mut::{self, VisitMut};
+
+/// Simplifies the bodies that can only become closures. This adds variables, so it comes before they are resolved.
+pub fn prepare(program: &mut Program) {
+    struct Preparer<'a>(&'a mut Program);
+
+    impl Preparer<'_> {
+        fn body(&mut self, region: RegionId, body: &mut Expr) {
+            self.visit_expr_mut(body);
+            let (facts, function) = (&self.0.regions[region].facts, self.0.regions[region].function);
+            if facts.mode.may_clone() || facts.changes_answer {
+                local_closures::inline(self.0, function, body);
+                cfg::split_by_cfg(body);
+            }
+        }
+    }
+
+    impl VisitMut for Preparer<'_> {
+        fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+        fn visit_expr_mut(&mut self, expr: &mut Expr) {
+            match (macros::kind(expr), Mark::Region.of(expr), expr) {
+                (Some(Kind::Reset), Some(region), Expr::Call(reset)) => self.body(region, &mut reset.args[0]),
+                (.., expr) => visit_mut::visit_expr_mut(self, expr),
+            }
+        }
+    }
+
+    program.change_bodies(|program, function, body| {
+        if program.needs_rewriting(function) {
+            Preparer(program).body(function, body);
+        }
+    });
+}
 
 pub fn function(program: &mut Program, id: RegionId, shifting: &mut Shifting, body: &Expr) -> syn::Result<TokenStream> {
     // `self` travels under another name, which is the one that has to be `mut`.

@@ -114,7 +114,12 @@ impl Classifier<'_> {
         }
         match expr {
             Expr::Field(field) => self.place(&mut field.base, usage, true),
-            Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => self.place(&mut unary.expr, usage, true),
+            Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => {
+                // Moving out of a box leaves nothing that anyone could miss.
+                let is_box = variable(&unary.expr)
+                    .is_some_and(|id| matches!(&self.program.variables[id].ty, Ty::Named(name, _) if name == "Box"));
+                self.place(&mut unary.expr, usage, is_part || !(is_box && usage == Move));
+            }
             Expr::Index(index) => {
                 self.place(&mut index.expr, usage, true);
                 self.visit_expr_mut(&mut index.index);

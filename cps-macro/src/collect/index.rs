@@ -1,7 +1,8 @@
 //! The names that the annotated item declares and imports.
 
 use crate::program::{Owner, OwnerKind, RegionId, ScopeId};
-use crate::syntax::{bare_type, last_name, name_of};
+use crate::resolve::habits::is_in_prelude;
+use crate::syntax::{bare_type, is_capitalised, last_name, name_of};
 use std::collections::HashMap;
 use syn::{Fields, Generics, Item, ItemMacro, Signature, Type, UseTree};
 
@@ -34,6 +35,7 @@ struct Scope {
 }
 
 pub struct TypeInfo {
+    pub scope: ScopeId,
     pub generics: Generics,
     /// A struct has one, named as the struct is.
     pub variants: Vec<(String, Fields)>,
@@ -62,7 +64,7 @@ impl Index {
 
     pub fn add_item(&mut self, scope: ScopeId, item: &Item) {
         let mut add_type = |ident, generics: &Generics, variants, alias| {
-            self.types.insert(name_of(ident), TypeInfo { generics: generics.clone(), variants, alias });
+            self.types.insert(name_of(ident), TypeInfo { scope, generics: generics.clone(), variants, alias });
         };
         match item {
             Item::Struct(it) => add_type(&it.ident, &it.generics, vec![(name_of(&it.ident), it.fields.clone())], None),
@@ -129,6 +131,43 @@ impl Index {
             }
             _ => self.find(scope, path, depth, &|scope, name| scope.modules.get(name).copied()),
         }
+    }
+
+    /// Rewrites the path of a type that is written in `from`, so that it names the same in `to`.
+    pub fn repath(&self, path: &mut syn::Path, from: ScopeId, to: ScopeId) {
+        let ancestors = |scope| -> Vec<ScopeId> {
+            std::iter::successors(Some(self.enclosing_module(scope)), |&scope| {
+                Some(self.enclosing_module(self.scopes[scope].parent?))
+            })
+            .collect()
+        };
+        let (origin, here) = (ancestors(from), ancestors(to));
+        let names: Vec<String> = path.segments.iter().map(|segment| name_of(&segment.ident)).collect();
+        let (ups, own) = (names.iter().take_while(|name| *name == "super").count(), usize::from(names[0] == "self"));
+        let ups = ups.min(origin.len() - 1);
+        let (base, name) = (origin[ups], &names[ups + own]);
+        let declared =
+            self.types.get(name).map(|info| self.enclosing_module(info.scope)).filter(|_| names.len() == ups + own + 1);
+        let scope = &self.scopes[base];
+        let is_imported = scope.imports.iter().any(|(imported, _)| {
+            imported.as_ref().map_or(is_capitalised(name) && !is_in_prelude(name), |it| it == name)
+        });
+        let is_relative = ups + own > 0 || scope.modules.contains_key(name) || is_imported && here.contains(&base);
+        let Some(home) =
+            declared.or(is_relative.then_some(base)).filter(|_| origin[0] != here[0] && path.leading_colon.is_none())
+        else {
+            return;
+        };
+        let home = ancestors(home);
+        let up = here.iter().take_while(|scope| !home.contains(scope)).map(|_| "super");
+        let down: Vec<&str> = home
+            .iter()
+            .take_while(|scope| !here.contains(scope))
+            .filter_map(|&scope| self.scopes[scope].module_name.as_deref())
+            .collect();
+        let prefix =
+            up.chain(down.into_iter().rev()).map(|name| syn::Ident::new(name, proc_macro2::Span::call_site()).into());
+        path.segments = prefix.chain(path.segments.iter().skip(ups + own).cloned()).collect();
     }
 
     fn enclosing_module(&self, scope: ScopeId) -> ScopeId {

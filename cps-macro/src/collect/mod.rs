@@ -49,8 +49,8 @@ pub fn item(arguments: TokenStream, tokens: TokenStream) -> syn::Result<(Program
     Ok((collector.finish()?, root))
 }
 
-/// A `reset!` outside any attribute is the body of a function of its own.
-pub fn reset(input: TokenStream) -> syn::Result<Program> {
+/// A `reset!` or the like outside any attribute is the body of a function of its own.
+pub fn lone(name: &str, input: TokenStream) -> syn::Result<Program> {
     let one_expression = |input: syn::parse::ParseStream| {
         input.parse::<syn::Expr>()?;
         input.parse::<Option<syn::Token![,]>>()
@@ -59,7 +59,8 @@ pub fn reset(input: TokenStream) -> syn::Result<Program> {
     let mut collector = Collector::default();
     collector.program.index.add_scope(None, None);
     collector.program.is_lone_reset = true;
-    let mut body: Block = parse_quote!({ reset!(#input) });
+    let (runtime, name) = (crate::emit::crate_name(Span::call_site()), syn::Ident::new(name, Span::call_site()));
+    let mut body: Block = parse_quote!({ ::#runtime::#name!(#input) });
     collector.function(&mut Vec::new(), &parse_quote!(fn __reset()), Some(&mut body));
     collector.finish()
 }

@@ -141,7 +141,11 @@ impl Rewriter<'_> {
             _ => return,
         };
         for (argument, arity) in arguments.iter_mut().zip(arities.into_iter().skip(usize::from(is_method))) {
-            let (Some(arity), passed) = (arity.map(|inputs| inputs.len()), passed_mut(argument)) else { continue };
+            let Some(arity) = arity.map(|inputs| inputs.len()) else { continue };
+            if matches!(argument, Expr::Call(_)) {
+                *argument = take(passed_mut(argument));
+            }
+            let passed = passed_mut(argument);
             let site = self.program.shifting_site(passed);
             let takes_task = site
                 .is_some_and(|site| site.callees.first().is_none_or(|&callee| callee >= self.program.functions.len()));
@@ -208,6 +212,8 @@ impl VisitMut for Rewriter<'_> {
             return visit_mut::visit_expr_mut(self, expr);
         };
         let span = start_of(expr);
+        // An expression that ended in a generated token would be reported, if it panics, at the attribute.
+        let wait = quote_spanned!(span=> .await);
         self.pass_closures(expr);
         visit_mut::visit_expr_mut(self, expr);
         *expr = match (kind, take(expr)) {
@@ -218,12 +224,12 @@ impl VisitMut for Rewriter<'_> {
             (SiteKind::LocalCall | SiteKind::Parameter, call) => {
                 let (attributes, call) =
                     without_attributes(emit::call(self.program, call, template!(span, [] => task)));
-                template!(span, [call] => #(#attributes)* _0.await)
+                template!(span, [call] => #(#attributes)* _0 #wait)
             }
             (_, call) => {
                 let (attributes, call) =
                     without_attributes(emit::call(self.program, call, template!(span, [] => task.pass())));
-                template!(span, [call] => #(#attributes)* _0.on(task).await)
+                template!(span, [call] => #(#attributes)* _0.on(task) #wait)
             }
         };
     }

@@ -6,7 +6,7 @@ use crate::emit::runtime;
 use crate::resolve::evidence::Ty;
 use crate::syntax::marks::Mark;
 use crate::syntax::template::template;
-use crate::syntax::{bare, name_of, refusal, start_of, take};
+use crate::syntax::{bare, generic_arguments, name_of, refusal, start_of, take};
 use syn::{Expr, ExprCall, parse_quote};
 
 /// Each name, and how many arguments it takes.
@@ -54,7 +54,13 @@ impl Desugarer<'_> {
         let mut operands = Operands::new(span);
         let body = match expr {
             Expr::Call(call) if is_from_fn(call) => {
-                self.array(&mut operands, parse_quote!(#runtime::ArrayBuilder::indices()), take(&mut call.args[0]))
+                let Expr::Path(path) = bare(&call.func) else { unreachable!("`is_from_fn` checked") };
+                let given = generic_arguments(&path.path).take(2);
+                self.array(
+                    &mut operands,
+                    parse_quote!(#runtime::ArrayBuilder::<#(#given),*>::indices()),
+                    take(&mut call.args[0]),
+                )
             }
             Expr::MethodCall(call) if ADAPTORS.contains(&(&name_of(&call.method), call.args.len())) => {
                 let ty = self.program.type_of(&call.receiver, &self.program.functions[self.function]);

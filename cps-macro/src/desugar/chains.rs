@@ -188,7 +188,8 @@ impl Desugarer<'_> {
             Some(argument) => argument,
             None => parse_quote!(0usize),
         };
-        let needs_state = !matches!(&*name, "map" | "filter" | "filter_map" | "collect" | "for_each" | "sum");
+        let needs_state = ["scan", "take", "skip", "zip", "enumerate", "skip_while", "fold", "try_fold", "position"]
+            .contains(&&*name);
         let state = if needs_state { self.operand(operands, "state", state) } else { self.fresh("state") };
         let callback = closure.map(|closure| self.callback(operands, closure, false));
         let result = call.turbofish.as_ref().and_then(|list| list.args.first()).map_or(quote!(_), |ty| quote!(#ty));

@@ -71,7 +71,7 @@ impl Desugarer<'_> {
         let shift = Shift { call: mac, site, span, k: variables_bound(&handler.inputs[0]).pop(), annotation };
         let mut declared = self.declared(&shift, handler);
         if let Some(k) = shift.k {
-            Resumes(k).visit_expr_mut(&mut handler.body);
+            Resumes(vec![k]).visit_expr_mut(&mut handler.body);
         }
         let handler_shifts = self.program.regions[region].shifts;
         let ignores = shift.k.is_none_or(|k| !variables_used(&handler.body).contains(&k));
@@ -248,11 +248,10 @@ impl Desugarer<'_> {
     /// A handler that gets its continuation. It takes the locals that it names, and borrows what is outside the reset.
     fn capturing(&mut self, shift: &Shift, mut handler: ExprClosure, mode: Mode) -> Expr {
         if shift.annotation.is_none() {
-            let name = ["OnceCont", "Cont", "SendOnceCont", "SendCont"]
-                [usize::from(mode.clones) + 2 * usize::from(mode.sends)];
-            let name = Ident::new(name, generated(shift.span));
+            let name = Ident::new(crate::emit::continuation_name(mode), generated(shift.span));
             let pattern = std::mem::replace(&mut handler.inputs[0], parse_quote!(_));
-            let ty = syn::parse_quote_spanned!(generated(shift.span)=> ::cps_runtime::#name<'_, _, _>);
+            let runtime = crate::emit::crate_name(shift.span);
+            let ty = syn::parse_quote_spanned!(generated(shift.span)=> ::#runtime::#name<'_, _, _>);
             handler.inputs[0] = Pat::Type(syn::PatType {
                 attrs: Vec::new(),
                 pat: Box::new(pattern),
@@ -331,16 +330,28 @@ pub fn resumed_value(expr: &Expr, k: VariableId) -> Option<&Expr> {
     }
 }
 
-/// `k(x)` becomes `k.resume(x)`.
-struct Resumes(VariableId);
+/// `k(x)` becomes `k.resume(x)`, also where `k` has been cloned, borrowed or moved to another variable.
+struct Resumes(Vec<VariableId>);
 
 impl VisitMut for Resumes {
     fn visit_item_mut(&mut self, _: &mut syn::Item) {}
 
+    fn visit_local_mut(&mut self, local: &mut syn::Local) {
+        visit_mut::visit_local_mut(self, local);
+        let source = local.init.as_ref().map(|init| match bare(&init.expr) {
+            Expr::Reference(borrow) => &*borrow.expr,
+            Expr::MethodCall(call) if call.method == "clone" => &*call.receiver,
+            other => other,
+        });
+        if source.and_then(variable).is_some_and(|source| self.0.contains(&source)) {
+            self.0.extend(variables_bound(&local.pat));
+        }
+    }
+
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         visit_mut::visit_expr_mut(self, expr);
         if let Expr::Call(call) = expr
-            && variable(&call.func) == Some(self.0)
+            && variable(&call.func).is_some_and(|called| self.0.contains(&called))
         {
             let span = start_of(&call.func);
             *expr = Expr::MethodCall(syn::ExprMethodCall {

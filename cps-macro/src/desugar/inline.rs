@@ -24,6 +24,9 @@ impl Operands {
 
     /// `match (operands) { (names) => body }`, which keeps the operands' temporaries as long as the call would.
     pub fn around(self, body: Expr) -> Expr {
+        if self.pairs.is_empty() {
+            return template!(self.span, [body] => (_0));
+        }
         let (names, operands) = tuples(self.span, self.pairs);
         template!(self.span, [operands, names, body] => (match _0 { #[allow(unused_mut)] _1 => _2 }))
     }
@@ -109,7 +112,7 @@ impl Desugarer<'_> {
     }
 
     /// `|p| body`, applied to `a`, becomes `{ let t = a; let p = t; 'closure: { body } }`.
-    fn inline(&mut self, closure: ExprClosure, arguments: Vec<Expr>) -> Expr {
+    pub(super) fn inline(&mut self, closure: ExprClosure, arguments: Vec<Expr>) -> Expr {
         let span = closure.or1_token.span;
         if closure.inputs.len() != arguments.len() {
             self.refuse(syn::Error::new(span, format!("this closure should take {} arguments", arguments.len())));

@@ -4,6 +4,7 @@ pub mod adaptors;
 mod chains;
 pub mod handlers;
 mod inline;
+pub mod local_closures;
 
 use crate::emit::runtime;
 use crate::program::{Program, RegionId, SiteKind, VariableId};
@@ -84,7 +85,13 @@ impl Desugarer<'_> {
     fn rebinding(&self, variable: VariableId) -> (Pat, Expr) {
         let variable = &self.program.variables[variable];
         let (name, mutability) = (&variable.ident, variable.is_mutable.then(<syn::Token![mut]>::default));
-        (syn::parse_quote!(#mutability #name), syn::parse_quote!(#name))
+        // The first `mut` would be warned of, if all that changes the variable were in the inner scope.
+        let value = if variable.is_mutable {
+            template!(name.span(), [] => { let _ = &mut #name; #name })
+        } else {
+            syn::parse_quote!(#name)
+        };
+        (syn::parse_quote!(#mutability #name), value)
     }
 
     fn inside_reset(&mut self, body: &mut Expr) {
@@ -104,7 +111,11 @@ impl VisitMut for Desugarer<'_> {
         {
             return self.shift(expr, true);
         }
+        let is_loop = matches!(stmt, Stmt::Expr(Expr::ForLoop(_), _));
         visit_mut::visit_stmt_mut(self, stmt);
+        if let (true, Stmt::Expr(Expr::Paren(_), semicolon)) = (is_loop, stmt) {
+            semicolon.get_or_insert_default();
+        }
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {

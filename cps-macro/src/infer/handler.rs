@@ -72,7 +72,7 @@ pub fn declared_by_use(program: &Program, body: &Expr, k: VariableId, function: 
     let mut field = |ty: &Type, generics: &syn::Generics| {
         // The type's own parameters mean nothing here, unless the function has the same.
         let is_foreign = |parameter: &syn::TypeParam| !mentions(&own.signature.generics, &name_of(&parameter.ident));
-        let mut found = Declared::read(program, ty, function, function)?;
+        let mut found = Declared::read(program, unwrapped_type(ty), function, function)?;
         if generics.type_params().any(is_foreign) {
             (found.answers, found.whole) = Default::default();
         }
@@ -88,7 +88,9 @@ pub fn declared_by_use(program: &Program, body: &Expr, k: VariableId, function: 
             Expr::Struct(value) => value.fields.iter().map(|field| &field.expr).collect(),
             _ => return true,
         };
-        let Some(at) = arguments.iter().position(|argument| variable(argument) == Some(k)) else { return true };
+        let Some(at) = arguments.iter().position(|argument| variable(unwrapped(argument)) == Some(k)) else {
+            return true;
+        };
         let constructor = match expr {
             Expr::Struct(value) => Some((&value.path, value.fields[at].member.clone())),
             Expr::Call(call) if Mark::Site.of(expr).is_none() => match bare(&call.func) {
@@ -110,6 +112,25 @@ pub fn declared_by_use(program: &Program, body: &Expr, k: VariableId, function: 
         true
     });
     declared
+}
+
+/// What is in `Some(…)` or `Box::new(…)`.
+fn unwrapped(expr: &Expr) -> &Expr {
+    match bare(expr) {
+        Expr::Call(call) if call.args.len() == 1 && (mentions(&call.func, "Some") || mentions(&call.func, "Box")) => {
+            unwrapped(&call.args[0])
+        }
+        other => other,
+    }
+}
+
+fn unwrapped_type(ty: &Type) -> &Type {
+    match bare_type(ty) {
+        Type::Path(path) if ["Option", "Box"].contains(&&*last_name(&path.path)) => {
+            type_arguments(&path.path).next().map_or(ty, unwrapped_type)
+        }
+        other => other,
+    }
 }
 
 /// The facts of a shift's site. `closure` is the handler, with its `k`, if it is written out.

@@ -34,7 +34,8 @@ pub fn answers(program: &mut Program) {
     for _ in 0..MOST_ROUNDS {
         if !(settle(program, gather, &order)
             || settle(program, hand_down, &callers_first)
-            || settle(program, default, &order))
+            || settle(program, default, &order)
+            || settle(program, conform, &order))
         {
             break;
         }
@@ -334,4 +335,16 @@ fn default(program: &mut Program, id: RegionId) -> bool {
     let region = &mut program.regions[id];
     let swapped = Answers { rest: region.facts.answers.reset.clone(), reset: region.facts.answers.rest.clone() };
     region.kind == RegionKind::Function && fill(&mut region.facts.answers, swapped)
+}
+
+/// A function that nothing reaches takes the answer type that all the others have.
+fn conform(program: &mut Program, id: RegionId) -> bool {
+    let facts = &program.regions[id].facts;
+    if id >= program.functions.len() || !facts.needs_answer || facts.answers != Answers::default() {
+        return false;
+    }
+    let mut known = (0..program.functions.len()).filter_map(|other| answers_of(program, other, id).reset);
+    let Some(answer) = known.next().filter(|first| known.all(|other| is_same(first, &other))) else { return false };
+    program.regions[id].facts.answers.reset = Some(answer);
+    true
 }

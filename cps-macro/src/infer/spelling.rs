@@ -100,7 +100,9 @@ impl Program {
         };
         let arguments: Vec<_> = info.generics.params.iter().map(argument).collect::<Option<_>>()?;
         let name = Ident::new(&name, proc_macro2::Span::call_site());
-        Some(if arguments.is_empty() { parse_quote!(#name) } else { parse_quote!(#name<#(#arguments),*>) })
+        let mut path = if arguments.is_empty() { parse_quote!(#name) } else { parse_quote!(#name<#(#arguments),*>) };
+        self.index.repath(&mut path, info.scope, function.scope);
+        Some(parse_quote!(#path))
     }
 
     /// A type written in `from` as it can be written in `to`. A lifetime that `to` lacks becomes the continuation's.
@@ -191,6 +193,9 @@ impl VisitMut for Transplanter<'_> {
             Type::Path(path) => {
                 let first = &path.path.segments[0].ident;
                 self.is_spelled &= !has_parameter(self.from, first) || has_parameter(self.to, first);
+                if !has_parameter(self.from, first) {
+                    self.program.index.repath(&mut path.path, self.from.scope, self.to.scope);
+                }
                 self.program.reveal_lifetimes(&mut path.path);
             }
             _ => {}

@@ -126,3 +126,7 @@ pub fn is_standard_trait(name: &str) -> bool {
 pub fn hides_lifetime(name: &str) -> bool {
     is_in("Formatter Arguments Chars CharIndices Cow MutexGuard Ref RefMut OnceCont Cont SendOnceCont SendCont", name)
 }
+
+pub fn is_in_prelude(name: &str) -> bool {
+    is_in("Box Option Result Self String Vec", name)
+}

@@ -205,10 +205,10 @@ impl Resolver<'_> {
         }
     }
 
-    fn closure(&mut self, closure: &mut syn::ExprClosure, parameter: &Ty) {
+    fn closure(&mut self, closure: &mut syn::ExprClosure, parameter: &Ty, made_from: &[VariableId]) {
         self.scoped(|this| {
             for input in &mut closure.inputs {
-                this.bind_whole(input, parameter.clone(), &[]);
+                this.bind_whole(input, parameter.clone(), made_from);
             }
             this.visit_expr_mut(&mut closure.body);
         });
@@ -234,7 +234,7 @@ impl Resolver<'_> {
                     }
                 }
             }
-            Expr::Closure(closure) => self.closure(closure, &Ty::Unknown),
+            Expr::Closure(closure) => self.closure(closure, &Ty::Unknown, &[]),
             Expr::Let(test) => {
                 self.visit_expr_mut(&mut test.expr);
                 self.bind_to(&mut test.pat, &test.expr);

@@ -3,7 +3,7 @@
 use super::evidence::Ty;
 use super::{Resolver, habits};
 use crate::desugar::adaptors;
-use crate::program::{RegionId, RegionKind, SiteId, SiteKind};
+use crate::program::{OwnerKind, RegionId, RegionKind, SiteId, SiteKind, VariableId};
 use crate::signature::closure_inputs;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, attributes_mut, variable, variables_free};
@@ -28,6 +28,17 @@ impl Resolver<'_> {
                 let site = self.add_site(expr, SiteKind::Shift, Vec::new());
                 Mark::Region.put(expr, region);
                 self.program.sites[site].handler = named.first().copied();
+            }
+            (Some(Kind::Shifting), Expr::Call(call)) => {
+                let closure = bare_mut(&mut call.args[0]);
+                match self.initialiser(closure).filter(|_| matches!(closure, Expr::Closure(_))) {
+                    Some(region) => self.program.regions[region].kind = RegionKind::ShiftingClosure,
+                    None => self.error(refusal(
+                        start_of(closure),
+                        "`shifting!` takes a closure",
+                        "write `shifting!(|x| …)`",
+                    )),
+                }
             }
             (Some(Kind::Unknown), Expr::Call(call)) => {
                 let tokens = self.program.tokens_reached(macros::original(call));
@@ -65,7 +76,7 @@ impl Resolver<'_> {
     /// Resolves what a `let` is given, and returns its region if it is a closure.
     pub(super) fn initialiser(&mut self, value: &mut Expr) -> Option<RegionId> {
         let is_closure = matches!(crate::desugar::passed_mut(value), Expr::Closure(_));
-        let site = self.argument(value, is_closure.then_some(&Ty::Unknown))?;
+        let site = self.argument(value, is_closure.then_some(&Ty::Unknown), &[])?;
         self.program.sites[site].kind = SiteKind::Defined;
         self.program.sites[site].callees.first().copied()
     }
@@ -122,18 +133,22 @@ impl Resolver<'_> {
         }
     }
 
-    /// Resolves an argument. `parameter` is given if it may be a closure that shifts, and is what that would take.
-    fn argument(&mut self, argument: &mut Expr, parameter: Option<&Ty>) -> Option<SiteId> {
+    /// Resolves an argument. `parameter` is given if it may be a closure that shifts, and is what that would take;
+    /// the value for it comes from the variables `source`.
+    fn argument(&mut self, argument: &mut Expr, parameter: Option<&Ty>, source: &[VariableId]) -> Option<SiteId> {
         let passed = crate::desugar::passed_mut(argument);
         match (&mut *passed, parameter) {
             (Expr::Closure(closure), Some(parameter)) if self.makes_sites && closure.asyncness.is_none() => {
-                let region = self.in_region(RegionKind::Closure, |this| this.closure(closure, parameter));
+                let region = self.in_region(RegionKind::Closure, |this| this.closure(closure, parameter, source));
                 Some(self.add_site(passed, SiteKind::Passed, vec![region]))
             }
             (Expr::Path(path), Some(_)) if self.makes_sites => {
                 self.path(path, false);
                 let (kind, callees) = self.target(passed)?;
-                Some(self.add_site(passed, if kind == SiteKind::Parameter { kind } else { SiteKind::Passed }, callees))
+                let site =
+                    self.add_site(passed, if kind == SiteKind::Parameter { kind } else { SiteKind::Passed }, callees);
+                self.program.sites[site].arguments = vec![source.to_vec()];
+                Some(site)
             }
             _ => {
                 self.visit_expr_mut(argument);
@@ -173,7 +188,7 @@ impl Resolver<'_> {
                 named.push(variables_free(&call.receiver));
                 let (receiver, name) = (self.type_of(&call.receiver), name_of(&call.method));
                 let methods = self.program.methods_on(&receiver, &name, Some(call.args.len()));
-                if !methods.is_empty() && !is_marked {
+                if !methods.is_empty() {
                     target = Some((SiteKind::Call, methods));
                 } else if adaptors::takes_closure(&name) {
                     item = Some(if call.args.len() == 1 { receiver.content() } else { Ty::Unknown });
@@ -192,11 +207,17 @@ impl Resolver<'_> {
         for argument in arguments {
             let is_closure =
                 takes_closure.as_ref().is_some_and(|takes| takes.get(named.len()).is_some_and(Option::is_some));
-            closures.extend(self.argument(argument, item.as_ref().or(is_closure.then_some(&Ty::Unknown))));
+            closures.extend(self.argument(
+                argument,
+                item.as_ref().or(is_closure.then_some(&Ty::Unknown)),
+                &named.concat(),
+            ));
             named.push(variables_free(argument));
         }
         if let Some((kind, callees)) = target.or(is_marked.then_some((SiteKind::Marked, Vec::new()))) {
-            let site = self.add_site(expr, kind, callees);
+            // A method is found by a guess at its receiver's type. The mark says that it shifts, even if the guess does not.
+            let is_guess = kind == SiteKind::Call && self.program.functions[callees[0]].owner.kind != OwnerKind::None;
+            let site = self.add_site(expr, if is_marked && is_guess { SiteKind::Marked } else { kind }, callees);
             (self.program.sites[site].closures, self.program.sites[site].arguments) = (closures, named);
         }
     }

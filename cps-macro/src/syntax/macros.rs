@@ -19,6 +19,7 @@ pub enum Kind {
     /// A `shift!` whose handler ignores its continuation.
     Escape,
     Reset,
+    Shifting,
     /// Borrows all its arguments.
     Format,
     /// As `Format`, and does not return.
@@ -38,13 +39,15 @@ pub enum Kind {
 
 use Kind::*;
 
-const KINDS: [Kind; 11] = [Shift, Escape, Reset, Format, Panic, Write, Assert, Compare, List, Repeat, Unknown];
+const KINDS: [Kind; 12] =
+    [Shift, Escape, Reset, Shifting, Format, Panic, Write, Assert, Compare, List, Repeat, Unknown];
 
 impl Kind {
     fn named(name: &str) -> Self {
         match name {
             "shift" => Shift,
             "reset" => Reset,
+            "shifting" => Shifting,
             "format" | "format_args" | "print" | "println" | "eprint" | "eprintln" => Format,
             "panic" | "todo" | "unimplemented" | "unreachable" => Panic,
             "write" | "writeln" => Write,
@@ -188,7 +191,7 @@ fn arguments(kind: Kind, call: &Macro) -> Option<(Kind, Vec<Expr>)> {
         return Some((Repeat, vec![*repeat.expr, *repeat.len]));
     };
     let mut list: Vec<Expr> = list.into_iter().collect();
-    if matches!(kind, Shift | Reset) && list.len() != 1 {
+    if matches!(kind, Shift | Reset | Shifting) && list.len() != 1 {
         return None;
     }
     if let Some(Expr::Lit(ExprLit { lit: Lit::Str(format), .. })) =
@@ -358,6 +361,10 @@ pub fn close(kind: Kind, call: ExprCall) -> Expr {
             map_names(mac.tokens, &mut { replacement })
         }
         Repeat => quote!(#(#arguments);*),
+        Shifting => {
+            let runtime = crate::emit::runtime(span);
+            super::expanded::arguments(quote!(#runtime::Shifting(#(#arguments)*)))
+        }
         _ => {
             arguments.retain_mut(|argument| match argument {
                 Expr::Assign(assign) if Mark::Captured.get(&assign.attrs).is_some() => {
@@ -366,8 +373,10 @@ pub fn close(kind: Kind, call: ExprCall) -> Expr {
                 }
                 _ => true,
             });
-            let message = (kind == Assert && arguments.len() == 1).then(|| assertion_message(&mac, span));
-            quote!(#(#arguments),* #message)
+            if kind == Assert && arguments.len() == 1 {
+                arguments.push(assertion_message(&mac, span));
+            }
+            quote!(#(#arguments),*)
         }
     };
     let closed = Expr::Macro(ExprMacro { attrs: call.attrs, mac });
@@ -375,10 +384,11 @@ pub fn close(kind: Kind, call: ExprCall) -> Expr {
 }
 
 /// The message that `assert!` makes from its condition as the user wrote it.
-fn assertion_message(call: &Macro, span: Span) -> TokenStream {
+pub fn assertion_message(call: &Macro, span: Span) -> Expr {
     let condition = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated).ok();
-    let condition = condition.as_ref().and_then(Punctuated::first);
-    quote::quote_spanned!(super::generated(span)=> , "{}", ::core::concat!("assertion failed: ", ::core::stringify!(#condition)))
+    let message = format!("assertion failed: {}", condition.as_ref().and_then(Punctuated::first).to_token_stream());
+    let message = syn::LitStr::new(&message.replace('{', "{{").replace('}', "}}"), span);
+    parse_quote!(#message)
 }
 
 fn is_named(name: &Expr, ident: &Ident) -> bool {

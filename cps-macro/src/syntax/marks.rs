@@ -19,9 +19,12 @@ pub enum Mark {
     Captured,
     /// On a variable: what is done with it.
     Usage,
+    /// On a variable that has been given a generated name.
+    Renamed,
 }
 
-const NAMES: [&str; 7] = ["__function", "__variable", "__site", "__region", "__macro", "__captured", "__usage"];
+const NAMES: [&str; 8] =
+    ["__function", "__variable", "__site", "__region", "__macro", "__captured", "__usage", "__renamed"];
 
 impl Mark {
     fn is(self, attribute: &Attribute) -> bool {

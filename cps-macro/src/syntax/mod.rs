@@ -1,6 +1,7 @@
 //! Tools for reading and building syntax trees, shared by all passes.
 
 pub mod expanded;
+pub mod limits;
 pub mod macros;
 pub mod marks;
 pub mod options;
@@ -180,6 +181,11 @@ pub fn start_of(expr: &Expr) -> Span {
         Expr::MethodCall(call) => call.method.span(),
         Expr::Path(path) => path.path.segments.last().map_or_else(Span::call_site, |last| last.ident.span()),
         Expr::Macro(call) => call.mac.path.segments.last().map_or_else(Span::call_site, |last| last.ident.span()),
+        Expr::Group(syn::ExprGroup { expr: inner, .. })
+        | Expr::Field(syn::ExprField { base: inner, .. })
+        | Expr::Binary(syn::ExprBinary { left: inner, .. })
+        | Expr::Index(syn::ExprIndex { expr: inner, .. }) => start_of(inner),
+        Expr::Paren(inner) => inner.paren_token.span.open(),
         Expr::Block(block) => block.block.brace_token.span.open(),
         Expr::If(branch) => branch.if_token.span,
         Expr::Match(branch) => branch.match_token.span,
@@ -189,4 +195,17 @@ pub fn start_of(expr: &Expr) -> Span {
         Expr::Closure(closure) => closure.or1_token.span,
         _ => syn::spanned::Spanned::span(expr),
     }
+}
+
+/// A type as people write it.
+pub fn readable(ty: &Type) -> String {
+    let spaced = ty
+        .to_token_stream()
+        .to_string()
+        .replace(":: std :: string ::", "")
+        .replace(":: std :: vec ::", "")
+        .replace(":: core :: option ::", "");
+    let tight =
+        [(" ::", "::"), (":: ", "::"), (" <", "<"), ("< ", "<"), (" >", ">"), (" ,", ","), ("& ", "&"), (" ;", ";")];
+    tight.iter().fold(spaced.trim().to_owned(), |text, (loose, tight)| text.replace(loose, tight))
 }

@@ -1,9 +1,9 @@
 //! The frame of a closure: its locals, and the closure that takes them back.
 
 use super::driver::{Driver, OnPanic, Ran};
-use super::mode::{Flag, Holds, Mode};
+use super::locals::Locals;
+use super::mode::{Fits, Flag, Mode};
 use super::stack::{Frame, Kind, Ops, Owned, Stack};
-use crate::support::locals::Locals;
 use std::marker::PhantomData;
 use std::mem::{ManuallyDrop, needs_drop};
 
@@ -15,7 +15,7 @@ pub struct ClosureFrame<M: Mode, E, R> {
     rest: R,
 }
 
-impl<M: Holds<E> + Holds<R>, E: Locals, R> ClosureFrame<M, E, R> {
+impl<M: Mode, E: Locals<M>, R: Fits<M>> ClosureFrame<M, E, R> {
     pub const fn ops(run: unsafe fn(Frame, Driver) -> Ran) -> Ops {
         Ops {
             run,
@@ -59,14 +59,14 @@ impl<M: Holds<E> + Holds<R>, E: Locals, R> ClosureFrame<M, E, R> {
             driver.set_top(below);
             let guard = OnPanic::new(driver, below);
             let share = Owned(frame);
-            let (env, rest) = (<M as Holds<E>>::clone(&(*this).env), <M as Holds<R>>::clone(&(*this).rest));
+            let (env, rest) = ((*this).env.clone_locals(), R::clone_if(&(*this).rest));
             drop(share);
             (guard, env, rest)
         }
     }
 }
 
-impl<M: Mode, E: Locals, R> ClosureFrame<M, E, R> {
+impl<M: Mode, E: Locals<M>, R> ClosureFrame<M, E, R> {
     #[inline(always)]
     unsafe fn read(frame: Frame) -> (E, R) {
         let this = frame.as_ptr::<Self>();
@@ -92,13 +92,13 @@ impl<M: Mode, E: Locals, R> ClosureFrame<M, E, R> {
 }
 
 /// A frame whose native caller is still waiting. It is popped if the call above it panics.
-pub struct Pushed<M: Mode, E: Locals, R> {
+pub struct Pushed<M: Mode, E: Locals<M>, R> {
     driver: Driver,
     stack: Stack,
     frame: PhantomData<ClosureFrame<M, E, R>>,
 }
 
-impl<M: Mode, E: Locals, R> Pushed<M, E, R> {
+impl<M: Mode, E: Locals<M>, R> Pushed<M, E, R> {
     #[inline(always)]
     pub fn env(&self) -> *mut E {
         // SAFETY: the frame is alive.
@@ -130,7 +130,7 @@ impl<M: Mode, E: Locals, R> Pushed<M, E, R> {
     }
 }
 
-impl<M: Mode, E: Locals, R> Drop for Pushed<M, E, R> {
+impl<M: Mode, E: Locals<M>, R> Drop for Pushed<M, E, R> {
     #[inline(always)]
     fn drop(&mut self) {
         // SAFETY: this value stands for the frame, and the call above it is unwinding.

@@ -3,10 +3,11 @@
 use super::context::Invariant;
 use super::driver::Driver;
 use super::mode::{Multi, Once, SendMulti, SendOnce};
-use super::stack::{Owned, Parked, Stack};
+use super::stack::{Frozen, Parked, Stack};
 use std::fmt;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
+use std::panic::Location;
 
 /// What a handler can take.
 ///
@@ -24,7 +25,7 @@ pub unsafe trait Continuation<'e> {
     /// # Safety
     /// The caller gives up `stack`. Its frames meet `Mode`, borrow only from each other and for `'e`, and take a
     /// `Value` to an `Answer`.
-    unsafe fn capture(stack: Stack) -> Self;
+    unsafe fn capture(stack: Stack, at: &'static Location<'static>) -> Self;
 }
 
 macro_rules! continuation {
@@ -43,9 +44,9 @@ macro_rules! continuation {
             type Mode = $mode;
 
             #[inline(always)]
-            unsafe fn capture(stack: Stack) -> Self {
+            unsafe fn capture(stack: Stack, at: &'static Location<'static>) -> Self {
                 // SAFETY: the caller gives up the stack, and multi-shot modes count every frame.
-                Self(unsafe { stack.$capture() }, PhantomData)
+                Self(unsafe { stack.$capture(at) }, PhantomData)
             }
         }
 
@@ -58,7 +59,7 @@ macro_rules! continuation {
 
         impl<A, B> fmt::Debug for $name<'_, A, B> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+                f.debug_struct(stringify!($name)).field("captured_at", &format_args!("{}", self.0.location())).finish()
             }
         }
 
@@ -85,15 +86,14 @@ macro_rules! one_shot {
 
 macro_rules! multi_shot {
     ($(#[$doc:meta])* $name:ident, $mode:ty) => {
-        continuation!($(#[$doc])* $name(Owned), $mode, freeze);
+        continuation!($(#[$doc])* $name(Frozen), $mode, freeze);
 
         impl<A, B> $name<'_, A, B> {
             /// Runs the rest of the computation on a clone of its locals, with `value` as the result of the `shift!`.
             #[inline]
             pub fn resume(&self, value: A) -> B {
-                let top = ManuallyDrop::new(self.clone()).0.0;
-                // SAFETY: the driver gets the clone's share of the frames, which have the types that `capture` got.
-                unsafe { Driver::resume(Stack::over(top), value) }
+                // SAFETY: the frames have the types that `capture` got.
+                unsafe { Driver::resume(self.0.share(), value) }
             }
         }
 
@@ -101,9 +101,7 @@ macro_rules! multi_shot {
         impl<A, B> Clone for $name<'_, A, B> {
             #[inline]
             fn clone(&self) -> Self {
-                // SAFETY: `freeze` left a counted frame or the bottom on top, and `self` keeps it alive.
-                unsafe { self.0.0.retain() };
-                Self(Owned(self.0.0), PhantomData)
+                Self(self.0.clone(), PhantomData)
             }
         }
     };

@@ -6,6 +6,7 @@ use super::mode::{Allows, Escape, SendMulti};
 use super::stack::{Frame, Stack};
 use std::marker::PhantomData;
 use std::mem::{ManuallyDrop, transmute_copy};
+use std::panic::Location;
 
 pub(super) type Invariant<T> = PhantomData<*mut T>;
 
@@ -94,6 +95,22 @@ pub unsafe trait SameAnswer<Expected, Found> {}
 #[diagnostic::do_not_recommend]
 unsafe impl<T> SameAnswer<T, T> for () {}
 
+#[diagnostic::on_unimplemented(
+    message = "the body of this `reset!` gives `{Self}`, but the answer type of its last shift is `{Answer}`",
+    label = "this is what the continuation returns"
+)]
+pub trait IsAnswer<Answer> {
+    fn into_answer(self) -> Answer;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T> IsAnswer<T> for T {
+    #[inline(always)]
+    fn into_answer(self) -> T {
+        self
+    }
+}
+
 impl<'k, 's, 'e, B, C, M> Cx<'k, 's, 'e, B, C, M> {
     /// # Safety
     /// The driver is running, nothing else may push on its stack, and the parameters describe that stack.
@@ -106,6 +123,15 @@ impl<'k, 's, 'e, B, C, M> Cx<'k, 's, 'e, B, C, M> {
     #[inline(always)]
     pub fn pass<Callee: Takes<Self>>(self) -> Callee {
         Callee::take(self)
+    }
+
+    /// The value of a reset's body, which is the answer that the last shift's continuation gives.
+    #[inline(always)]
+    pub fn answer<A: IsAnswer<C>>(self, value: A) -> Step<'k, 's, C>
+    where
+        (): SameAnswer<C, B>,
+    {
+        Step::new(Some(value.into_answer()))
     }
 
     /// This context for code that cannot change the answer type.
@@ -139,15 +165,13 @@ where
 
 /// A plain result, which leaves the answer type as it is.
 #[inline(always)]
-pub fn ret<'k, 's, A, B, C, M>(value: A, _cx: Cx<'k, 's, '_, B, C, M>) -> Step<'k, 's, A>
-where
-    (): SameAnswer<C, B>,
-{
+pub fn ret<'k, 's, A, B, M>(value: A, _cx: Cx<'k, 's, '_, B, B, M>) -> Step<'k, 's, A> {
     Step::new(Some(value))
 }
 
 /// Captures the continuation. The handler and the value that it resumes with are `'e`, as `k` can free all else.
 #[inline(always)]
+#[track_caller]
 pub fn shift<'k, 's, 'e, K, C, H>(handler: H, cx: Cx<'k, 's, 'e, K::Answer, C, K::Mode>) -> Step<'k, 's, K::Value>
 where
     K: Continuation<'e, Value: 'e>,
@@ -157,14 +181,14 @@ where
     unsafe fn handle<'e, K: Continuation<'e>, C, H: FnOnce(K) -> C>(driver: Driver) {
         // SAFETY: the handler is the last thing posted, and the types are those of the context that shifted.
         unsafe {
-            let handler = driver.collect::<H>();
-            driver.answer(handler(K::capture(driver.stack())));
+            let (handler, at) = driver.collect::<(H, _)>();
+            driver.answer(handler(K::capture(driver.stack(), at)));
         }
     }
 
     // SAFETY: the context is consumed, so nothing else touches the driver before it runs the handler.
     unsafe {
-        cx.driver.post(handler);
+        cx.driver.post((handler, Location::caller()));
         cx.driver.set_handler(handle::<K, C, H>);
     }
     Step::new(None)

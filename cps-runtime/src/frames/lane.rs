@@ -4,11 +4,11 @@
 use crate::frames::closure::ClosureFrame;
 use crate::frames::context::{Cx, Exclusive, Loan, Shared, Step};
 use crate::frames::driver::{Driver, Ran};
-use crate::frames::mode::{Allows, Flag, Holds, Mode, No, OneShot, SendOnce};
+use crate::frames::mode::{Allows, Fits, Flag, Mode, No, OneShot, SendOnce};
 use crate::frames::native::define_with_room;
 use crate::frames::stack::Frame;
 use crate::frames::task::{Polling, Scope, SendBody, Task, TaskFrame};
-use crate::support::locals::{InOrder, Locals};
+use crate::frames::locals::{InOrder, Locals};
 use std::mem::MaybeUninit;
 use std::ops::ControlFlow;
 use std::pin::pin;
@@ -27,9 +27,9 @@ pub fn then<'k, 's, 'e, B, B1: 'e, C, M, N, E, V, A, R>(
 ) -> Step<'k, 's, A>
 where
     M: Allows<N>,
-    N: Holds<E> + Holds<R>,
-    E: Locals + 's,
-    R: for<'j> FnOnce(E, V, Cx<'j, 's, 'e, B, B1, M>) -> Step<'j, 's, A> + 's,
+    N: Mode,
+    E: Locals<N> + 's,
+    R: Fits<N> + for<'j> FnOnce(E, V, Cx<'j, 's, 'e, B, B1, M>) -> Step<'j, 's, A> + 's,
 {
     let driver = cx.driver;
     // SAFETY: `env` stays where it is, unchanged, for as long as `call` or any clone of its frames can borrow from it.
@@ -47,9 +47,9 @@ pub fn then_mut<'k, 's, 'e, B, B1: 'e, C, M, N, E, V, A, R>(
 ) -> Step<'k, 's, A>
 where
     M: Allows<N>,
-    N: OneShot + Holds<E> + Holds<R>,
-    E: Locals + 's,
-    R: for<'j> FnOnce(E, V, Cx<'j, 's, 'e, B, B1, M>) -> Step<'j, 's, A> + 's,
+    N: OneShot,
+    E: Locals<N> + 's,
+    R: Fits<N> + for<'j> FnOnce(E, V, Cx<'j, 's, 'e, B, B1, M>) -> Step<'j, 's, A> + 's,
 {
     let driver = cx.driver;
     // SAFETY: as in `then`; and a one-shot frame is never read while it lends.
@@ -66,14 +66,14 @@ unsafe fn lend<'k, 's, 'e, B: 'e, B1: 'e, M, N, E, V, A, R>(
     rest: R,
 ) -> Step<'k, 's, A>
 where
-    N: Holds<E> + Holds<R>,
-    E: Locals,
-    R: for<'j> FnOnce(E, V, Cx<'j, 's, 'e, B, B1, M>) -> Step<'j, 's, A>,
+    N: Mode,
+    E: Locals<N>,
+    R: Fits<N> + for<'j> FnOnce(E, V, Cx<'j, 's, 'e, B, B1, M>) -> Step<'j, 's, A>,
 {
     // SAFETY: the caller gave up its context. A value from `call` shows that `B1` is the driver's answer type.
     unsafe {
         if !N::Keeps::SET {
-            let mut env = InOrder::new(env);
+            let mut env = InOrder::<N, E>::new(env);
             let Some(value) = call(env.get_mut()) else { return Step::new(None) };
             return Step::new(rest(env.into_inner(), value, Cx::new(driver)).value);
         }
@@ -90,9 +90,9 @@ where
 
 unsafe fn run_then<'s, 'e, B: 'e, B1: 'e, M, N, E, V, A, R>(frame: Frame, driver: Driver) -> Ran
 where
-    N: Holds<E> + Holds<R>,
-    E: Locals,
-    R: for<'j> FnOnce(E, V, Cx<'j, 's, 'e, B, B1, M>) -> Step<'j, 's, A>,
+    N: Mode,
+    E: Locals<N>,
+    R: Fits<N> + for<'j> FnOnce(E, V, Cx<'j, 's, 'e, B, B1, M>) -> Step<'j, 's, A>,
 {
     // SAFETY: `lend` pushed this frame under a call that returns a `V`.
     unsafe {
@@ -109,8 +109,8 @@ where
 pub fn repeat<'k, 's, 'e, B, M, N, S, A, F>(cx: Cx<'k, 's, 'e, B, B, M>, _mode: N, state: S, body: F) -> Step<'k, 's, A>
 where
     M: Allows<N>,
-    N: Holds<()> + Holds<F>,
-    F: for<'j> Fn(S, Cx<'j, 's, 'e, B, B, N>) -> Step<'j, 's, ControlFlow<A, S>> + 's,
+    N: Mode,
+    F: Fits<N> + for<'j> Fn(S, Cx<'j, 's, 'e, B, B, N>) -> Step<'j, 's, ControlFlow<A, S>> + 's,
 {
     // SAFETY: the context is given up.
     Step::new(unsafe { iterate::<B, N, S, A, F>(cx.driver, state, body) })
@@ -119,8 +119,8 @@ where
 #[inline(always)]
 unsafe fn iterate<'s, 'e, B: 'e, N, S, A, F>(driver: Driver, mut state: S, body: F) -> Option<A>
 where
-    N: Holds<()> + Holds<F>,
-    F: for<'j> Fn(S, Cx<'j, 's, 'e, B, B, N>) -> Step<'j, 's, ControlFlow<A, S>>,
+    N: Mode,
+    F: Fits<N> + for<'j> Fn(S, Cx<'j, 's, 'e, B, B, N>) -> Step<'j, 's, ControlFlow<A, S>>,
 {
     // SAFETY: each turn starts when the last has returned a value, so it has the stack to itself.
     unsafe {
@@ -146,8 +146,8 @@ where
 
 unsafe fn run_repeat<'s, 'e, B: 'e, N, S, A, F>(frame: Frame, driver: Driver) -> Ran
 where
-    N: Holds<()> + Holds<F>,
-    F: for<'j> Fn(S, Cx<'j, 's, 'e, B, B, N>) -> Step<'j, 's, ControlFlow<A, S>>,
+    N: Mode,
+    F: Fits<N> + for<'j> Fn(S, Cx<'j, 's, 'e, B, B, N>) -> Step<'j, 's, ControlFlow<A, S>>,
 {
     // SAFETY: `iterate` pushed this frame under a turn of the loop.
     unsafe {

@@ -8,6 +8,7 @@ mod closure;
 pub mod cont;
 pub mod context;
 mod driver;
+pub mod locals;
 pub mod mode;
 mod native;
 mod stack;

@@ -148,67 +148,53 @@ where
 {
 }
 
-/// `T` is `Clone` if this flag is set.
+/// `Clone`, if the flag `Clones` is set.
 ///
 /// # Safety
 /// Only this module implements this.
 #[diagnostic::on_unimplemented(
-    message = "what is alive across this multi-shot shift must be `Clone`, and `{T}` is not",
-    label = "each resumption needs its own copy",
-    note = "drop the value before the shift, share it through an `Rc`, or resume once, with a `OnceCont`"
+    message = "`{Self}` is not `Clone`, but it is alive across a multi-shot shift",
+    label = "each resumption needs its own copy of this",
+    note = "drop it before the shift, share it through an `Rc` or a `&Cell`, or resume once, with a `OnceCont`"
 )]
-pub unsafe trait CloneIf<T> {
-    fn clone(value: &T) -> T;
+pub unsafe trait CloneIf<Clones> {
+    fn clone_if(&self) -> Self;
 }
 
 // SAFETY: in this module.
-unsafe impl<T> CloneIf<T> for No {
-    fn clone(_: &T) -> T {
+#[diagnostic::do_not_recommend]
+unsafe impl<T> CloneIf<No> for T {
+    fn clone_if(&self) -> T {
         unreachable!("a frame without a count is never shared")
     }
 }
 
 // SAFETY: in this module.
 #[diagnostic::do_not_recommend]
-unsafe impl<T: Clone> CloneIf<T> for Yes {
+unsafe impl<T: Clone> CloneIf<Yes> for T {
     #[inline(always)]
-    fn clone(value: &T) -> T {
-        value.clone()
+    fn clone_if(&self) -> T {
+        self.clone()
     }
 }
 
-/// For the flags `(Clones, Sends)`: `T` can go to another thread, or be seen by several, as they require.
+/// Able to go to another thread, or to be seen by several, as the flags require.
 ///
 /// # Safety
 /// Only this module implements this.
-pub unsafe trait SendIf<T> {}
+pub unsafe trait SendIf<Clones, Sends> {}
 
 // SAFETY: in this module.
-unsafe impl<T, Clones> SendIf<T> for (Clones, No) {}
+unsafe impl<T, Clones> SendIf<Clones, No> for T {}
 // SAFETY: in this module.
-unsafe impl<T: Send> SendIf<T> for (No, Yes) {}
+unsafe impl<T: Send> SendIf<No, Yes> for T {}
 // SAFETY: in this module.
-unsafe impl<T: Send + Sync> SendIf<T> for (Yes, Yes) {}
+unsafe impl<T: Send + Sync> SendIf<Yes, Yes> for T {}
 
-/// A frame of this mode may hold a `T`.
-///
-/// # Safety
-/// Only this module implements this.
-pub unsafe trait Holds<T>: Mode {
-    fn clone(value: &T) -> T;
-}
+/// What a frame of mode `M` may hold.
+pub trait Fits<M: Mode>: CloneIf<M::Clones> + SendIf<M::Clones, M::Sends> {}
 
-// SAFETY: in this module.
-unsafe impl<T, M: Mode> Holds<T> for M
-where
-    M::Clones: CloneIf<T>,
-    (M::Clones, M::Sends): SendIf<T>,
-{
-    #[inline(always)]
-    fn clone(value: &T) -> T {
-        <M::Clones as CloneIf<T>>::clone(value)
-    }
-}
+impl<M: Mode, T: CloneIf<M::Clones> + SendIf<M::Clones, M::Sends>> Fits<M> for T {}
 
 /// A mode whose frames may lend `&mut`.
 ///

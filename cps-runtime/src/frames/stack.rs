@@ -10,6 +10,7 @@ use super::driver::{Driver, Ran};
 use super::native;
 use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
 use std::mem::forget;
+use std::panic::Location;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicUsize, fence};
@@ -224,6 +225,8 @@ pub struct Chunk {
     next: *mut Chunk,
     /// The top frame, while a one-shot continuation holds the stack.
     parked: Frame,
+    /// The shift that captured it.
+    parked_at: Option<&'static Location<'static>>,
 }
 
 impl Chunk {
@@ -239,7 +242,7 @@ impl Chunk {
             if chunk.is_null() {
                 handle_alloc_error(layout);
             }
-            chunk.write(Self { size, next: ptr::null_mut(), parked: Frame::bottom() });
+            chunk.write(Self { size, next: ptr::null_mut(), parked: Frame::bottom(), parked_at: None });
             chunk
         }
     }
@@ -359,20 +362,20 @@ impl Stack {
 
     /// Packs the stack into one word, for a one-shot continuation.
     #[inline(always)]
-    pub unsafe fn park(mut self) -> Parked {
+    pub unsafe fn park(mut self, at: &'static Location<'static>) -> Parked {
         // SAFETY: the chunk is this stack's own.
         unsafe {
             if self.chunk == Chunk::NONE {
                 self = self.with_room(Layout::new::<[usize; 0]>());
             }
-            (*self.chunk).parked = self.top;
+            ((*self.chunk).parked, (*self.chunk).parked_at) = (self.top, Some(at));
             Parked(NonNull::new_unchecked(self.chunk))
         }
     }
 
     /// Gives up the right to push, so that the frames can be shared. All of them must be counted.
     #[inline]
-    pub unsafe fn freeze(self) -> Owned {
+    pub unsafe fn freeze(self, at: &'static Location<'static>) -> Frozen {
         let mut top = self.top;
         // SAFETY: links have no count, so none may be left on top; the caller owns them.
         unsafe {
@@ -380,7 +383,34 @@ impl Stack {
                 top = top.unlink();
             }
         }
-        Owned(top)
+        Frozen { top: Owned(top), at }
+    }
+}
+
+/// A stack that is not running, and may have several owners.
+pub struct Frozen {
+    top: Owned,
+    at: &'static Location<'static>,
+}
+
+impl Frozen {
+    /// A share of the frames, to run.
+    #[inline(always)]
+    pub fn share(&self) -> Stack {
+        // SAFETY: `freeze` left a counted frame or the bottom on top, and `self` keeps it alive.
+        unsafe { self.top.0.retain() };
+        Stack::over(self.top.0)
+    }
+
+    pub fn location(&self) -> &'static Location<'static> {
+        self.at
+    }
+}
+
+impl Clone for Frozen {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { top: Owned(self.share().top), at: self.at }
     }
 }
 
@@ -393,6 +423,11 @@ impl Parked {
         let chunk = self.0.as_ptr();
         // SAFETY: this value keeps the chunk alive.
         Stack { top: unsafe { (*chunk).parked }, chunk }
+    }
+
+    pub fn location(&self) -> &'static Location<'static> {
+        // SAFETY: this value keeps the chunk alive.
+        unsafe { (*self.0.as_ptr()).parked_at }.expect("`park` set it")
     }
 
     #[inline(always)]

@@ -1,8 +1,8 @@
 //! The end of a `reset!`, which may mutate outer variables. It is not `Clone`, so resumptions share it.
 
-use crate::frames::context::{self, Cx, Loan, SameAnswer, Step, ret};
+use crate::frames::context::{self, Cx, Loan, Step, ret};
 use crate::frames::lanes::a::then;
-use crate::frames::mode::{Allows, Holds, Mode, No, Yes};
+use crate::frames::mode::{Allows, Fits, Mode, No, Yes};
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -56,9 +56,9 @@ pub fn then_end<'k, 's, 'e, B, C, M, N, V: 's, F>(
 ) -> Step<'k, 's, B>
 where
     'e: 's,
-    (): SameAnswer<B, B>,
     M: Allows<N> + 's,
-    N: Mode<Clones: Share<F, Shared: 's>> + Holds<(Shared<N, F>,)> + Holds<Rest<'s, 'e, B, M, (Shared<N, F>,), V>>,
+    N: Mode<Clones: Share<F, Shared: Fits<N> + 's>>,
+    Rest<'s, 'e, B, M, (Shared<N, F>,), V>: Fits<N>,
     F: FnMut(V) -> B,
 {
     let rest: Rest<'s, 'e, B, M, (Shared<N, F>,), V> =

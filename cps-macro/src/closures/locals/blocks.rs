@@ -5,7 +5,7 @@ use super::frames::Target;
 use super::state::{Later, Local, Status, merge};
 use crate::closures::ir::{Arm, Block, Part, Statement, Value};
 use crate::emit::runtime;
-use crate::program::{SiteKind, VariableId};
+use crate::program::VariableId;
 use crate::syntax::generated;
 use crate::syntax::marks::variables_bound;
 use proc_macro2::TokenStream;
@@ -143,12 +143,7 @@ impl Planner<'_> {
             .into_iter()
             .for_each(|local| (local.status, local.is_guess, local.is_slot) = (Status::Gone, false, false));
         let (name, runtime) = (self.name(id), runtime(self.name(id).span()));
-        // The value of a call out of sight may be `!`.
-        let may_diverge = self.program.regions[self.region]
-            .sites
-            .iter()
-            .any(|&site| self.program.sites[site].kind == SiteKind::Marked);
-        let allowance = may_diverge.then(|| quote!(#[allow(unreachable_code)]));
+        let allowance = self.may_have_diverged.then(|| quote!(#[allow(unreachable_code)]));
         if is_held { quote_spanned!(name.span()=> #allowance #runtime::drop(#name);) } else { TokenStream::new() }
     }
 
@@ -183,7 +178,10 @@ impl Planner<'_> {
             }
             Value::Match(scrutinee, arms) => self.matching(scrutinee, arms, target, later),
             Value::Loop(label, body) => {
-                let later = later.and(&last_uses([Part::Block(body)].into_iter()), 0);
+                // The next turn may use again what is declared outside the loop.
+                let mut again = last_uses([Part::Block(body)].into_iter());
+                Rc::make_mut(&mut again).retain(|&id, _| self.local(id).is_some());
+                let later = later.and(&again, 0);
                 self.targets.push(Target::here(self, None, &later));
                 self.labels.push((label.clone(), target, self.targets.len() - 1));
                 let tokens = self.repeat(body, label.span(), &later);

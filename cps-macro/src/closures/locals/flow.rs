@@ -8,7 +8,7 @@ use crate::program::VariableId;
 use crate::resolve::evidence::Ty;
 use crate::syntax::marks::{Mark, variable};
 use crate::syntax::template::template;
-use crate::syntax::{bare, bare_mut, generated, is_deferred, refusal, start_of, take};
+use crate::syntax::{bare, bare_mut, generated, is_capitalised, is_deferred, last_name, refusal, start_of, take};
 use proc_macro2::TokenStream;
 use quote::quote_spanned;
 use syn::visit_mut::{self, VisitMut};
@@ -45,6 +45,7 @@ impl<'a, 'b> Flow<'a, 'b> {
             let mut name = self.planner.name(id);
             name.set_span(generated(span));
             path.path = name.into();
+            Mark::Renamed.set(&mut path.attrs, 0);
         }
         match layers {
             0 => Expr::Group(syn::ExprGroup {
@@ -218,7 +219,10 @@ impl VisitMut for Flow<'_, '_> {
         if let (Some(id), Some(usage)) = (Mark::Variable.of(expr), usage(expr)) {
             return self.variable(expr, id, usage);
         }
-        let diverges = matches!(expr, Expr::Call(_) | Expr::MethodCall(_)) && self.planner.type_of(expr) == Ty::Never;
+        let ty = matches!(expr, Expr::Call(_) | Expr::MethodCall(_)).then(|| self.planner.type_of(expr));
+        let is_unseen = matches!(expr, Expr::Call(call) if matches!(&*call.func, Expr::Path(it) if !is_capitalised(&last_name(&it.path)) && !it.path.segments.iter().any(|it| it.ident == "__private")));
+        self.planner.may_have_diverged |= is_unseen && ty == Some(Ty::Unknown);
+        let diverges = ty == Some(Ty::Never);
         let is_shifting = self.planner.program.shifting_site(expr).is_some();
         match expr {
             _ if is_deferred(expr) => self.closure(expr),

@@ -15,7 +15,7 @@ use crate::infer::spelling::is_same;
 use crate::program::{Mode, SiteKind, VariableId};
 use crate::resolve::evidence::Ty;
 use crate::syntax::template::template;
-use crate::syntax::{generated, start_of};
+use crate::syntax::{generated, mentions, start_of};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use std::collections::BTreeMap;
@@ -94,36 +94,40 @@ impl<'p> Planner<'p> {
     }
 
     /// The step that takes a value to a target, with the locals that are alive there.
-    pub(super) fn deliver(&mut self, target: usize, mut value: Expr) -> Expr {
-        let (span, runtime) = (start_of(&value), runtime(start_of(&value)));
+    pub(super) fn deliver(&mut self, target: usize, value: Expr) -> Expr {
+        if self.targets[target].ty.as_ref().is_some_and(|ty| mentions(ty, "Never")) && !matches!(value, Expr::Tuple(_))
+        {
+            self.state = None;
+        }
+        let step = self.step_to(target, value);
+        if self.may_have_diverged {
+            template!(start_of(&step), [step] => { #[allow(unreachable_code)] { _0 } })
+        } else {
+            step
+        }
+    }
+
+    fn step_to(&mut self, target: usize, mut value: Expr) -> Expr {
+        let (span, runtime) = (generated(start_of(&value)), runtime(start_of(&value)));
         let Some(mut locals) = self.state.take() else { return value };
-        if let Some(ty) = &self.targets[target].ty {
+        let is_unit = matches!(&value, Expr::Tuple(tuple) if tuple.elems.is_empty());
+        let is_answer =
+            target == 0 && self.region != self.function && self.enclosing.is_empty() && self.is_never_coerced(&value);
+        if let Some(ty) = self.targets[target].ty.as_ref().filter(|_| !is_unit) {
             value = template!(span, [value] => #runtime::identity::<#ty>(_0));
         }
-        let mut checks = TokenStream::new();
-        for local in
-            locals.iter_mut().filter(|local| self.targets[target].borrowers.contains(&local.id)).collect::<Vec<_>>()
-        {
-            if !self.travellers(std::slice::from_mut(local), &|_| false).is_empty() {
-                let name = self.name(local.id);
-                checks.extend(quote_spanned!(name.span()=> #runtime::has_no_drop(&#name);));
-            }
-            (local.status, local.is_slot) = (Status::Gone, false);
-        }
+        let mut checks = self.leave_borrowers(target, &mut locals);
         let carried = self.carried(target, &mut locals);
-        let tuple = self.tuple(&carried, span);
-        let mut payload = if carried.is_empty() {
-            quote_spanned!(generated(span)=> result)
-        } else {
-            quote_spanned!(generated(span)=> (#tuple, result))
-        };
+        let (tuple, result) =
+            (self.tuple(&carried, span), if is_unit { quote!(()) } else { quote_spanned!(span=> result) });
+        let mut payload = if carried.is_empty() { result.clone() } else { quote_spanned!(span=> (#tuple, #result)) };
         let mut loops = 0;
         for enclosing in self.enclosing.iter_mut().rev() {
             match enclosing {
                 Enclosing::Loop { id, target: again } if *again == target => {
                     merge(self.found.back_edges.entry(*id).or_default(), Some(locals));
-                    payload = quote_spanned!(generated(span)=> #runtime::Continue(#tuple));
-                    checks.extend(quote_spanned!(generated(span)=> let () = result;));
+                    payload = quote_spanned!(span=> #runtime::Continue(#tuple));
+                    checks.extend((!is_unit).then(|| quote_spanned!(span=> let () = result;)));
                     break;
                 }
                 Enclosing::Loop { .. } => loops += 1,
@@ -135,11 +139,38 @@ impl<'p> Planner<'p> {
                 Enclosing::End => return value,
             }
         }
-        let payload = (0..loops).fold(payload, |inner, _| quote_spanned!(generated(span)=> #runtime::Break(#inner)));
-        if payload.to_string() == "result" && checks.is_empty() {
-            return template!(span, [value] => #runtime::ret(_0, cx));
+        let payload = (0..loops).fold(payload, |inner, _| quote_spanned!(span=> #runtime::Break(#inner)));
+        if is_answer {
+            template!(span, [value] => { let result = _0; cx.answer(result) })
+        } else if checks.is_empty() && is_unit {
+            template!(span, [] => #runtime::ret(#payload, cx.same()))
+        } else if checks.is_empty() && payload.to_string() == "result" {
+            template!(span, [value] => #runtime::ret(_0, cx.same()))
+        } else {
+            template!(span, [value] => { let result = _0; #checks #runtime::ret(#payload, cx.same()) })
         }
-        template!(span, [value] => { let result = _0; #checks #runtime::ret(#payload, cx) })
+    }
+
+    /// Leaves behind what borrows from the frame under a target, and checks that nothing will miss it.
+    fn leave_borrowers(&mut self, target: usize, locals: &mut [Local]) -> TokenStream {
+        let (borrowers, mut checks) = (self.targets[target].borrowers.clone(), TokenStream::new());
+        for local in locals.iter_mut().filter(|local| borrowers.contains(&local.id)) {
+            if !self.travellers(std::slice::from_mut(local), &|_| false).is_empty() {
+                let name = self.name(local.id);
+                let runtime = runtime(name.span());
+                checks.extend(quote_spanned!(name.span()=> #runtime::has_no_drop(&#name);));
+            }
+            (local.status, local.is_slot) = (Status::Gone, false);
+        }
+        checks
+    }
+
+    /// Whether a value's type needs no help from what is expected of it, so that a clash can be left to a clearer error.
+    fn is_never_coerced(&self, value: &Expr) -> bool {
+        match self.type_of(value) {
+            Ty::Named(name, _) => name == "String" || name == "Vec" || self.program.index.types.contains_key(&name),
+            ty => ty == Ty::Primitive,
+        }
     }
 
     /// Cuts `locals` down to those in scope at a target, and returns the ones that have to be carried there.
@@ -272,6 +303,7 @@ impl<'p> Planner<'p> {
             self.state = None;
             quote_spanned!(span=> |_, result, _| result)
         } else {
+            self.may_have_diverged = self.program.shifting_site(call).is_some_and(|site| site.kind == SiteKind::Marked);
             let body = self.closure_body(true, rest);
             quote_spanned!(span=> |#env, #result, cx| { #body })
         };
@@ -292,11 +324,9 @@ impl<'p> Planner<'p> {
             let call = then.call;
             return quote!(#prelude #call);
         }
-        let is_unseen = self.program.shifting_site(call).is_some_and(|site| site.kind == SiteKind::Marked);
         let mut deliver = |this: &mut Self| {
             let step = this.deliver(target, template!(span, [] => result));
-            let step = this.print(step);
-            if is_unseen { quote_spanned!(span=> #[allow(unreachable_code)] { #step }) } else { step }
+            this.print(step)
         };
         let then = self.after_call(then, call, &quote_spanned!(span=> result), &mut deliver);
         quote!(#prelude #then)

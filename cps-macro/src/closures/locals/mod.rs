@@ -55,6 +55,7 @@ pub fn closures(
             assigned: BTreeSet::new(),
             count: 0,
             branches: 0,
+            may_have_diverged: false,
             error: None,
         };
         let tokens = planner.block(block, 0, &Later::default());
@@ -91,6 +92,8 @@ struct Planner<'a> {
     /// Numbers the loops, joins and frames.
     count: usize,
     branches: usize,
+    /// The current closure has made a call out of sight, which may return `!`. What is generated after it must not warn.
+    may_have_diverged: bool,
     error: Option<syn::Error>,
 }
 

@@ -8,7 +8,7 @@ use crate::program::VariableId;
 use crate::resolve::evidence::Ty;
 use crate::syntax::marks::{variable, variables_bound};
 use crate::syntax::template::{block_expr, template};
-use crate::syntax::{bare, bare_mut, start_of, take};
+use crate::syntax::{bare, bare_mut, contains, generated, macros, start_of, take};
 use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Expr, ExprForLoop, ExprIf, Pat, parse_quote};
 
@@ -78,7 +78,7 @@ impl Lowerer<'_> {
         }
         let result = self.variable("condition", start_of(&condition), Ty::Primitive);
         self.statement_of(|this| {
-            let value = this.value(condition, true);
+            let value = this.terminating(condition);
             this.bind(result, value);
         });
         self.path(result)
@@ -108,9 +108,13 @@ impl Lowerer<'_> {
             // `if a && let p = b { t } else { e }` becomes `'done: { if a { if let p = b { break 'done t } } e }`.
             all if all.iter().any(|link| matches!(link, Expr::Let(_))) => {
                 let label = self.fresh_label();
-                let leave = template!(span, [then] => break #label (_0));
-                let tests =
-                    links.into_iter().rfold(leave, |inner, link| template!(span, [link, inner] => if _0 { _1; }));
+                let leave = self.leaving(&label, then);
+                let tests = links.into_iter().rfold(leave, |inner, link| match link {
+                    Expr::Let(test) => {
+                        template!(span, [*test.expr, *test.pat, inner] => match _0 { _1 => { _2; } _ => {} })
+                    }
+                    test => template!(span, [test, inner] => if _0 { _1; }),
+                });
                 self.control(template!(span, [tests, otherwise] => #label: { _0; _1 }), true)
             }
             _ => {
@@ -123,17 +127,32 @@ impl Lowerer<'_> {
         }
     }
 
+    /// `break 'label value`, or the value alone if it leaves by itself, as the `break` would be warned of.
+    fn leaving(&self, label: &syn::Lifetime, value: Expr) -> Expr {
+        let last = match bare(&value) {
+            Expr::Block(block) => block
+                .block
+                .stmts
+                .last()
+                .and_then(|last| if let syn::Stmt::Expr(last, _) = last { Some(last) } else { None }),
+            other => Some(other),
+        };
+        let leaves =
+            last.is_some_and(|last| self.program.type_of(last, &self.program.functions[self.function]) == Ty::Never);
+        if leaves { value } else { template!(start_of(&value), [value] => break #label (_0)) }
+    }
+
     /// `is_whole` says that the scrutinee's temporaries are dropped when the match ends.
     fn matching(&mut self, scrutinee: Expr, arms: Vec<(Pat, Option<Expr>, Expr)>, is_whole: bool) -> Value {
         let scrutinee = self.fixed_place(scrutinee);
+        if let Some(at) =
+            arms.iter().position(|(_, guard, _)| guard.as_ref().is_some_and(|guard| self.program.shifts(guard)))
+        {
+            return self.shifting_guard(scrutinee, arms, at);
+        }
         let is_temporary = variable(&scrutinee)
             .is_some_and(|id| self.program.variables[id].is_temporary && !self.program.variables[id].ty.has_no_drop());
         let arm = |(mut pattern, guard, body): (Pat, Option<Expr>, Expr)| {
-            if let Some(span) =
-                guard.iter().flat_map(|guard| self.program.shifting_sites(guard)).map(|site| site.span).next()
-            {
-                self.refuse(span, "this shifts in a match guard", "test it with an `if` inside the arm");
-            }
             let order = (is_temporary && is_whole).then(|| self.name_leftovers(&mut pattern)).flatten();
             let mut body = self.branch(body);
             body.statements.splice(0..0, order);
@@ -141,6 +160,44 @@ impl Lowerer<'_> {
         };
         let arms = arms.into_iter().map(arm).collect();
         Value::Match(scrutinee, arms)
+    }
+
+    /// `match s { p if g => a, rest }`, where `g` shifts, becomes
+    /// `'done: { match s { p => if g { break 'done a }, _ => {} } match s { rest } }`.
+    ///
+    /// If `p` moves out of `s`, the second `match` does not compile.
+    fn shifting_guard(&mut self, scrutinee: Expr, mut arms: Vec<(Pat, Option<Expr>, Expr)>, at: usize) -> Value {
+        let (span, label) = (start_of(&scrutinee), self.fresh_label());
+        let later = arms.split_off(at + 1);
+        let (pattern, guard, body) = arms.pop().expect("`at` is an arm");
+        let guard = guard.expect("it shifts");
+        if quote::ToTokens::to_token_stream(&pattern).to_string().contains('|')
+            || contains(&scrutinee, |part| matches!(part, Expr::Index(_)))
+        {
+            self.refuse(
+                start_of(&guard),
+                "this guard shifts, on an or-pattern or an indexed value",
+                "test it with an `if` inside the arm",
+            );
+        }
+        let leave = |body| self.leaving(&label, body);
+        // They have been tried, but `rustc` needs them to see that the match is exhaustive.
+        let impossible = || macros::opened(macros::Kind::Panic, parse_quote!(::core::unreachable!()), []);
+        let tried: Vec<_> = arms
+            .iter()
+            .filter(|(_, guard, _)| guard.is_none())
+            .map(|(pattern, ..)| (pattern.clone(), None, impossible()))
+            .collect();
+        let mut first: Vec<_> = arms.into_iter().map(|(pattern, guard, body)| (pattern, guard, leave(body))).collect();
+        first.push((pattern, None, template!(span, [guard, leave(body)] => if _0 { _1 })));
+        first.push((syn::parse_quote_spanned!(generated(span)=> _), None, parse_quote!(())));
+        let block = self.scope(|this| {
+            let (done, first) =
+                (this.variable("tried", span, Ty::Primitive), this.matching(scrutinee.clone(), first, false));
+            this.bind(done, first);
+            this.matching(scrutinee, tried.into_iter().chain(later).collect(), false)
+        });
+        Value::Block(Some(label), Box::new(block))
     }
 
     /// `let p = e else { b }`, where `b` shifts, becomes `let (names) = if let p = e { (names) } else { b }`.

@@ -43,6 +43,12 @@ impl Lowerer<'_> {
         }
     }
 
+    pub(super) fn terminating(&mut self, expr: Expr) -> Value {
+        self.is_terminating = self.program.shifts(&expr)
+            && (!self.is_statement_like(&expr) || self.program.shifting_site(bare(&expr)).is_some());
+        self.value(expr, true)
+    }
+
     /// Lowers an expression. `is_whole` says that its statement ends when it does.
     pub(super) fn value(&mut self, mut expr: Expr, is_whole: bool) -> Value {
         let mut expr = take(bare_mut(&mut expr));
@@ -55,9 +61,11 @@ impl Lowerer<'_> {
             SiteKind::Macro => {
                 self.refuse(span, "this shifts inside a macro", "compute the value in a `let` before the macro call")
             }
-            SiteKind::LocalCall | SiteKind::Parameter => {
-                self.refuse(span, "this calls a closure that shifts", "make the closure a function")
-            }
+            SiteKind::LocalCall | SiteKind::Parameter => self.refuse(
+                span,
+                "this calls a closure that shifts, and that owns what it captures or is not only called",
+                "make the closure a function",
+            ),
             _ if is_twin => self.refuse(
                 span,
                 "this is given a closure that shifts",
@@ -150,6 +158,7 @@ impl Lowerer<'_> {
     /// Evaluates the first `count` operands now.
     fn fix_operands(&mut self, expr: &mut Expr, count: usize) {
         let takes_receiver = uses::takes_receiver(self.program, self.function, expr);
+        let is_terminating = std::mem::take(&mut self.is_terminating);
         let mut all = operands(expr);
         if takes_receiver && !is_place(all[0].0) {
             all[0].1 = Role::Value;
@@ -163,6 +172,10 @@ impl Lowerer<'_> {
             let later =
                 Later { changed: changed.collect(), shifts: rest.iter().any(|(later, _)| self.program.shifts(later)) };
             *operand.0 = self.fixed(take(operand.0), operand.1, &later);
+            // `rustc` keeps the operands of such an expression in one scope with the temporaries.
+            if let Some(id) = variable(operand.0).filter(|_| is_terminating) {
+                self.program.variables[id].is_operand = false;
+            }
         }
     }
 
@@ -256,11 +269,7 @@ impl Lowerer<'_> {
         let mut arguments = std::mem::take(&mut call.args).into_iter();
         let (condition, mut message): (Expr, Vec<Expr>) = (arguments.next().expect("it shifts"), arguments.collect());
         if message.is_empty() {
-            let text = &original.tokens;
-            message = vec![
-                syn::parse_quote!("{}"),
-                syn::parse_quote!(::core::concat!("assertion failed: ", ::core::stringify!(#text))),
-            ];
+            message.push(macros::assertion_message(&original, span));
         }
         let is_checked: Expr = if last_name(&original.path) == "assert" {
             syn::parse_quote!(true)

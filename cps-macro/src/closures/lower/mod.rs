@@ -47,13 +47,23 @@ struct Lowerer<'a> {
     out: Vec<Statement>,
     /// The named temporaries of the statement that is being lowered.
     temporaries: Vec<VariableId>,
+    /// The expression that is being lowered drops its own temporaries, as a tail or a condition does.
+    is_terminating: bool,
     labels: usize,
     error: Option<syn::Error>,
 }
 
 impl<'a> Lowerer<'a> {
     fn new(program: &'a mut Program, function: RegionId) -> Self {
-        Self { program, function, out: Vec::new(), temporaries: Vec::new(), labels: 0, error: None }
+        Self {
+            program,
+            function,
+            out: Vec::new(),
+            temporaries: Vec::new(),
+            is_terminating: false,
+            labels: 0,
+            error: None,
+        }
     }
 
     fn body(mut self, mut body: Expr) -> syn::Result<Block> {
@@ -169,7 +179,7 @@ impl<'a> Lowerer<'a> {
                 let Some(Stmt::Expr(only, _)) = block.block.stmts.pop() else { unreachable!("just matched") };
                 self.branch(only)
             }
-            expr => self.scope(|this| this.value(expr, true)),
+            expr => self.scope(|this| this.terminating(expr)),
         }
     }
 
@@ -197,7 +207,7 @@ impl<'a> Lowerer<'a> {
             for (at, stmt) in stmts.into_iter().enumerate() {
                 this.statement_of(|this| this.statement(stmt, last_shift.is_some_and(|last| at < last)));
             }
-            this.value(tail, true)
+            this.terminating(tail)
         })
     }
 

@@ -1,0 +1,89 @@
+//! In code that becomes chained closures, a local closure that shifts is written out at each of its calls.
+
+use super::Desugarer;
+use super::inline::Operands;
+use crate::closures::uses::{self, Usage};
+use crate::program::{Program, RegionId, SiteKind, VariableId};
+use crate::syntax::marks::{Mark, variable, variables_bound, variables_declared, variables_free, variables_used};
+use crate::syntax::{bare, contains, mentions, name_of, search, start_of};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, Stmt};
+
+pub fn inline(program: &mut Program, function: RegionId, body: &mut Expr) {
+    let whole = body.clone();
+    let desugarer = Desugarer { program, function, reset_locals: None, names: 0 };
+    Inliner { desugarer, whole: &whole, closures: Vec::new() }.visit_expr_mut(body);
+}
+
+struct Inliner<'a> {
+    desugarer: Desugarer<'a>,
+    whole: &'a Expr,
+    closures: Vec<(VariableId, Expr)>,
+}
+
+impl Inliner<'_> {
+    /// Whether a closure does at each call just what its body would do there. If not, the call is refused later.
+    fn is_transparent(&self, id: VariableId, expr: &Expr) -> bool {
+        let Desugarer { program, function, .. } = &self.desugarer;
+        let Expr::Closure(closure) = expr else { return false };
+        let mut calls = 0;
+        search(self.whole, |part| {
+            calls += usize::from(matches!(part, Expr::Call(call) if variable(&call.func) == Some(id)));
+            true
+        });
+        let is_only_called = calls == variables_used(self.whole).iter().filter(|&&used| used == id).count();
+        let free = variables_free(expr);
+        let owns = |&(used, usage): &(VariableId, Usage)| {
+            let variable = &program.variables[used];
+            let is_copied = closure.capture.is_some() && (variable.is_mutable || !variable.ty.has_no_drop());
+            let is_consumed =
+                matches!(usage, Usage::Move | Usage::GuessedMove) && !variable.ty.has_no_drop() && calls < 2;
+            free.contains(&used) && (is_copied || is_consumed)
+        };
+        let own = variables_declared(expr);
+        let shadows = |&later: &VariableId| {
+            let name = name_of(&program.variables[later].ident);
+            let is_free = |part: &Expr| {
+                matches!(part, Expr::Path(path) if mentions(&path.path, &name))
+                    && variable(part).is_none_or(|used| !own.contains(&used))
+            };
+            later > id && contains(expr, is_free)
+        };
+        is_only_called
+            && !uses::summary(program, *function, &closure.body).iter().any(owns)
+            && !variables_declared(self.whole).iter().any(shadows)
+    }
+}
+
+impl VisitMut for Inliner<'_> {
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+    fn visit_block_mut(&mut self, block: &mut syn::Block) {
+        block.stmts.retain_mut(|stmt| {
+            self.visit_stmt_mut(stmt);
+            let Stmt::Local(syn::Local { pat, init: Some(init), .. }) = stmt else { return true };
+            let (closure, sites) = (bare(&init.expr), &self.desugarer.program.sites);
+            let shifts =
+                Mark::Site.of(closure).is_some_and(|site| sites[site].kind == SiteKind::Defined && sites[site].shifts);
+            let id = variables_bound(pat).pop().filter(|&id| shifts && self.is_transparent(id, closure));
+            self.closures.extend(id.map(|id| (id, closure.clone())));
+            id.is_none()
+        });
+    }
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        visit_mut::visit_expr_mut(self, expr);
+        let Expr::Call(call) = expr else { return };
+        let Some((_, Expr::Closure(closure))) = self.closures.iter().find(|(id, _)| variable(&call.func) == Some(*id))
+        else {
+            return;
+        };
+        let mut operands = Operands::new(start_of(&call.func));
+        let names = std::mem::take(&mut call.args)
+            .into_iter()
+            .map(|argument| self.desugarer.operand(&mut operands, "given", argument));
+        let names = names.map(|name| syn::parse_quote!(#name)).collect();
+        let body = self.desugarer.inline(closure.clone(), names);
+        *expr = operands.around(body);
+    }
+}

@@ -1,0 +1,87 @@
+//! Chooses between closures and a coroutine for each body that shifts.
+
+use super::{Writer, finished};
+use crate::emit::{self, runtime, taking};
+use crate::program::RegionId;
+use crate::signature::Shifting;
+use crate::syntax::{generated, start_of};
+use crate::{closures, coroutine};
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::Expr;
+
+impl Writer<'_> {
+    pub(super) fn shifting_body(
+        &mut self,
+        id: RegionId,
+        shifting: &mut Shifting,
+        body: Expr,
+    ) -> syn::Result<TokenStream> {
+        let span = shifting.signature.ident.span();
+        let facts = &self.program.regions[id].facts;
+        let may_recur = facts.may_recur;
+        let step = if !self.program.shifts(&body) {
+            // Its handlers all run in place, or it only has to match a trait.
+            let (runtime, output) = (runtime(span), shifting.output.clone().map(|output| quote!(-> #output)));
+            let body = finished(self.program, id, coroutine::with_parameters(shifting, body));
+            quote_spanned!(generated(span)=> #runtime::ret(#runtime::plain(move || #output #body), cx.same()))
+        } else if facts.mode.clones
+            || facts.changes_answer
+            || facts.mode.keeps && closures::is_evident(self.program, id, &body)
+        {
+            closures::function(self.program, id, shifting, &body)?
+        } else {
+            let body = coroutine::body(self.program, id, body)?;
+            let body = coroutine::with_parameters(shifting, body);
+            let task = coroutine::task(
+                self.program,
+                id,
+                Some(syn::Token![move](generated(span))),
+                shifting.output.as_ref(),
+                body,
+            );
+            finished(self.program, id, task)
+        };
+        let lane = emit::lane(self.program, id, 0, span);
+        Ok(if may_recur { quote_spanned!(generated(span)=> #lane::with_room(move || { #step })) } else { step })
+    }
+
+    pub(super) fn reset(&mut self, region: RegionId, body: Expr) -> TokenStream {
+        let span = start_of(&body);
+        let runtime = runtime(span);
+        if !self.program.shifts(&body) {
+            let body = finished(self.program, self.function, body);
+            return quote_spanned!(generated(span)=> #runtime::plain(|| #body));
+        }
+        let facts = &self.program.regions[region].facts;
+        let (mode, is_one_shot) = (facts.mode, !facts.mode.may_clone());
+        let may_change = facts.changes_answer && !closures::shifts_only_in_loops(self.program, &body);
+        let chained = (!is_one_shot || may_change || mode.keeps && closures::is_evident(self.program, region, &body))
+            .then(|| closures::reset(self.program, region, &body));
+        let step = match chained {
+            Some(Ok(step)) => Ok(step),
+            Some(Err(error)) if !is_one_shot => Err(error),
+            _ => {
+                let passed = if mode.keeps {
+                    closures::passed_outer_variables(self.program, self.function, &body)
+                } else {
+                    Vec::new()
+                };
+                let taken =
+                    passed.into_iter().map(|(_, name)| (syn::parse_quote!(#name), syn::parse_quote!(#name))).collect();
+                coroutine::body(self.program, self.function, body.clone()).map(|body| {
+                    let task =
+                        taking(span, taken, body, |body| coroutine::task(self.program, region, None, None, body));
+                    finished(self.program, self.function, task)
+                })
+            }
+        };
+        match step {
+            Ok(step) => quote_spanned!(generated(span)=> #runtime::reset(|cx| { #step })),
+            Err(error) => {
+                let (body, error) = (self.broken(self.function, body, &error), error.to_compile_error());
+                quote!({ let _ = || #body; #error })
+            }
+        }
+    }
+}

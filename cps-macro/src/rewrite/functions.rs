@@ -1,0 +1,158 @@
+//! Writes a function out: rewritten, as documentation shows it, or with an error in it.
+
+use super::Writer;
+use crate::emit::{self, outer_lifetime};
+use crate::find::cannot_shift;
+use crate::infer::Rename;
+use crate::program::{Outer, OwnerKind, RegionId};
+use crate::syntax::macros::{self, Kind};
+use crate::syntax::marks::{Mark, clear_all};
+use crate::syntax::template::template;
+use crate::syntax::{expanded, start_of, take};
+use crate::{coroutine, signature};
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::visit_mut::{self, VisitMut};
+use syn::{AttrStyle, Attribute, Expr, Signature};
+
+/// What stands before a function's signature, and at the start of its body.
+struct Head {
+    outer: TokenStream,
+    inner: TokenStream,
+}
+
+impl Head {
+    fn write(&self, extra: &TokenStream, signature: &Signature, body: Option<TokenStream>) -> TokenStream {
+        let Self { outer, inner } = self;
+        let body = body.map_or(quote!(;), |body| quote!({ #inner #body }));
+        quote!(#extra #outer #signature #body)
+    }
+}
+
+impl Writer<'_> {
+    /// What a function becomes, with its twin, unless it stays as it is. `keywords` stand before its signature.
+    pub(super) fn function(&mut self, attributes: &mut Vec<Attribute>, keywords: &TokenStream) -> Option<TokenStream> {
+        let id = Mark::Function.get(attributes)?;
+        clear_all(attributes);
+        let twin = self.program.functions[id].twin.filter(|&twin| self.program.regions[twin].shifts);
+        if twin.is_none() && !self.program.needs_rewriting(id) && self.program.functions[id].errors.is_empty() {
+            return None;
+        }
+        let (inner, outer): (Vec<_>, Vec<_>) =
+            attributes.iter().partition(|it| matches!(it.style, AttrStyle::Inner(_)));
+        let head = Head { outer: quote!(#(#outer)* #keywords), inner: quote!(#(#inner)*) };
+        let mut tokens = twin.map(|twin| self.rewritten(twin, &head, &quote!(#[doc(hidden)]))).unwrap_or_default();
+        let mut extra = twin.map(|_| quote!(#[allow(dead_code)])).unwrap_or_default();
+        let function = &self.program.functions[id];
+        if self.shifts(id) && !(function.owner.kind == OwnerKind::Impl && function.owner.trait_name.is_some()) {
+            let (note, body) = (self.inferred(id), function.body.as_ref().map(|_| quote!(loop {})));
+            let head = Head { outer: quote!(#(#outer)* #[doc = ""] #[doc = #note] #keywords), inner: quote!() };
+            tokens.extend(head.write(&quote!(#[cfg(doc)]), &signature::plain(function), body));
+            extra.extend(quote!(#[cfg(not(doc))]));
+        }
+        tokens.extend(self.rewritten(id, &head, &extra));
+        Some(tokens)
+    }
+
+    fn shifts(&self, id: RegionId) -> bool {
+        self.program.regions[id].shifts && !cannot_shift(self.program, id)
+    }
+
+    /// The paragraph of documentation that says what was inferred.
+    fn inferred(&self, id: RegionId) -> String {
+        let facts = &self.program.regions[id].facts;
+        let lifetime = match &facts.outer {
+            Outer::Named(lifetime) => lifetime.clone(),
+            Outer::Any => syn::parse_quote!('_),
+        };
+        let [rest, reset] = [&facts.answers.rest, &facts.answers.reset].map(|answer| {
+            let mut answer = answer.clone()?;
+            Rename { from: &outer_lifetime(), to: &lifetime }.visit_type_mut(&mut answer);
+            Some(crate::syntax::readable(&answer))
+        });
+        let answers = match (rest, reset) {
+            (Some(rest), Some(reset)) if rest != reset => format!("changes the answer type from `{rest}` to `{reset}`"),
+            (Some(answer), _) => format!("has the answer type `{answer}`"),
+            _ => "takes any answer type".to_owned(),
+        };
+        let kind = emit::continuation_name(facts.mode);
+        let captures = if facts.mode.keeps {
+            format!("may capture a `{kind}<{lifetime}, …>`")
+        } else {
+            "captures nothing".to_owned()
+        };
+        format!("**Shifts**, so call it under a `reset!`. It {answers}, and {captures}.")
+    }
+
+    fn rewritten(&mut self, id: RegionId, head: &Head, extra: &TokenStream) -> TokenStream {
+        let function = &self.program.functions[id];
+        let (error, body) = (function.errors.first().cloned(), function.body.clone());
+        if self.shifts(id) {
+            let mut shifting = signature::shifting(self.program, id);
+            let step = body.map(|body| {
+                error.map_or_else(|| self.shifting_body(id, &mut shifting, body.clone()), Err).unwrap_or_else(|error| {
+                    shifting = signature::shifting(self.program, id);
+                    let (output, body) = (shifting.output.clone().into_iter(), coroutine::with_parameters(&mut shifting, body));
+                    let (body, error) = (self.broken(id, body, &error), error.to_compile_error());
+                    quote::quote_spanned!(proc_macro2::Span::mixed_site()=> let _ = (cx, move || #(-> #output)* #body); #error)
+                })
+            });
+            return head.write(extra, &shifting.signature, step);
+        }
+        let signature = signature::plain(function);
+        let Some(Expr::Block(mut body)) = body else {
+            return error.map_or_else(|| head.write(extra, &signature, None), |it| it.to_compile_error());
+        };
+        if let Some(error) = error {
+            // A `#[test]` may be left out of the build, and the error must not be.
+            let (body, error) = (self.broken(id, Expr::Block(body), &error), error.to_compile_error());
+            return [error, head.write(extra, &signature, Some(body))].into_iter().collect();
+        }
+        Writer { program: self.program, function: id }.visit_block_mut(&mut body.block);
+        let (Head { outer, inner }, stmts) = (head, &body.block.stmts);
+        let mut tokens = quote!(#extra #outer #signature);
+        // The user's braces decide when the tail's temporaries are dropped.
+        body.block.brace_token.surround(&mut tokens, |tokens| tokens.extend(quote!(#inner #(#stmts)*)));
+        tokens
+    }
+
+    /// A body with the error in place of all that shifts. `rustc` shows it once, and still checks the rest.
+    pub(super) fn broken(&mut self, function: RegionId, mut body: Expr, error: &syn::Error) -> TokenStream {
+        Breaker { program: self.program, error: Expr::Verbatim(error.to_compile_error()) }.visit_expr_mut(&mut body);
+        super::finished(self.program, function, body)
+    }
+}
+
+struct Breaker<'a> {
+    program: &'a crate::program::Program,
+    error: Expr,
+}
+
+impl VisitMut for Breaker<'_> {
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        visit_mut::visit_expr_mut(self, expr);
+        let (span, error) = (start_of(expr), self.error.clone());
+        let shifts = self.program.shifting_site(expr).is_some();
+        *expr = match (macros::kind(expr), &mut *expr) {
+            (_, Expr::Closure(closure)) => return clear_all(&mut closure.attrs),
+            (Some(Kind::Shift | Kind::Escape | Kind::Reset | Kind::Shifting), Expr::Call(call)) => {
+                let used = expanded::call(&macros::original(call).path, quote!());
+                template!(span, [take(&mut call.args[0]), error] => ({ #used; let _ = || _0; _1 }))
+            }
+            (Some(Kind::Unknown), Expr::Call(call)) if shifts => {
+                let (path, names) = (
+                    macros::original(call).path.to_token_stream(),
+                    call.args.iter().filter(|it| Mark::Variable.of(it).is_some()),
+                );
+                let names = names.filter_map(|name| if let Expr::Path(name) = name { Some(&name.path) } else { None });
+                template!(span, [error] => ({ #[allow(unused_imports)] use #path as _; let _ = (#(&#names),*); _0 }))
+            }
+            (None, Expr::Call(_) | Expr::MethodCall(_)) if shifts => {
+                template!(span, [emit::call(self.program, take(expr), error.clone()), error] => ({ let _ = _0; _1 }))
+            }
+            _ => return,
+        };
+    }
+}

@@ -1,0 +1,170 @@
+//! Writes the program back: each function that needs it is rewritten, and the rest is left as it was.
+
+mod bodies;
+mod functions;
+
+use crate::collect::Root;
+use crate::coroutine;
+use crate::program::{Program, RegionId, SiteKind};
+use crate::resolve::evidence::{is_comparison, is_compound_assignment};
+use crate::syntax::macros::{self, Kind};
+use crate::syntax::marks::{Mark, attributes_mut, clear_all, variable};
+use crate::syntax::{block_tail, contains, expanded, start_of, take};
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::spanned::Spanned;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, BinOp, Expr, ImplItem, Item, Stmt, TraitItem};
+
+pub fn item(program: &mut Program, root: Root) -> TokenStream {
+    let mut writer = Writer { program, function: 0 };
+    match root {
+        Root::Item(mut item) => {
+            writer.visit_item_mut(&mut item);
+            item.into_token_stream()
+        }
+        Root::Declaration(method) => {
+            let mut method = TraitItem::Fn(*method);
+            writer.visit_trait_item_mut(&mut method);
+            method.into_token_stream()
+        }
+    }
+}
+
+pub fn lone(program: &mut Program) -> TokenStream {
+    let Some(Expr::Block(body)) = program.functions[0].body.clone() else { unreachable!("`collect` made a block") };
+    let call = block_tail(&body.block.stmts).cloned().expect("`collect` made a call");
+    match program.functions[0].errors.first().cloned() {
+        Some(error) => Writer { program, function: 0 }.broken(0, call, &error),
+        None => finished(program, 0, call),
+    }
+}
+
+/// Makes part of a body ready to print: its resets are expanded, its macro calls closed and its marks removed.
+pub fn finished<T: Part>(program: &mut Program, function: RegionId, mut part: T) -> TokenStream {
+    part.visit(&mut Writer { program, function });
+    part.into_token_stream()
+}
+
+pub trait Part: ToTokens {
+    fn visit(&mut self, writer: &mut dyn VisitMut);
+}
+
+impl Part for Expr {
+    fn visit(&mut self, writer: &mut dyn VisitMut) {
+        writer.visit_expr_mut(self);
+    }
+}
+
+impl Part for Stmt {
+    fn visit(&mut self, writer: &mut dyn VisitMut) {
+        writer.visit_stmt_mut(self);
+    }
+}
+
+impl Part for syn::Pat {
+    fn visit(&mut self, writer: &mut dyn VisitMut) {
+        writer.visit_pat_mut(self);
+    }
+}
+
+struct Writer<'a> {
+    program: &'a mut Program,
+    function: RegionId,
+}
+
+impl VisitMut for Writer<'_> {
+    fn visit_attribute_mut(&mut self, _: &mut Attribute) {}
+
+    fn visit_item_mut(&mut self, item: &mut Item) {
+        let rewritten = match item {
+            Item::Fn(function) => self.function(&mut function.attrs, &function.vis.to_token_stream()),
+            Item::Macro(definition) if self.program.hides_shifting_call(definition) => {
+                Some(quote!(#[allow(unused_macros)] #definition))
+            }
+            _ => None,
+        };
+        match rewritten {
+            Some(tokens) => *item = Item::Verbatim(tokens),
+            None => visit_mut::visit_item_mut(self, item),
+        }
+    }
+
+    fn visit_impl_item_mut(&mut self, item: &mut ImplItem) {
+        let ImplItem::Fn(function) = item else { return visit_mut::visit_impl_item_mut(self, item) };
+        let (visibility, default) = (&function.vis, &function.defaultness);
+        match self.function(&mut function.attrs, &quote!(#visibility #default)) {
+            Some(tokens) => *item = ImplItem::Verbatim(tokens),
+            None => visit_mut::visit_impl_item_mut(self, item),
+        }
+    }
+
+    fn visit_trait_item_mut(&mut self, item: &mut TraitItem) {
+        let TraitItem::Fn(function) = item else { return visit_mut::visit_trait_item_mut(self, item) };
+        match self.function(&mut function.attrs, &quote!()) {
+            Some(tokens) => *item = TraitItem::Verbatim(tokens),
+            None => visit_mut::visit_trait_item_mut(self, item),
+        }
+    }
+
+    fn visit_pat_ident_mut(&mut self, binding: &mut syn::PatIdent) {
+        clear_all(&mut binding.attrs);
+        visit_mut::visit_pat_ident_mut(self, binding);
+    }
+
+    fn visit_field_value_mut(&mut self, field: &mut syn::FieldValue) {
+        if !matches!(field.expr, Expr::Path(_)) {
+            field.colon_token.get_or_insert_default();
+        }
+        visit_mut::visit_field_value_mut(self, field);
+    }
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        let kind = macros::kind(expr);
+        if let (Some(Kind::Reset), Some(region), Expr::Call(call)) = (kind, Mark::Region.of(expr), &mut *expr) {
+            let reset = self.reset(region, take(&mut call.args[0]));
+            clear_all(&mut call.attrs);
+            let (attributes, reset) = (&call.attrs, expanded::call(&macros::original(call).path, reset));
+            *expr = Expr::Verbatim(quote!(#(#attributes)* #reset));
+            return;
+        }
+        let site = Mark::Site.of(expr).map(|site| &self.program.sites[site]);
+        if let (true, Expr::Closure(closure)) =
+            (site.is_some_and(|site| site.shifts && site.kind == SiteKind::Defined), &mut *expr)
+            && let Err(error) = coroutine::closure(self.program, self.function, closure)
+        {
+            *expr = Expr::Verbatim(error.into_compile_error());
+        }
+        locate_panics(expr);
+        visit_mut::visit_expr_mut(self, expr);
+        if let Some(attributes) = attributes_mut(expr).filter(|attributes| Mark::Captured.get(attributes).is_none()) {
+            clear_all(attributes);
+        }
+        if let (Some(kind), Expr::Call(_)) = (kind, &*expr) {
+            let Expr::Call(call) = take(expr) else { unreachable!("just matched") };
+            *expr = macros::close(kind, call);
+        }
+    }
+}
+
+/// Arithmetic that starts or ends in a renamed variable would be reported, if it panics, at the attribute. Parentheses
+/// with the user's span keep it on the user's line.
+fn locate_panics(expr: &mut Expr) {
+    let (operator, operands) = match expr {
+        // Other parentheses on the right would be warned of.
+        Expr::Binary(syn::ExprBinary { op, left, right, .. }) if is_compound_assignment(*op) => {
+            (op.span(), [left].into_iter().chain(variable(right).map(|_| right)).collect())
+        }
+        Expr::Binary(syn::ExprBinary { op, left, right, .. })
+            if !is_comparison(*op) && !matches!(op, BinOp::And(_) | BinOp::Or(_)) =>
+        {
+            (op.span(), vec![left, right])
+        }
+        Expr::Unary(syn::ExprUnary { op: syn::UnOp::Neg(minus), expr, .. }) => (minus.span, vec![expr]),
+        _ => return,
+    };
+    for operand in operands.into_iter().filter(|operand| contains(operand, |part| Mark::Renamed.of(part).is_some())) {
+        let paren_token = syn::token::Paren(start_of(operand).resolved_at(operator));
+        **operand = Expr::Paren(syn::ExprParen { attrs: Vec::new(), paren_token, expr: Box::new(take(operand)) });
+    }
+}

@@ -1,0 +1,120 @@
+//! Closures that shift, for functions that `#[cps]` cannot see from the call.
+
+use crate::__private::{EnclosingReset, Once, Scope, Step, Task, a::task};
+use crate::cps;
+
+/// A closure that shifts and can be called once. [`shifting!`](crate::shifting) makes one.
+///
+/// `Args` is a tuple. `B` is the answer type, and continuations are one-shot and live for `'a`.
+#[cps]
+pub trait ShiftingFnOnce<'a, Args, B> {
+    /// What a call returns.
+    type Output;
+
+    /// Calls the closure: `f.call_once((x,)).cps()`.
+    #[cps('a, B)]
+    fn call_once(self, arguments: Args) -> Self::Output
+    where
+        Self: Sized;
+
+    /// Calls a closure whose type has been erased.
+    #[cps('a, B)]
+    fn call_boxed(self: Box<Self>, arguments: Args) -> Self::Output;
+}
+
+/// A closure that shifts and may change what it captures.
+#[cps]
+pub trait ShiftingFnMut<'a, Args, B>: ShiftingFnOnce<'a, Args, B> {
+    /// Calls the closure: `f.call_mut((x,)).cps()`.
+    #[cps('a, B)]
+    fn call_mut(&mut self, arguments: Args) -> Self::Output;
+}
+
+/// A closure that shifts and only reads what it captures.
+#[cps]
+pub trait ShiftingFn<'a, Args, B>: ShiftingFnMut<'a, Args, B> {
+    /// Calls the closure: `f.call((x,)).cps()`.
+    #[cps('a, B)]
+    fn call(&self, arguments: Args) -> Self::Output;
+}
+
+#[cps('a, B)]
+impl<'a, Args, B, F: ShiftingFnOnce<'a, Args, B> + ?Sized> ShiftingFnOnce<'a, Args, B> for Box<F> {
+    type Output = F::Output;
+
+    fn call_once(self, arguments: Args) -> F::Output {
+        F::call_boxed(self, arguments).cps()
+    }
+
+    fn call_boxed(self: Box<Self>, arguments: Args) -> F::Output {
+        F::call_boxed(*self, arguments).cps()
+    }
+}
+
+#[cps('a, B)]
+impl<'a, Args, B, F: ShiftingFnMut<'a, Args, B> + ?Sized> ShiftingFnMut<'a, Args, B> for Box<F> {
+    fn call_mut(&mut self, arguments: Args) -> F::Output {
+        F::call_mut(self, arguments).cps()
+    }
+}
+
+#[cps('a, B)]
+impl<'a, Args, B, F: ShiftingFn<'a, Args, B> + ?Sized> ShiftingFn<'a, Args, B> for Box<F> {
+    fn call(&self, arguments: Args) -> F::Output {
+        F::call(self, arguments).cps()
+    }
+}
+
+/// What `shifting!` makes: an `async` closure that takes a task last.
+#[derive(Clone, Copy)]
+pub struct Shifting<F>(pub F);
+
+/// The method that `#[cps]` would write, if a body could name its task.
+macro_rules! method {
+    ($name:ident $(<$own:lifetime>)? ($this:ident: $receiver:ty, $($argument:ident)*) => $callee:expr) => {
+        #[allow(non_snake_case)]
+        fn $name<$($own,)? 'k, 's>(
+            $this: $receiver,
+            ($($argument,)*): ($($argument,)*),
+            cx: EnclosingReset<'k, 's, 'a, B, B, Once>,
+        ) -> Step<'k, 's, R>
+        where
+            $($own: 's,)?
+            'a: 's,
+            Self: 's,
+            ($($argument,)*): 's,
+        {
+            task(cx, Once, async move |task| $callee($($argument,)* task).await)
+        }
+    };
+}
+
+macro_rules! arities {
+    ($(($($argument:ident)*))*) => {$(
+        impl<'a, B, R, F, $($argument),*> ShiftingFnOnce<'a, ($($argument,)*), B> for Shifting<F>
+        where
+            F: AsyncFnOnce($($argument,)* Task<'_, Scope<'a, B, Once>>) -> R,
+        {
+            type Output = R;
+
+            method!(call_once(self: Self, $($argument)*) => self.0);
+            method!(call_boxed(self: Box<Self>, $($argument)*) => self.0);
+        }
+
+        impl<'a, B, R, F, $($argument),*> ShiftingFnMut<'a, ($($argument,)*), B> for Shifting<F>
+        where
+            F: AsyncFnMut($($argument,)* Task<'_, Scope<'a, B, Once>>) -> R,
+        {
+            method!(call_mut<'own>(self: &'own mut Self, $($argument)*) => self.0);
+        }
+
+        impl<'a, B, R, F, $($argument),*> ShiftingFn<'a, ($($argument,)*), B> for Shifting<F>
+        where
+            F: AsyncFn($($argument,)* Task<'_, Scope<'a, B, Once>>) -> R,
+        {
+            method!(call<'own>(self: &'own Self, $($argument)*) => self.0);
+        }
+    )*};
+}
+
+arities!(() (A1) (A1 A2) (A1 A2 A3) (A1 A2 A3 A4) (A1 A2 A3 A4 A5) (A1 A2 A3 A4 A5 A6));

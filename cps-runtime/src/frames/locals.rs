@@ -1,0 +1,94 @@
+//! The tuples in which locals travel from one closure to the next.
+
+use super::mode::{Fits, Mode};
+
+/// Locals, in the order of their declarations, that a frame of mode `M` may hold.
+///
+/// Each is bounded alone, so that an error points at the one that does not fit.
+///
+/// # Safety
+/// Only this module implements this.
+pub unsafe trait Locals<M> {
+    fn clone_locals(&self) -> Self;
+
+    /// Drops the last first, as leaving their scope would.
+    fn drop_in_order(self);
+}
+
+macro_rules! tuples {
+    () => {
+        // SAFETY: in this module.
+        unsafe impl<M> Locals<M> for () {
+            #[inline(always)]
+            fn clone_locals(&self) {}
+
+            #[inline(always)]
+            fn drop_in_order(self) {}
+        }
+    };
+    ($first:ident $($local:ident)*) => {
+        // SAFETY: in this module.
+        #[allow(non_snake_case, unused_variables)]
+        unsafe impl<M: Mode, $first: Fits<M>, $($local: Fits<M>),*> Locals<M> for ($first, $($local),*) {
+            #[inline(always)]
+            fn clone_locals(&self) -> Self {
+                let ($first, $($local),*) = self;
+                ($first::clone_if($first), $($local::clone_if($local)),*)
+            }
+
+            #[inline]
+            fn drop_in_order(self) {
+                let ($first, $($local),*) = self;
+            }
+        }
+
+        tuples!($($local)*);
+    };
+}
+
+tuples!(A B C D E F G H I J K L);
+
+/// More locals than one tuple holds.
+pub struct And<Older, Newer>(pub Older, pub Newer);
+
+// SAFETY: in this module.
+unsafe impl<M, Older: Locals<M>, Newer: Locals<M>> Locals<M> for And<Older, Newer> {
+    #[inline]
+    fn clone_locals(&self) -> Self {
+        Self(self.0.clone_locals(), self.1.clone_locals())
+    }
+
+    fn drop_in_order(self) {
+        let _older = InOrder::new(self.0);
+        self.1.drop_in_order();
+    }
+}
+
+/// Locals that wait on the native stack.
+pub struct InOrder<M, E: Locals<M>>(Option<E>, std::marker::PhantomData<M>);
+
+impl<M, E: Locals<M>> InOrder<M, E> {
+    #[inline(always)]
+    pub fn new(locals: E) -> Self {
+        Self(Some(locals), std::marker::PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn get_mut(&mut self) -> &mut E {
+        self.0.as_mut().expect("only `into_inner` takes them")
+    }
+
+    #[inline(always)]
+    pub fn into_inner(mut self) -> E {
+        self.0.take().expect("only `into_inner` takes them")
+    }
+}
+
+impl<M, E: Locals<M>> Drop for InOrder<M, E> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(locals) = self.0.take() {
+            locals.drop_in_order();
+        }
+    }
+}

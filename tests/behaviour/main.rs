@@ -1,0 +1,15 @@
+//! Ordinary Rust across a shift, beside the same code with a plain function in place of the shift.
+#![allow(clippy::all, reason = "the programs are odd on purpose")]
+
+#[macro_use]
+mod oracle;
+
+mod adaptors;
+mod borrows;
+mod closures;
+mod control;
+mod drops;
+mod expressions;
+mod items;
+mod macros;
+mod search;

@@ -1,0 +1,6 @@
+use cps_runtime::{cps, shift};
+
+#[cps]
+fn main() {
+    shift!(|k| k(()));
+}

@@ -1,0 +1,9 @@
+use cps_runtime::cps;
+
+#[cps(multi, u32)]
+fn misordered() {}
+
+#[cps]
+struct NotCode;
+
+fn main() {}
