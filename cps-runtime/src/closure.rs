@@ -2,6 +2,7 @@
 
 use crate::__private::{EnclosingReset, Once, Scope, Step, Task, a::task};
 use crate::cps;
+use alloc::boxed::Box;
 
 /// A closure that shifts and can be called once. [`shifting!`](crate::shifting) makes one.
 ///

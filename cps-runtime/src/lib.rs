@@ -26,7 +26,12 @@
 //! | [`Cont`] | any number of times | `Clone` |
 //! | [`SendOnceCont`] | once, on any thread | `Send` |
 //! | [`SendCont`] | on several threads at once | `Clone + Send + Sync` |
+#![no_std]
 #![deny(unsafe_code)]
+
+extern crate alloc;
+#[cfg(feature = "std")]
+extern crate std;
 
 // For the code that `#[cps]` writes in this crate.
 extern crate self as cps_runtime;
@@ -55,11 +60,12 @@ pub mod __private {
     pub use crate::support::end::then_end;
     pub use crate::support::exits::*;
     pub use crate::support::locals::{Moved, Reborrow, Slot};
-    pub use std::convert::{Infallible, identity};
-    pub use std::future::pending;
-    pub use std::iter::{IntoIterator, Iterator};
-    pub use std::mem::drop;
-    pub use std::ops::ControlFlow::{Break, Continue};
-    pub use std::option::Option::{None, Some};
-    pub use std::result::Result::{Err, Ok};
+    pub use alloc::{string::String, vec::Vec};
+    pub use core::convert::{Infallible, identity};
+    pub use core::future::pending;
+    pub use core::iter::{IntoIterator, Iterator};
+    pub use core::mem::drop;
+    pub use core::ops::ControlFlow::{Break, Continue};
+    pub use core::option::Option::{None, Some};
+    pub use core::result::Result::{Err, Ok};
 }

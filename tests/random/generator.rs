@@ -276,7 +276,7 @@ impl Generator {
                 let (less, turns) = (less?, self.fresh("turns"));
                 self.looping(|g, label| {
                     format!(
-                        "let mut {turns} = 0; {label}: while {turns} < 3 && {} {{ {turns} += 1; {} }}",
+                        "let mut {turns} = 0; {label}: while ({{ {turns} += 1; {turns} < 4 }}) && {} {}",
                         g.condition(1),
                         g.block(less)
                     )

@@ -145,7 +145,7 @@ impl Classifier<'_> {
     pub fn scrutinee<'p>(&mut self, expr: &mut Expr, patterns: impl IntoIterator<Item = &'p Pat>, is_exhaustive: bool) {
         let patterns: Vec<&Pat> = patterns.into_iter().collect();
         let shapes: Vec<Shape> = patterns.iter().map(|pattern| self.shape(pattern)).collect();
-        let is_some = |pattern: &&Pat| matches!(pattern, Pat::TupleStruct(it) if last_name(&it.path) == "Some" && matches!(it.elems[0], Pat::Ident(_)));
+        let is_some = |pattern: &&Pat| matches!(pattern, Pat::TupleStruct(it) if last_name(&it.path) == "Some" && matches!(it.elems.first(), Some(Pat::Ident(_))));
         // What a wildcard leaves after `Some(x)` is `None`, which owns nothing.
         let only_none_is_left = patterns.iter().any(is_some);
         let leaves =

@@ -54,7 +54,7 @@ impl Desugarer<'_> {
             let declared = self.program.sites[site]
                 .handler
                 .and_then(|handler| declared_by_function(self.program, handler, self.function));
-            self.program.sites[site].facts = facts(self.program, self.function, declared, None);
+            self.program.sites[site].facts = facts(self.program, self.function, declared, None, is_statement);
             return;
         };
         if handler.inputs.len() != 1 {
@@ -79,7 +79,7 @@ impl Desugarer<'_> {
         if is_in_place {
             declared.mode = Mode::ESCAPE;
         }
-        let mut facts = facts(self.program, self.function, Some(declared), Some((handler, shift.k)));
+        let mut facts = facts(self.program, self.function, Some(declared), Some((handler, shift.k)), is_statement);
         facts.needs_answer |= handler_shifts;
         let mode = facts.mode;
         self.program.sites[site].facts = facts;

@@ -139,6 +139,7 @@ pub fn facts(
     function: RegionId,
     declared: Option<Declared>,
     closure: Option<(&ExprClosure, Option<VariableId>)>,
+    is_statement: bool,
 ) -> Facts {
     let Declared { mode, outer, mut answers, whole } =
         declared.unwrap_or(Declared { mode: Mode::UNKNOWN, ..Declared::default() });
@@ -163,7 +164,7 @@ pub fn facts(
         });
         facts.needs_answer = feeds_back || !results.iter().all(|result| is_resume(result) || is_kept_result(result));
         facts.changes_answer = !results.iter().any(|result| is_resume(result));
-        let output = whole.is_none().then_some(&own.signature.output);
+        let output = (whole.is_none() && !is_statement).then_some(&own.signature.output);
         value_type = quote::quote!(#handler #output);
     }
     if let (Some(rest), Some(reset)) = (&answers.rest, &answers.reset) {

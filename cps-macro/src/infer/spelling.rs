@@ -21,7 +21,8 @@ impl Program {
         let own = &self.functions[function];
         let written = |ty: &Type| self.transplant(ty, function, function);
         let of = |expr| self.spell(expr, function);
-        let (unit, string) = (|| Some(parse_quote!(())), || Some(parse_quote!(::std::string::String)));
+        let runtime = crate::emit::runtime(proc_macro2::Span::call_site());
+        let (unit, string) = (|| Some(parse_quote!(())), || Some(parse_quote!(#runtime::String)));
         if let Some(variable) = variable(expr) {
             return written(self.variables[variable].annotation.as_ref()?);
         }
@@ -39,7 +40,7 @@ impl Program {
                 _ => unit(),
             },
             (Some(Kind::List | Kind::Repeat), Expr::Call(call)) => {
-                of(call.args.first()?).map(|item| parse_quote!(::std::vec::Vec<#item>))
+                of(call.args.first()?).map(|item| parse_quote!(#runtime::Vec<#item>))
             }
             (Some(Kind::Assert | Kind::Compare), _) => unit(),
             (Some(_), _) => None,

@@ -199,12 +199,8 @@ pub fn start_of(expr: &Expr) -> Span {
 
 /// A type as people write it.
 pub fn readable(ty: &Type) -> String {
-    let spaced = ty
-        .to_token_stream()
-        .to_string()
-        .replace(":: std :: string ::", "")
-        .replace(":: std :: vec ::", "")
-        .replace(":: core :: option ::", "");
+    let runtime = format!("{} ::", crate::emit::runtime(Span::call_site()));
+    let spaced = ty.to_token_stream().to_string().replace(&runtime, "").replace(":: core :: option ::", "");
     let tight =
         [(" ::", "::"), (":: ", "::"), (" <", "<"), ("< ", "<"), (" >", ">"), (" ,", ","), ("& ", "&"), (" ;", ";")];
     tight.iter().fold(spaced.trim().to_owned(), |text, (loose, tight)| text.replace(loose, tight))

@@ -4,8 +4,8 @@ use super::driver::{Driver, OnPanic, Ran};
 use super::locals::Locals;
 use super::mode::{Fits, Flag, Mode};
 use super::stack::{Frame, Kind, Ops, Owned, Stack};
-use std::marker::PhantomData;
-use std::mem::{ManuallyDrop, needs_drop};
+use core::marker::PhantomData;
+use core::mem::{ManuallyDrop, needs_drop};
 
 #[repr(C)]
 pub struct ClosureFrame<M: Mode, E, R> {
@@ -27,11 +27,11 @@ impl<M: Mode, E: Locals<M>, R: Fits<M>> ClosureFrame<M, E, R> {
 
     /// # Safety
     /// The caller has the driver's context, whose mode allows `M`. `ops` comes from [`Self::ops`].
-    #[inline(always)]
+    #[inline]
     pub unsafe fn push(driver: Driver, ops: &'static Ops, env: E, rest: R) -> Pushed<M, E, R> {
         // SAFETY: `reserve` makes room for the write.
         unsafe {
-            let stack = driver.stack().reserve::<Self>();
+            let stack = driver.stack().reserve(core::alloc::Layout::new::<Self>());
             stack.top.as_ptr::<Self>().write(Self { ops, count: M::Clones::count(M::Sends::SET), env, rest });
             driver.set_stack(stack);
             Pushed { driver, stack, frame: PhantomData }
@@ -43,7 +43,7 @@ impl<M: Mode, E: Locals<M>, R: Fits<M>> ClosureFrame<M, E, R> {
     ///
     /// # Safety
     /// `frame` is a `Self`, on top of the driver's stack.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn resume(frame: Frame, driver: Driver) -> (OnPanic, E, R) {
         // SAFETY: the only owner may move out. Others only read, and swap their share of the frame for one of the next.
         unsafe {
@@ -67,7 +67,7 @@ impl<M: Mode, E: Locals<M>, R: Fits<M>> ClosureFrame<M, E, R> {
 }
 
 impl<M: Mode, E: Locals<M>, R> ClosureFrame<M, E, R> {
-    #[inline(always)]
+    #[inline]
     unsafe fn read(frame: Frame) -> (E, R) {
         let this = frame.as_ptr::<Self>();
         // SAFETY: the caller is the frame's only owner, and does not use it again.
@@ -79,7 +79,7 @@ impl<M: Mode, E: Locals<M>, R> ClosureFrame<M, E, R> {
         // SAFETY: as in `Pushed::pop`, once `expect_top` has passed.
         unsafe {
             driver.expect_top(stack.top);
-            driver.set_stack(stack.without::<Self>());
+            driver.set_stack(stack.without(size_of::<Self>()));
             Self::discard(stack.top);
         }
     }
@@ -99,39 +99,39 @@ pub struct Pushed<M: Mode, E: Locals<M>, R> {
 }
 
 impl<M: Mode, E: Locals<M>, R> Pushed<M, E, R> {
-    #[inline(always)]
+    #[inline]
     pub fn env(&self) -> *mut E {
         // SAFETY: the frame is alive.
         unsafe { &raw mut (*self.stack.top.as_ptr::<ClosureFrame<M, E, R>>()).env }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn rest(&self) -> *const R {
         // SAFETY: the frame is alive.
         unsafe { &raw const (*self.stack.top.as_ptr::<ClosureFrame<M, E, R>>()).rest }
     }
 
     /// Leaves the frame to the shift that is passing through it.
-    #[inline(always)]
+    #[inline]
     pub fn leave(self) {
-        std::mem::forget(self);
+        core::mem::forget(self);
     }
 
     /// # Safety
     /// The call above returned a value, so only links lie on the frame, and nothing borrows from it.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn pop(self) -> (E, R) {
         let this = ManuallyDrop::new(self);
         // SAFETY: the frame was never captured, so it has one owner.
         unsafe {
-            this.driver.set_stack(this.stack.without::<ClosureFrame<M, E, R>>());
+            this.driver.set_stack(this.stack.without(size_of::<ClosureFrame<M, E, R>>()));
             ClosureFrame::<M, E, R>::read(this.stack.top)
         }
     }
 }
 
 impl<M: Mode, E: Locals<M>, R> Drop for Pushed<M, E, R> {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
         // SAFETY: this value stands for the frame, and the call above it is unwinding.
         unsafe { ClosureFrame::<M, E, R>::unwind(self.driver, self.stack) }

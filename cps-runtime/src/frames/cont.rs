@@ -4,10 +4,10 @@ use super::context::Invariant;
 use super::driver::Driver;
 use super::mode::{Multi, Once, SendMulti, SendOnce};
 use super::stack::{Frozen, Parked, Stack};
-use std::fmt;
-use std::marker::PhantomData;
-use std::mem::ManuallyDrop;
-use std::panic::Location;
+use core::fmt;
+use core::marker::PhantomData;
+use core::mem::ManuallyDrop;
+use core::panic::Location;
 
 /// What a handler can take.
 ///
@@ -43,7 +43,7 @@ macro_rules! continuation {
             type Answer = B;
             type Mode = $mode;
 
-            #[inline(always)]
+            #[inline]
             unsafe fn capture(stack: Stack, at: &'static Location<'static>) -> Self {
                 // SAFETY: the caller gives up the stack, and multi-shot modes count every frame.
                 Self(unsafe { stack.$capture(at) }, PhantomData)

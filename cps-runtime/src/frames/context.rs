@@ -4,9 +4,9 @@ use super::cont::Continuation;
 use super::driver::{Driver, OnPanic};
 use super::mode::{Allows, Escape, SendMulti};
 use super::stack::{Frame, Stack};
-use std::marker::PhantomData;
-use std::mem::{ManuallyDrop, transmute_copy};
-use std::panic::Location;
+use core::marker::PhantomData;
+use core::mem::{ManuallyDrop, transmute_copy};
+use core::panic::Location;
 
 pub(super) type Invariant<T> = PhantomData<*mut T>;
 
@@ -24,14 +24,14 @@ pub struct Exclusive;
 impl<E, Access> Loan<'_, '_, E, Access> {
     /// # Safety
     /// `locals` stays valid for that access for as long as the loan can be used.
-    #[inline(always)]
+    #[inline]
     pub(super) unsafe fn new(locals: *mut E) -> Self {
         Self(locals, PhantomData)
     }
 }
 
 impl<'x, E> Loan<'x, '_, E, Shared> {
-    #[inline(always)]
+    #[inline]
     pub fn get(self) -> &'x E {
         // SAFETY: the promise of `new`.
         unsafe { &*self.0 }
@@ -39,7 +39,7 @@ impl<'x, E> Loan<'x, '_, E, Shared> {
 }
 
 impl<'x, E> Loan<'x, '_, E, Exclusive> {
-    #[inline(always)]
+    #[inline]
     pub fn get(self) -> &'x mut E {
         // SAFETY: the promise of `new`; and this consumes the loan.
         unsafe { &mut *self.0 }
@@ -73,7 +73,7 @@ pub struct Step<'k, 's, A> {
 
 impl<A> Step<'_, '_, A> {
     /// A value shows that the context's `B` is its `C`.
-    #[inline(always)]
+    #[inline]
     pub(super) fn new(value: Option<A>) -> Self {
         Self { value, lent: PhantomData, brand: PhantomData }
     }
@@ -105,7 +105,7 @@ pub trait IsAnswer<Answer> {
 
 #[diagnostic::do_not_recommend]
 impl<T> IsAnswer<T> for T {
-    #[inline(always)]
+    #[inline]
     fn into_answer(self) -> T {
         self
     }
@@ -114,19 +114,19 @@ impl<T> IsAnswer<T> for T {
 impl<'k, 's, 'e, B, C, M> Cx<'k, 's, 'e, B, C, M> {
     /// # Safety
     /// The driver is running, nothing else may push on its stack, and the parameters describe that stack.
-    #[inline(always)]
+    #[inline]
     pub(super) unsafe fn new(driver: Driver) -> Self {
         Self { driver, lent: PhantomData, rest: PhantomData }
     }
 
     /// This context as a callee wants it.
-    #[inline(always)]
+    #[inline]
     pub fn pass<Callee: Takes<Self>>(self) -> Callee {
         Callee::take(self)
     }
 
     /// The value of a reset's body, which is the answer that the last shift's continuation gives.
-    #[inline(always)]
+    #[inline]
     pub fn answer<A: IsAnswer<C>>(self, value: A) -> Step<'k, 's, C>
     where
         (): SameAnswer<C, B>,
@@ -135,7 +135,7 @@ impl<'k, 's, 'e, B, C, M> Cx<'k, 's, 'e, B, C, M> {
     }
 
     /// This context for code that cannot change the answer type.
-    #[inline(always)]
+    #[inline]
     pub fn same(self) -> Cx<'k, 's, 'e, B, B, M>
     where
         (): SameAnswer<C, B>,
@@ -156,7 +156,7 @@ where
     (): SameAnswer<B, B2> + SameAnswer<C, C2>,
     M: Allows<M2>,
 {
-    #[inline(always)]
+    #[inline]
     fn take(caller: Cx<'k, 's, 'e, B, C, M>) -> Self {
         // SAFETY: the answer types are the same, and frames that meet `M` meet `M2`.
         unsafe { Self::new(caller.driver) }
@@ -164,20 +164,20 @@ where
 }
 
 /// A plain result, which leaves the answer type as it is.
-#[inline(always)]
+#[inline]
 pub fn ret<'k, 's, A, B, M>(value: A, _cx: Cx<'k, 's, '_, B, B, M>) -> Step<'k, 's, A> {
     Step::new(Some(value))
 }
 
 /// Captures the continuation. The handler and the value that it resumes with are `'e`, as `k` can free all else.
-#[inline(always)]
+#[inline]
 #[track_caller]
 pub fn shift<'k, 's, 'e, K, C, H>(handler: H, cx: Cx<'k, 's, 'e, K::Answer, C, K::Mode>) -> Step<'k, 's, K::Value>
 where
     K: Continuation<'e, Value: 'e>,
     H: FnOnce(K) -> C + 'e,
 {
-    #[inline(always)]
+    #[inline]
     unsafe fn handle<'e, K: Continuation<'e>, C, H: FnOnce(K) -> C>(driver: Driver) {
         // SAFETY: the handler is the last thing posted, and the types are those of the context that shifted.
         unsafe {
@@ -195,7 +195,7 @@ where
 }
 
 /// Runs a handler that ignores its continuation, in place, and then drops the continuation.
-#[inline(always)]
+#[inline]
 pub fn escape<'k, 's, A, B, C>(handler: impl FnOnce() -> C, cx: Cx<'k, 's, '_, B, C, Escape>) -> Step<'k, 's, A> {
     // SAFETY: `C` is the driver's answer type.
     unsafe {
@@ -206,7 +206,7 @@ pub fn escape<'k, 's, A, B, C>(handler: impl FnOnce() -> C, cx: Cx<'k, 's, '_, B
 }
 
 /// Runs `body` on an empty stack, which meets every mode.
-#[inline(always)]
+#[inline]
 pub fn reset<'e, B: 'e, C: 'e>(body: impl for<'k> FnOnce(Cx<'k, 'e, 'e, B, C, SendMulti>) -> Step<'k, 'e, B>) -> C {
     // SAFETY: a value shows that `B` is `C`, and that at most links are left. Otherwise the handler writes the answer.
     unsafe {

@@ -2,7 +2,8 @@
 
 use super::native;
 use super::stack::{Chunk, Frame, Owned, Stack};
-use std::mem::{MaybeUninit, forget};
+use alloc::boxed::Box;
+use core::mem::{MaybeUninit, forget};
 
 /// What became of the frame that was run.
 pub enum Ran {
@@ -44,7 +45,7 @@ pub struct Driver(*mut State);
 
 impl Driver {
     /// Makes a driver for `stack`, and lets `run` use it. `run` returns the answer, or `None` if a handler wrote it.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn start<C>(stack: Stack, run: impl FnOnce(Self) -> Option<C>) -> C {
         let mut answer = MaybeUninit::<C>::uninit();
         let Stack { top, chunk } = stack;
@@ -58,7 +59,7 @@ impl Driver {
     }
 
     /// Runs `stack`, whose top frame expects an `A` and whose answer is a `B`.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn resume<A, B>(stack: Stack, value: A) -> B {
         // SAFETY: each frame expects what the one above it returns. If the bottom is reached, no shift changed the
         // answer type, so the last value is a `B`.
@@ -77,26 +78,26 @@ impl Driver {
         })
     }
 
-    #[inline(always)]
+    #[inline]
     pub unsafe fn stack(self) -> Stack {
         // SAFETY: the driver is alive.
         unsafe { Stack { top: (*self.0).top, chunk: (*self.0).chunk } }
     }
 
-    #[inline(always)]
+    #[inline]
     pub unsafe fn set_stack(self, stack: Stack) {
         // SAFETY: the driver is alive.
         unsafe { ((*self.0).top, (*self.0).chunk) = (stack.top, stack.chunk) }
     }
 
     /// Moves the top within its chunk, or among frozen frames.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn set_top(self, top: Frame) {
         // SAFETY: the driver is alive.
         unsafe { (*self.0).top = top }
     }
 
-    #[inline(always)]
+    #[inline]
     pub unsafe fn post<T>(self, value: T) {
         // SAFETY: the mailbox has room for what is written.
         unsafe {
@@ -110,7 +111,7 @@ impl Driver {
     }
 
     /// Takes the `T` that was posted last.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn collect<T>(self) -> T {
         // SAFETY: `post` made the same choice.
         unsafe {
@@ -120,27 +121,27 @@ impl Driver {
     }
 
     /// `C` must be the type of this driver's answer.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn answer<C>(self, answer: C) {
         // SAFETY: the caller's promise.
         unsafe { (*self.0).answer.cast::<C>().write(answer) }
     }
 
-    #[inline(always)]
+    #[inline]
     pub unsafe fn set_handler(self, handler: unsafe fn(Self)) {
         // SAFETY: the driver is alive.
         unsafe { (*self.0).handler = handler }
     }
 
     /// Runs the handler that a shift left. Where the shift was inlined, the optimiser inlines this call too.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn handle(self) {
         // SAFETY: the caller has no native frame of the body under it.
         unsafe { ((*self.0).handler)(self) }
     }
 
     /// Ends a frame's `run`: passes its result on, or runs the handler if it has none.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn conclude<A>(self, result: Option<A>) -> Ran {
         // SAFETY: the frame below expects an `A`.
         unsafe {
@@ -181,8 +182,7 @@ impl Driver {
     pub unsafe fn expect_top(self, floor: Frame) {
         // SAFETY: both are frames of the driver's stack.
         if unsafe { self.stack().top.past_links() != floor.past_links() } {
-            eprintln!("cps-runtime: a shift was dropped on its way to its reset");
-            std::process::abort();
+            super::abort("a shift was dropped on its way to its reset");
         }
     }
 }
@@ -201,19 +201,19 @@ pub struct OnPanic {
 
 impl OnPanic {
     /// Until this is dismissed, whatever pushes a frame must pop it if it unwinds.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn new(driver: Driver, floor: Frame) -> Self {
         Self { driver, floor }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn dismiss(self) {
         forget(self);
     }
 }
 
 impl Drop for OnPanic {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
         // SAFETY: the driver is about to be unwound, and never runs again.
         unsafe { self.driver.unwind(self.floor) }

@@ -4,15 +4,18 @@
 use crate::frames::closure::ClosureFrame;
 use crate::frames::context::{Cx, Exclusive, Loan, Shared, Step};
 use crate::frames::driver::{Driver, Ran};
-use crate::frames::mode::{Allows, Fits, Flag, Mode, No, OneShot, SendOnce};
+use crate::frames::mode::{Allows, Fits, Flag, Mode, No, OneShot};
+#[cfg(feature = "std")]
+use crate::frames::{mode::SendOnce, task::SendBody};
 use crate::frames::native::define_with_room;
 use crate::frames::stack::Frame;
-use crate::frames::task::{Polling, Scope, SendBody, Task, TaskFrame};
+use crate::frames::task::{Control, Polling, Scope, Task, TaskFrame};
 use crate::frames::locals::{InOrder, Locals};
-use std::mem::MaybeUninit;
-use std::ops::ControlFlow;
-use std::pin::pin;
-use std::task::{Context, Poll, Waker};
+use core::mem::MaybeUninit;
+use core::ops::ControlFlow;
+use core::pin::{Pin, pin};
+use core::alloc::Layout;
+use core::task::{Context, Poll, Waker};
 
 define_with_room!();
 
@@ -187,6 +190,7 @@ where
 }
 
 /// As [`task`], for a frame that may go to another thread.
+#[cfg(feature = "std")]
 #[inline(always)]
 pub fn send_task<'k, 's, 'e, B, M, A, F>(cx: Cx<'k, 's, 'e, B, B, M>, _mode: SendOnce, body: F) -> Step<'k, 's, A>
 where
@@ -204,7 +208,10 @@ unsafe fn start<'j, N: Mode, S, F: Future>(driver: Driver, make: impl FnOnce(Tas
     let mut result = MaybeUninit::uninit();
     // SAFETY: the callers' promise. `advance` writes the result if it goes on.
     unsafe {
-        match advance::<N, F>(TaskFrame::<N, F>::push(driver, ops, make), driver, Some(&mut result)) {
+        let (frame, task) = Control::<N>::prepare(driver, ops, const { Layout::new::<TaskFrame<N, F>>() });
+        TaskFrame::<N, F>::future(frame).write(make(task));
+        Control::<N>::push(frame, driver);
+        match advance::<N, F>(frame, driver, Some(&mut result)) {
             Ran::On => Some(result.assume_init()),
             _ => None,
         }
@@ -214,7 +221,7 @@ unsafe fn start<'j, N: Mode, S, F: Future>(driver: Driver, make: impl FnOnce(Tas
 unsafe fn run_task<N: Mode, F: Future>(frame: Frame, driver: Driver) -> Ran {
     // SAFETY: `start` pushed this frame, and left it there because it was waiting for the value that is now posted.
     unsafe {
-        TaskFrame::<N, F>::resume(frame, driver);
+        Control::<N>::resume(frame, driver);
         advance::<N, F>(frame, driver, None)
     }
 }
@@ -223,17 +230,23 @@ unsafe fn run_task<N: Mode, F: Future>(frame: Frame, driver: Driver) -> Ran {
 /// gets the coroutine's body inlined.
 #[inline(never)]
 unsafe fn advance<N: Mode, F: Future>(frame: Frame, driver: Driver, caller: Option<&mut MaybeUninit<F::Output>>) -> Ran {
-    // SAFETY: the frame has just been pushed or resumed.
+    // SAFETY: the frame has just been pushed or resumed. It never moves, and is dropped before its chunk is freed or
+    // used again.
     unsafe {
-        let mut frame = Polling::<N, F>::new(frame, driver, caller.is_none());
-        let poll = frame.future().poll(&mut Context::from_waker(Waker::noop()));
-        match (frame.settle(poll), caller) {
-            (result, None) => driver.conclude(result),
-            (Some(value), Some(place)) => {
-                place.write(value);
-                Ran::On
+        let polling = Polling::new(frame, driver, caller.is_none());
+        let future = Pin::new_unchecked(&mut *TaskFrame::<N, F>::future(frame));
+        let Poll::Ready(value) = future.poll(&mut Context::from_waker(Waker::noop())) else {
+            polling.leave::<N>();
+            if caller.is_none() {
+                driver.handle();
             }
-            (None, Some(_)) => Ran::Answered,
+            return Ran::Answered;
+        };
+        polling.pop::<N>(size_of::<TaskFrame<N, F>>(), TaskFrame::<N, F>::discard);
+        match caller {
+            Some(place) => _ = place.write(value),
+            None => driver.post(value),
         }
+        Ran::On
     }
 }

@@ -19,10 +19,10 @@ macro_rules! tuples {
     () => {
         // SAFETY: in this module.
         unsafe impl<M> Locals<M> for () {
-            #[inline(always)]
+            #[inline]
             fn clone_locals(&self) {}
 
-            #[inline(always)]
+            #[inline]
             fn drop_in_order(self) {}
         }
     };
@@ -30,7 +30,7 @@ macro_rules! tuples {
         // SAFETY: in this module.
         #[allow(non_snake_case, unused_variables)]
         unsafe impl<M: Mode, $first: Fits<M>, $($local: Fits<M>),*> Locals<M> for ($first, $($local),*) {
-            #[inline(always)]
+            #[inline]
             fn clone_locals(&self) -> Self {
                 let ($first, $($local),*) = self;
                 ($first::clone_if($first), $($local::clone_if($local)),*)
@@ -65,20 +65,20 @@ unsafe impl<M, Older: Locals<M>, Newer: Locals<M>> Locals<M> for And<Older, Newe
 }
 
 /// Locals that wait on the native stack.
-pub struct InOrder<M, E: Locals<M>>(Option<E>, std::marker::PhantomData<M>);
+pub struct InOrder<M, E: Locals<M>>(Option<E>, core::marker::PhantomData<M>);
 
 impl<M, E: Locals<M>> InOrder<M, E> {
-    #[inline(always)]
+    #[inline]
     pub fn new(locals: E) -> Self {
-        Self(Some(locals), std::marker::PhantomData)
+        Self(Some(locals), core::marker::PhantomData)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn get_mut(&mut self) -> &mut E {
         self.0.as_mut().expect("only `into_inner` takes them")
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn into_inner(mut self) -> E {
         self.0.take().expect("only `into_inner` takes them")
     }

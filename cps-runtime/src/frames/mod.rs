@@ -10,6 +10,7 @@ pub mod context;
 mod driver;
 pub mod locals;
 pub mod mode;
+#[cfg_attr(not(feature = "std"), path = "native_no_std.rs")]
 mod native;
 mod stack;
 pub mod task;
@@ -27,4 +28,11 @@ macro_rules! lanes {
 #[path = "."]
 pub mod lanes {
     lanes!(a b c d e f g h i j k l m n o p);
+}
+
+/// A panic cannot leave an `extern "C"` function, so this ends the process, with or without `std`.
+#[cold]
+#[expect(improper_ctypes_definitions, reason = "only Rust calls it")]
+extern "C" fn abort(why: &str) -> ! {
+    panic!("{why}")
 }

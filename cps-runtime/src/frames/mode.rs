@@ -30,17 +30,17 @@ unsafe impl Flag for Yes {
     type Word = usize;
     type Count = Count;
 
-    #[inline(always)]
+    #[inline]
     fn word(make: impl FnOnce() -> usize) -> usize {
         make()
     }
 
-    #[inline(always)]
+    #[inline]
     fn read(word: &usize) -> Option<usize> {
         Some(*word)
     }
 
-    #[inline(always)]
+    #[inline]
     fn count(threaded: bool) -> Count {
         Count::new(threaded)
     }
@@ -52,15 +52,15 @@ unsafe impl Flag for No {
     type Word = ();
     type Count = ();
 
-    #[inline(always)]
+    #[inline]
     fn word(_: impl FnOnce() -> usize) {}
 
-    #[inline(always)]
+    #[inline]
     fn read((): &()) -> Option<usize> {
         None
     }
 
-    #[inline(always)]
+    #[inline]
     fn count(_: bool) {}
 }
 
@@ -172,7 +172,7 @@ unsafe impl<T> CloneIf<No> for T {
 // SAFETY: in this module.
 #[diagnostic::do_not_recommend]
 unsafe impl<T: Clone> CloneIf<Yes> for T {
-    #[inline(always)]
+    #[inline]
     fn clone_if(&self) -> T {
         self.clone()
     }

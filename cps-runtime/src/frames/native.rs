@@ -1,14 +1,14 @@
 //! Keeps the native stack from overflowing, at the price of one comparison.
 
+use core::mem::{ManuallyDrop, MaybeUninit};
 use std::cell::Cell;
-use std::mem::{ManuallyDrop, MaybeUninit};
 
 /// What plain code may use between two checks.
 const RED_ZONE: usize = 128 << 10;
 const SMALLEST_RED_ZONE: usize = 16 << 10;
 const SEGMENT: usize = 4 << 20;
 
-thread_local! {
+std::thread_local! {
     /// The address below which the stack is low. It starts above every address, so the first check measures it.
     static LIMIT: Cell<usize> = const { Cell::new(usize::MAX) };
 }
@@ -19,7 +19,7 @@ fn stack_pointer() -> usize {
     marker.as_ptr().addr()
 }
 
-#[inline(always)]
+#[inline]
 pub fn is_low() -> bool {
     stack_pointer() < LIMIT.get()
 }
@@ -41,7 +41,7 @@ macro_rules! define_with_room {
                 // SAFETY: `job` is the one made below, and it is started once.
                 unsafe {
                     let (work, result) = &mut *job.cast::<$crate::frames::native::Job<F, R>>();
-                    result.write(with_room(std::mem::ManuallyDrop::take(work)));
+                    result.write(with_room(core::mem::ManuallyDrop::take(work)));
                 }
             }
 
@@ -49,7 +49,7 @@ macro_rules! define_with_room {
                 return work();
             }
             let mut job: $crate::frames::native::Job<F, R> =
-                (std::mem::ManuallyDrop::new(work), std::mem::MaybeUninit::uninit());
+                (core::mem::ManuallyDrop::new(work), core::mem::MaybeUninit::uninit());
             // SAFETY: `retry` matches the job, and fills in its result.
             unsafe {
                 $crate::frames::native::make_room(retry::<F, R>, (&raw mut job).cast());

@@ -8,12 +8,12 @@
 
 use super::driver::{Driver, Ran};
 use super::native;
-use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
-use std::mem::forget;
-use std::panic::Location;
-use std::ptr::{self, NonNull};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicUsize, fence};
+use alloc::alloc::{Layout, alloc, dealloc, handle_alloc_error};
+use core::mem::forget;
+use core::panic::Location;
+use core::ptr::{self, NonNull};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicUsize, fence};
 
 /// Room for three small frames. With `malloc`'s own word this is 112 bytes.
 const FIRST_CHUNK: usize = 104;
@@ -187,7 +187,7 @@ impl Count {
     fn increment(&self) {
         let count = self.0.load(Relaxed);
         if count > usize::MAX / 2 {
-            std::process::abort();
+            super::abort("a continuation has too many clones");
         } else if count & Self::THREADED == 0 {
             self.0.store(count + Self::ONE, Relaxed);
         } else {
@@ -305,29 +305,29 @@ impl Stack {
         Self { top, chunk: Chunk::NONE }
     }
 
-    /// Finds room for a `T` on top, and returns what the stack will be once the `T` is written there. The stack is then
-    /// that without the `T`, which may have one link more than before.
+    /// Finds room for a frame on top, and returns what the stack will be once it is written there. Without that frame,
+    /// the stack may have one link more than before.
     ///
     /// # Safety
-    /// For this and the methods below: the caller owns the stack. `T` starts with its `Ops`.
-    #[inline(always)]
-    pub unsafe fn reserve<T>(mut self) -> Self {
+    /// For this and the methods below: the caller owns the stack. A frame starts with its `Ops`.
+    #[inline]
+    pub unsafe fn reserve(mut self, frame: Layout) -> Self {
         let top = self.top.0.addr().get();
-        let misaligned = align_of::<T>() > WORD && !top.is_multiple_of(align_of::<T>());
-        // SAFETY: the test, or else `with_room`, leaves `size_of::<T>()` aligned bytes between the header and `top`.
+        let misaligned = frame.align() > WORD && !top.is_multiple_of(frame.align());
+        // SAFETY: the test, or else `with_room`, leaves that many aligned bytes between the header and `top`.
         unsafe {
-            if misaligned || top.saturating_sub(size_of::<Chunk>() + size_of::<T>()) < self.chunk.addr() {
-                self = self.with_room(Layout::new::<T>());
+            if misaligned || top.saturating_sub(size_of::<Chunk>() + frame.size()) < self.chunk.addr() {
+                self = self.with_room(frame);
             }
-            Self { top: Frame(self.top.0.sub(size_of::<T>())), chunk: self.chunk }
+            Self { top: Frame(self.top.0.sub(frame.size())), chunk: self.chunk }
         }
     }
 
-    /// This stack without its top frame, a `T`.
-    #[inline(always)]
-    pub unsafe fn without<T>(self) -> Self {
+    /// This stack without its top frame, which has this size.
+    #[inline]
+    pub unsafe fn without(self, size: usize) -> Self {
         // SAFETY: the caller's promise.
-        Self { top: unsafe { self.top.below(size_of::<T>()) }, chunk: self.chunk }
+        Self { top: unsafe { self.top.below(size) }, chunk: self.chunk }
     }
 
     /// Pushes a link, in another chunk if need be, so that a frame of this layout fits on it.
@@ -361,7 +361,7 @@ impl Stack {
     }
 
     /// Packs the stack into one word, for a one-shot continuation.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn park(mut self, at: &'static Location<'static>) -> Parked {
         // SAFETY: the chunk is this stack's own.
         unsafe {
@@ -395,7 +395,7 @@ pub struct Frozen {
 
 impl Frozen {
     /// A share of the frames, to run.
-    #[inline(always)]
+    #[inline]
     pub fn share(&self) -> Stack {
         // SAFETY: `freeze` left a counted frame or the bottom on top, and `self` keeps it alive.
         unsafe { self.top.0.retain() };
@@ -418,7 +418,7 @@ impl Clone for Frozen {
 pub struct Parked(NonNull<Chunk>);
 
 impl Parked {
-    #[inline(always)]
+    #[inline]
     fn stack(&self) -> Stack {
         let chunk = self.0.as_ptr();
         // SAFETY: this value keeps the chunk alive.
@@ -430,9 +430,9 @@ impl Parked {
         unsafe { (*self.0.as_ptr()).parked_at }.expect("`park` set it")
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn into_stack(self) -> Stack {
-        std::mem::ManuallyDrop::new(self).stack()
+        core::mem::ManuallyDrop::new(self).stack()
     }
 }
 

@@ -11,11 +11,12 @@ use super::driver::{Driver, OnPanic, Ran};
 use super::mode::{Flag, Mode, Yes};
 use super::native;
 use super::stack::{Frame, Kind, Ops, Stack};
-use std::marker::{PhantomData, PhantomPinned};
-use std::mem::{ManuallyDrop, forget, replace};
-use std::pin::Pin;
-use std::ptr::NonNull;
-use std::task::{Context, Poll};
+use core::alloc::Layout;
+use core::marker::{PhantomData, PhantomPinned};
+use core::mem::{ManuallyDrop, forget, replace};
+use core::pin::Pin;
+use core::ptr::NonNull;
+use core::task::{Context, Poll};
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
@@ -32,7 +33,7 @@ enum State {
 }
 
 #[repr(C)]
-struct Control<M: Mode> {
+pub(super) struct Control<M: Mode> {
     ops: &'static Ops,
     driver: Driver,
     state: State,
@@ -71,13 +72,13 @@ unsafe impl<B, M: Mode<Keeps = Yes, Sends = Yes>> Sync for Task<'_, Scope<'_, B,
 impl<'k, 'e, B: 'e, M: Mode> Task<'k, Scope<'e, B, M>> {
     /// # Safety
     /// `M` keeps no frames, and the driver outlives the task.
-    #[inline(always)]
+    #[inline]
     pub(super) unsafe fn native(driver: Driver) -> Self {
         Self { target: Target { driver }, brand: PhantomData }
     }
 
     /// The context for one call.
-    #[inline(always)]
+    #[inline]
     pub fn pass<'s, Callee: Takes<Cx<'k, 's, 'e, B, B, M>>>(self) -> Callee {
         // SAFETY: a running coroutine is on top of its driver's stack. Contexts in `Escape` mode push nothing.
         unsafe {
@@ -97,15 +98,14 @@ impl<'k, 'e, B: 'e, M: Mode> Task<'k, Scope<'e, B, M>> {
 impl<B, M: Mode> Task<'_, Scope<'_, B, M>> {
     /// # Safety
     /// `M` keeps frames.
-    #[inline(always)]
+    #[inline]
     unsafe fn control(self) -> *mut Control<M> {
         // SAFETY: the brand keeps a task inside its coroutine, so the frame is alive. `thread` changes only between polls.
         unsafe {
             let control = self.target.frame.as_ptr::<Control<M>>();
             if M::Sends::read(&(*control).thread).is_some_and(|thread| thread != native::thread()) {
                 // Not a panic: a `Wait` that is being dropped must not go unrecorded.
-                eprintln!("cps-runtime: a shifting call was made from another thread");
-                std::process::abort();
+                super::abort("a shifting call was made from another thread");
             }
             control
         }
@@ -119,7 +119,7 @@ fn misuse() -> ! {
 
 impl<'k, 's, A> Step<'k, 's, A> {
     /// The future of this call's value.
-    #[inline(always)]
+    #[inline]
     pub fn on<'e, B, M: Mode>(self, task: Task<'k, Scope<'e, B, M>>) -> Wait<'k, 's, 'e, A, B, M> {
         let progress = match self.value {
             Some(value) => {
@@ -153,7 +153,7 @@ pub struct Wait<'k, 's, 'e, A, B, M: Mode> {
 impl<A, B, M: Mode> Future for Wait<'_, '_, '_, A, B, M> {
     type Output = A;
 
-    #[inline(always)]
+    #[inline]
     fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<A> {
         // SAFETY: only the value moves, and it is not pinned. One `Wait` at a time is `Waiting`, so a resumed frame's
         // mailbox holds the result of this call.
@@ -184,7 +184,7 @@ impl<A, B, M: Mode> Future for Wait<'_, '_, '_, A, B, M> {
 }
 
 impl<A, B, M: Mode> Drop for Wait<'_, '_, '_, A, B, M> {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
         if M::Keeps::SET && matches!(self.progress, Progress::Waiting) {
             // SAFETY: this value is inside the frame.
@@ -194,16 +194,18 @@ impl<A, B, M: Mode> Drop for Wait<'_, '_, '_, A, B, M> {
 }
 
 /// A closure whose future is `Send`. `AsyncFnOnce` has no stable way to say so.
+#[cfg(feature = "std")]
 pub trait SendBody<T, A> {
     type Future: Future<Output = A> + Send;
 
     fn into_future(self, task: T) -> Self::Future;
 }
 
+#[cfg(feature = "std")]
 impl<T, A, Body: FnOnce(T) -> F, F: Future<Output = A> + Send> SendBody<T, A> for Body {
     type Future = F;
 
-    #[inline(always)]
+    #[inline]
     fn into_future(self, task: T) -> F {
         self(task)
     }
@@ -221,37 +223,127 @@ impl<M: Mode, F: Future> TaskFrame<M, F> {
     }
 
     /// # Safety
-    /// The caller has the driver's context, whose mode allows `M`; `M` keeps frames and does not clone them. `ops`
-    /// comes from [`Self::ops`], and `make` cannot keep the task anywhere but in the future.
+    /// `frame` is a `Self`.
     #[inline(always)]
-    pub unsafe fn push<'k, S>(driver: Driver, ops: &'static Ops, make: impl FnOnce(Task<'k, S>) -> F) -> Frame {
-        // SAFETY: `reserve` makes room. While the state is `Closed`, `make` cannot push over the frame.
+    pub unsafe fn future(frame: Frame) -> *mut F {
+        // SAFETY: the caller's promise.
+        unsafe { &raw mut (*frame.0.as_ptr().cast::<Self>()).future }
+    }
+
+    #[inline]
+    pub unsafe fn discard(frame: Frame) {
+        // SAFETY: the frame's owner calls this once. A `Closed` task gives its destructors no context.
         unsafe {
-            let stack = driver.stack().reserve::<Self>();
-            let (this, thread) = (stack.top.as_ptr::<Self>(), M::Sends::word(native::thread));
-            driver.set_stack(stack.without::<Self>());
-            (&raw mut (*this).control).write(Control { ops, driver, state: State::Closed, thread });
-            (&raw mut (*this).future).write(make(Task { target: Target { frame: stack.top }, brand: PhantomData }));
-            (*this).control.state = State::Running;
-            driver.set_top(stack.top);
-            stack.top
+            Control::<M>::enter(frame, State::Closed);
+            Self::future(frame).drop_in_place();
+        }
+    }
+}
+
+// None of this depends on the coroutine's type, so that a build compiles it once.
+impl<M: Mode> Control<M> {
+    #[inline]
+    unsafe fn enter(frame: Frame, state: State) {
+        let control = frame.as_ptr::<Self>();
+        // SAFETY: the frame is alive, and is not being polled.
+        unsafe { ((*control).state, (*control).thread) = (state, M::Sends::word(native::thread)) }
+    }
+
+    /// Makes room for a frame, and returns it with its task. While the future is being made, the task is `Closed`, so
+    /// nothing can push over the frame.
+    ///
+    /// # Safety
+    /// The caller has the driver's context, whose mode allows `M`; `M` keeps frames and does not clone them. The task
+    /// can be kept nowhere but in the frame's future.
+    #[inline]
+    pub unsafe fn prepare<'k, S>(driver: Driver, ops: &'static Ops, layout: Layout) -> (Frame, Task<'k, S>) {
+        // SAFETY: `reserve` makes room.
+        unsafe {
+            let stack = driver.stack().reserve(layout);
+            driver.set_stack(stack.without(layout.size()));
+            stack.top.as_ptr::<Self>().write(Self {
+                ops,
+                driver,
+                state: State::Closed,
+                thread: M::Sends::word(native::thread),
+            });
+            (stack.top, Task { target: Target { frame: stack.top }, brand: PhantomData })
         }
     }
 
     /// # Safety
-    /// `frame` is a `Self` that is waiting for the value in the driver's mailbox.
-    #[inline(always)]
-    pub unsafe fn resume(frame: Frame, driver: Driver) {
+    /// `frame` comes from `prepare`, and its future has been written.
+    #[inline]
+    pub unsafe fn push(frame: Frame, driver: Driver) {
         // SAFETY: the caller's promise.
         unsafe {
-            let control = frame.as_ptr::<Control<M>>();
-            (*control).driver = driver;
-            (*control).state = State::Resumed;
-            (*control).thread = M::Sends::word(native::thread);
+            (*frame.as_ptr::<Self>()).state = State::Running;
+            driver.set_top(frame);
         }
     }
 
-    /// Pops a frame whose coroutine has panicked, and if no native caller is waiting, those below it too.
+    /// # Safety
+    /// `frame` is waiting for the value in the driver's mailbox.
+    #[inline]
+    pub unsafe fn resume(frame: Frame, driver: Driver) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            (*frame.as_ptr::<Self>()).driver = driver;
+            Self::enter(frame, State::Resumed);
+        }
+    }
+}
+
+/// A coroutine's frame while it is polled. It is popped if the coroutine panics.
+pub(super) struct Polling {
+    driver: Driver,
+    stack: Stack,
+    /// No native caller is waiting for it.
+    is_resumed: bool,
+}
+
+impl Polling {
+    /// # Safety
+    /// `top` is a coroutine's frame on top of the driver's stack, and has just been pushed or resumed.
+    #[inline]
+    pub unsafe fn new(top: Frame, driver: Driver, is_resumed: bool) -> Self {
+        // SAFETY: the driver is alive.
+        Self { driver, stack: Stack { top, chunk: unsafe { driver.stack() }.chunk }, is_resumed }
+    }
+
+    #[inline]
+    fn expect<M: Mode>(&self, state: State) {
+        // SAFETY: the frame is alive.
+        if unsafe { (*self.stack.top.as_ptr::<Control<M>>()).state } != state {
+            misuse();
+        }
+    }
+
+    /// Leaves the frame of a coroutine that is pending to the shift that is passing through.
+    #[inline]
+    pub fn leave<M: Mode>(self) {
+        self.expect::<M>(State::Waiting);
+        forget(self);
+    }
+
+    /// Pops the frame of a coroutine that has returned. `Running` shows that no call has left frames above it.
+    ///
+    /// # Safety
+    /// The arguments are those of the frame's `Ops`.
+    #[inline]
+    pub unsafe fn pop<M: Mode>(self, size: usize, discard: unsafe fn(Frame)) {
+        self.expect::<M>(State::Running);
+        let Self { driver, stack, is_resumed } = *ManuallyDrop::new(self);
+        // SAFETY: no context is out, so nothing can push over the frame while it is dropped.
+        unsafe {
+            let below = stack.without(size);
+            driver.set_stack(below);
+            let guard = is_resumed.then(|| OnPanic::new(driver, below.top));
+            discard(stack.top);
+            forget(guard);
+        }
+    }
+
     #[cold]
     unsafe fn unwind(driver: Driver, stack: Stack, is_resumed: bool) {
         struct Pop(Driver, Frame, Stack);
@@ -270,77 +362,18 @@ impl<M: Mode, F: Future> TaskFrame<M, F> {
         // stack until afterwards.
         unsafe {
             driver.expect_top(stack.top);
-            let below = stack.without::<Self>();
+            let (ops, below) = (stack.top.ops(), stack.without(stack.top.ops().size));
             let _below = is_resumed.then(|| OnPanic::new(driver, below.top));
             let _pop = Pop(driver, stack.top, below);
-            Self::discard(stack.top);
+            ops.drop.inspect(|discard| discard(stack.top));
         }
     }
+}
 
+impl Drop for Polling {
     #[inline]
-    unsafe fn discard(frame: Frame) {
-        let this = frame.as_ptr::<Self>();
-        // SAFETY: the frame's owner calls this once. A `Closed` task gives its destructors no context.
-        unsafe {
-            (*this).control.state = State::Closed;
-            (*this).control.thread = M::Sends::word(native::thread);
-            (&raw mut (*this).future).drop_in_place();
-        }
-    }
-}
-
-/// A coroutine's frame while it is polled. It is popped if the coroutine panics.
-pub(super) struct Polling<M: Mode, F: Future> {
-    driver: Driver,
-    stack: Stack,
-    is_resumed: bool,
-    frame: PhantomData<TaskFrame<M, F>>,
-}
-
-impl<M: Mode, F: Future> Polling<M, F> {
-    /// # Safety
-    /// `top` is on top of the driver's stack, and has just been pushed or resumed.
-    #[inline(always)]
-    pub unsafe fn new(top: Frame, driver: Driver, is_resumed: bool) -> Self {
-        // SAFETY: the driver is alive.
-        Self { driver, stack: Stack { top, chunk: unsafe { driver.stack() }.chunk }, is_resumed, frame: PhantomData }
-    }
-
-    #[inline(always)]
-    pub fn future(&mut self) -> Pin<&mut F> {
-        // SAFETY: a frame never moves, and is dropped before its chunk is freed or used again.
-        unsafe { Pin::new_unchecked(&mut (*self.stack.top.as_ptr::<TaskFrame<M, F>>()).future) }
-    }
-
-    /// Pops the frame if the coroutine has returned, or else leaves it to the shift that is passing through.
-    #[inline(always)]
-    pub fn settle(self, poll: Poll<F::Output>) -> Option<F::Output> {
-        // SAFETY: the frame is alive. `Running` shows that no call has left frames above it, or can while it is dropped.
-        unsafe {
-            match (poll, (*self.stack.top.as_ptr::<Control<M>>()).state) {
-                (Poll::Ready(value), State::Running) => {
-                    let Self { driver, stack, is_resumed, .. } = *ManuallyDrop::new(self);
-                    let below = stack.without::<TaskFrame<M, F>>();
-                    driver.set_stack(below);
-                    let guard = is_resumed.then(|| OnPanic::new(driver, below.top));
-                    TaskFrame::<M, F>::discard(stack.top);
-                    forget(guard);
-                    Some(value)
-                }
-                (Poll::Pending, State::Waiting) => {
-                    forget(self);
-                    None
-                }
-                _ => misuse(),
-            }
-        }
-    }
-}
-
-impl<M: Mode, F: Future> Drop for Polling<M, F> {
-    #[inline(always)]
     fn drop(&mut self) {
         // SAFETY: this value stands for the frame, and its coroutine is unwinding.
-        unsafe { TaskFrame::<M, F>::unwind(self.driver, self.stack, self.is_resumed) }
+        unsafe { Self::unwind(self.driver, self.stack, self.is_resumed) }
     }
 }

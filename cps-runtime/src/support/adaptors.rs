@@ -1,11 +1,12 @@
 //! What `map`, `collect` and their kin need from types, once the macro has turned them into matches and loops.
 
 use super::exits::{FromResidual, Try};
-use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedList, VecDeque};
-use std::hash::{BuildHasher, Hash};
-use std::iter::{Product, Sum, empty, once};
-use std::ops::ControlFlow::{self, Break, Continue};
-use std::ops::{Add, Mul};
+use alloc::collections::{BTreeMap, BTreeSet, BinaryHeap, LinkedList, VecDeque, btree_map};
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::iter::{Product, Sum, empty, once};
+use core::ops::ControlFlow::{self, Break, Continue};
+use core::ops::{Add, Mul};
 
 /// `Option` or `Result`, seen as a value or what there is instead.
 #[diagnostic::on_unimplemented(
@@ -54,7 +55,7 @@ impl<T, E> Fallible for Result<T, E> {
 }
 
 /// Remembers whether [`split`] took an `Option` or a `Result` apart.
-pub struct Shape<F>(std::marker::PhantomData<fn() -> F>);
+pub struct Shape<F>(core::marker::PhantomData<fn() -> F>);
 
 impl<F> Clone for Shape<F> {
     fn clone(&self) -> Self {
@@ -66,7 +67,7 @@ impl<F> Copy for Shape<F> {}
 
 #[inline]
 pub fn split<F: Fallible>(fallible: F) -> (Result<F::Value, F::Failure>, Shape<F>) {
-    (fallible.split(), Shape(std::marker::PhantomData))
+    (fallible.split(), Shape(core::marker::PhantomData))
 }
 
 #[inline]
@@ -110,8 +111,6 @@ collections! {
     [T: Ord] BinaryHeap<T>: T;
     [T: Ord] BTreeSet<T>: T;
     [K: Ord, V] BTreeMap<K, V>: (K, V);
-    [T: Eq + Hash, S: BuildHasher] HashSet<T, S>: T;
-    [K: Eq + Hash, V, S: BuildHasher] HashMap<K, V, S>: (K, V);
 }
 
 macro_rules! empty_by_default {
@@ -127,7 +126,7 @@ macro_rules! empty_by_default {
 
 empty_by_default! {
     [] (); [] String; [T] Vec<T>; [T] VecDeque<T>; [T] LinkedList<T>; [T] BinaryHeap<T>; [T] BTreeSet<T>;
-    [K, V] BTreeMap<K, V>; [T, S] HashSet<T, S>; [K, V, S] HashMap<K, V, S>;
+    [K, V] BTreeMap<K, V>;
 }
 
 impl<C: Empty, E> Empty for Result<C, E> {
@@ -230,11 +229,11 @@ impl<T, const N: usize> ArrayBuilder<T, N> {
     }
 
     /// For an array as long as `source`.
-    pub fn mapping<U>(source: [U; N]) -> (Self, std::array::IntoIter<U, N>) {
+    pub fn mapping<U>(source: [U; N]) -> (Self, core::array::IntoIter<U, N>) {
         (Self::new(), source.into_iter())
     }
 
-    pub fn indices() -> (Self, std::ops::Range<usize>) {
+    pub fn indices() -> (Self, core::ops::Range<usize>) {
         (Self::new(), 0..N)
     }
 
@@ -258,7 +257,7 @@ pub trait Entry: Sized {
 
 macro_rules! entries {
     ($($map:ident $($bound:ident)?),*) => {$(
-        impl<'a, K $(: $bound)?, V> Entry for std::collections::$map::Entry<'a, K, V> {
+        impl<'a, K $(: $bound)?, V> Entry for $map::Entry<'a, K, V> {
             type Value = &'a mut V;
 
             fn occupied(self) -> Result<&'a mut V, Self> {
@@ -271,4 +270,18 @@ macro_rules! entries {
     )*};
 }
 
-entries!(hash_map, btree_map Ord);
+entries!(btree_map Ord);
+
+#[cfg(feature = "std")]
+mod hashed {
+    use super::*;
+    use std::collections::{HashMap, HashSet, hash_map};
+    use std::hash::{BuildHasher, Hash};
+
+    collections! {
+        [T: Eq + Hash, S: BuildHasher] HashSet<T, S>: T;
+        [K: Eq + Hash, V, S: BuildHasher] HashMap<K, V, S>: (K, V);
+    }
+    empty_by_default!([T, S] HashSet<T, S>; [K, V, S] HashMap<K, V, S>;);
+    entries!(hash_map);
+}

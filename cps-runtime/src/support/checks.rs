@@ -3,20 +3,20 @@
 use crate::frames::cont::Continuation;
 use crate::frames::context::Cx;
 use crate::frames::mode::{Flag, Mode};
-use std::marker::PhantomData;
-use std::mem::needs_drop;
+use core::marker::PhantomData;
+use core::mem::needs_drop;
 
 /// Stands for the type of a local.
 pub struct TypeOf<T>(PhantomData<fn() -> T>);
 
-#[inline(always)]
+#[inline]
 pub fn type_of<T>(_: &T) -> TypeOf<T> {
     TypeOf(PhantomData)
 }
 
 impl<T> TypeOf<T> {
     /// Makes a method call that was taken to consume the local. If it does, the closure owns the local.
-    #[inline(always)]
+    #[inline]
     pub fn consumed_by<F: FnOnce() -> R, R>(self, call: F) -> R {
         const {
             assert!(
@@ -29,7 +29,7 @@ impl<T> TypeOf<T> {
 }
 
 /// For a local that goes away before the end of its scope, because it borrows another.
-#[inline(always)]
+#[inline]
 pub fn has_no_drop<T>(_: &T) {
     const {
         assert!(
@@ -40,7 +40,7 @@ pub fn has_no_drop<T>(_: &T) {
 }
 
 /// For a local that travels on above the frame that lends a younger one, and so would be dropped before it.
-#[inline(always)]
+#[inline]
 pub fn in_drop_order<Older, Lent, B, C, M: Mode>(_: &Older, _: &Lent, _: &Cx<'_, '_, '_, B, C, M>) {
     const {
         assert!(
@@ -64,13 +64,13 @@ macro_rules! primitives {
 
 primitives!(bool u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64);
 
-#[inline(always)]
+#[inline]
 pub fn primitive<T: Primitive>(place: &mut T) -> &mut T {
     place
 }
 
 /// Gives the value of a handler that runs in place the type that its annotation `K` states.
-#[inline(always)]
+#[inline]
 pub fn resumed<'e, K: Continuation<'e>>(value: K::Value) -> K::Value {
     value
 }

@@ -3,8 +3,8 @@
 use crate::frames::context::{self, Cx, Loan, Step, ret};
 use crate::frames::lanes::a::then;
 use crate::frames::mode::{Allows, Fits, Mode, No, Yes};
-use std::cell::RefCell;
-use std::rc::Rc;
+use alloc::rc::Rc;
+use core::cell::RefCell;
 
 /// How a mode's `Clones` flag holds the closure `F`.
 pub trait Share<F> {
@@ -43,7 +43,7 @@ type Shared<N, F> = <<N as Mode>::Clones as Share<F>>::Shared;
 type Rest<'s, 'e, B, M, E, V> = for<'j> fn(E, V, Cx<'j, 's, 'e, B, B, M>) -> Step<'j, 's, B>;
 
 /// As `then`, where `end` does not shift.
-#[inline(always)]
+#[inline]
 pub fn then_end<'k, 's, 'e, B, C, M, N, V: 's, F>(
     cx: Cx<'k, 's, 'e, B, C, M>,
     mode: N,

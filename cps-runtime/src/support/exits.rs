@@ -1,9 +1,9 @@
 //! `?`, and `return` inside a macro, where the closure that they stand in is not the user's function.
 
-use std::convert::Infallible;
-use std::ops::ControlFlow::{self, Break, Continue};
-use std::pin::pin;
-use std::task::{Context, Poll, Waker};
+use core::convert::Infallible;
+use core::ops::ControlFlow::{self, Break, Continue};
+use core::pin::pin;
+use core::task::{Context, Poll, Waker};
 
 /// The standard library's `Try`, which is not stable.
 #[diagnostic::on_unimplemented(message = "the `?` operator cannot be applied to `{Self}` here")]
@@ -97,7 +97,7 @@ pub fn catch_return<R>(code: impl Future<Output = R>) -> Option<R> {
 }
 
 /// Runs the body of a `reset!` that does not shift. `return` and `?` still stop at it.
-#[inline(always)]
+#[inline]
 pub fn plain<R>(body: impl FnOnce() -> R) -> R {
     body()
 }

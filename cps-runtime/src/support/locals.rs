@@ -1,6 +1,6 @@
 //! Wrappers for locals that cannot travel as they are.
 
-use std::ops::{Deref, DerefMut};
+use core::ops::{Deref, DerefMut};
 
 /// A local that is moved, or initialised, on some paths only.
 #[derive(Clone)]
@@ -43,7 +43,7 @@ impl<T> DerefMut for Slot<T> {
 pub struct Moved<T>(pub T);
 
 impl<T> Moved<T> {
-    #[inline(always)]
+    #[inline]
     pub fn into_inner(self) -> T {
         self.0
     }
@@ -51,7 +51,7 @@ impl<T> Moved<T> {
 
 /// Reborrows a variable whether it is a value or a `&mut` to one.
 pub trait Reborrow {
-    #[inline(always)]
+    #[inline]
     fn __reborrow(&mut self) -> &mut Self {
         self
     }

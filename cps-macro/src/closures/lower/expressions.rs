@@ -229,10 +229,13 @@ impl Lowerer<'_> {
     /// way to a call, even those that are older.
     fn hold(&mut self, name: &Expr) {
         let id = variable(name).expect("it is a temporary");
-        self.program.variables[id].is_operand = false;
-        let matters = |id: VariableId| !self.program.variables[id].ty.has_no_drop();
-        let oldest = self.temporaries.iter().find(|&&other| self.program.variables[other].is_operand && matters(other));
-        self.out.extend(oldest.filter(|_| matters(id)).map(|&operand| Statement::Sink { temporary: id, operand }));
+        let variables = &mut self.program.variables;
+        let at = self.temporaries.iter().rposition(|&other| !variables[other].is_operand).map_or(0, |last| last + 1);
+        self.temporaries[at..].rotate_right(1);
+        variables[id].is_operand = false;
+        let matters = |id: &VariableId| !variables[*id].ty.has_no_drop();
+        let oldest = self.temporaries[at + 1..].iter().copied().find(matters).filter(|_| matters(&id));
+        self.out.extend(oldest.map(|operand| Statement::Sink { temporary: id, operand }));
     }
 
     fn fixed_borrowed(&mut self, expr: Expr, later: &Later) -> Expr {

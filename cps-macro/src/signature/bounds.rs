@@ -1,0 +1,186 @@
+//! The lifetimes and bounds that a shifting function's signature gains.
+
+use crate::program::{Function, OwnerKind, Program};
+use crate::syntax::{mentions, name_of};
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote};
+use std::collections::BTreeSet;
+use syn::visit_mut::{self, VisitMut};
+use syn::{FnArg, Ident, Lifetime, Signature, Type, WherePredicate, parse_quote};
+
+pub fn has_elided_lifetime(program: &Program, ty: &Type) -> bool {
+    let mut lifetimes = Lifetimes { program, name: &mut || Lifetime::new("'_", Span::call_site()), all: Vec::new() };
+    lifetimes.visit_type_mut(&mut ty.clone());
+    lifetimes.all.iter().any(|lifetime| lifetime.ident == "_")
+}
+
+/// Makes everything that a frame may hold outlive `'lent`, and all that a handler may hold outlive `'outer`.
+pub struct Bounds<'a> {
+    pub program: &'a Program,
+    pub lent: &'a Lifetime,
+    pub outer: &'a Lifetime,
+    pub new_lifetimes: Vec<Lifetime>,
+    pub new_types: Vec<syn::GenericParam>,
+    pub predicates: Vec<WherePredicate>,
+}
+
+impl Bounds<'_> {
+    fn require(&mut self, what: impl quote::ToTokens, lifetime: &Lifetime) {
+        // With the user's span, Clippy would say that the user has bounded it in two places.
+        let respan = |mut tree: proc_macro2::TokenTree| {
+            tree.set_span(self.lent.span());
+            tree
+        };
+        let what: TokenStream = what.into_token_stream().into_iter().map(respan).collect();
+        let predicate = syn::parse_quote_spanned!(self.lent.span()=> #what: #lifetime);
+        if !self.predicates.contains(&predicate) && what.to_string() != "'static" {
+            self.predicates.push(predicate);
+        }
+    }
+
+    fn fresh(&mut self) -> Lifetime {
+        let lifetime = Lifetime::new(&format!("'cps_{}", self.new_lifetimes.len()), self.lent.span());
+        self.new_lifetimes.push(lifetime.clone());
+        self.require(&lifetime, self.lent);
+        lifetime
+    }
+
+    pub fn inputs(
+        &mut self,
+        function: &Function,
+        signature: &mut Signature,
+        output: &mut Type,
+        outer: &BTreeSet<usize>,
+        is_opaque: bool,
+    ) {
+        let output_borrows = is_opaque || has_elided_lifetime(self.program, output);
+        let (mut sources, mut borrows_self) = (Vec::new(), false);
+        for (at, input) in signature.inputs.iter_mut().enumerate() {
+            let (is_receiver, is_outer) = (matches!(input, FnArg::Receiver(_)), outer.contains(&at));
+            let (ty, is_conditional) = match input {
+                FnArg::Receiver(receiver) => (&mut *receiver.ty, false),
+                FnArg::Typed(typed) => (&mut *typed.ty, typed.attrs.iter().any(|it| it.path().is_ident("cfg"))),
+            };
+            // An outermost reference can simply be shortened to `'lent`, and then all under it outlives that too.
+            let is_free = !(is_receiver || is_outer || output_borrows && (is_opaque || !borrows_self));
+            if let (true, Type::Reference(reference)) = (is_free, &mut *ty) {
+                match &reference.lifetime {
+                    Some(written) if written.ident != "_" => self.require(written, self.lent),
+                    _ => reference.lifetime = Some(self.lent.clone()),
+                }
+                continue;
+            }
+            let (program, mut all) = (self.program, Vec::new());
+            if !is_conditional {
+                let mut named = Lifetimes { program, name: &mut || self.fresh(), all: Vec::new() };
+                named.visit_type_mut(ty);
+                all = named.all;
+            }
+            let lifetimes: Vec<&Lifetime> = [self.lent].into_iter().chain(is_outer.then_some(self.outer)).collect();
+            Opaque { bounds: self, lifetimes: &lifetimes, needs_names: is_opaque }.visit_type_mut(ty);
+            // The `impl` that it may be in has parameters of its own, which only the whole type can speak for.
+            let is_unseen_parameter = function.owner.kind == OwnerKind::Unseen && !mentions(&*ty, "impl");
+            if is_outer || is_unseen_parameter && !is_conditional && !program.read_type(ty, function).is_plain_data() {
+                let owners = function.signature.generics.type_params().chain(function.owner.generics.type_params());
+                let names =
+                    owners.map(|parameter| parameter.ident.clone()).chain([Ident::new("Self", Span::call_site())]);
+                let mut parts: Vec<TokenStream> =
+                    names.filter(|name| mentions(&*ty, &name_of(name))).map(|name| quote!(#name)).collect();
+                parts.extend(
+                    all.iter().map(|lifetime| quote!(#lifetime)).chain(is_unseen_parameter.then(|| quote!(#ty))),
+                );
+                parts.iter().for_each(|part| lifetimes.iter().for_each(|lifetime| self.require(part, lifetime)));
+            }
+            if let FnArg::Receiver(receiver) = input {
+                if let Some((_, lifetime)) = &mut receiver.reference {
+                    *lifetime = all.first().cloned();
+                }
+                borrows_self = !all.is_empty();
+            }
+            if is_receiver || !borrows_self {
+                sources.extend(all);
+            }
+        }
+        if let Some(source) = sources.first() {
+            Lifetimes { program: self.program, name: &mut || source.clone(), all: Vec::new() }.visit_type_mut(output);
+        }
+    }
+
+    pub fn generics(&mut self, function: &Function, outer_types: &BTreeSet<String>) {
+        let (lent, outer) = (self.lent, self.outer);
+        self.require(outer, lent);
+        if function.owner.kind != OwnerKind::None
+            && (function.owner.kind != OwnerKind::Unseen
+                || mentions(&function.signature, "Self")
+                || function.signature.receiver().is_some())
+        {
+            self.require(quote!(Self), lent);
+        }
+        for generics in [&function.owner.generics, &function.signature.generics] {
+            generics.lifetimes().for_each(|parameter| self.require(&parameter.lifetime, lent));
+            for parameter in generics.type_params() {
+                self.require(&parameter.ident, lent);
+                if outer_types.contains(&name_of(&parameter.ident)) {
+                    self.require(&parameter.ident, outer);
+                }
+            }
+        }
+    }
+}
+
+/// Names the elided lifetimes of a type, and lists all its lifetimes.
+pub struct Lifetimes<'a> {
+    pub program: &'a Program,
+    pub name: &'a mut dyn FnMut() -> Lifetime,
+    pub all: Vec<Lifetime>,
+}
+
+impl VisitMut for Lifetimes<'_> {
+    fn visit_type_bare_fn_mut(&mut self, _: &mut syn::TypeBareFn) {}
+    fn visit_parenthesized_generic_arguments_mut(&mut self, _: &mut syn::ParenthesizedGenericArguments) {}
+
+    fn visit_trait_bound_mut(&mut self, bound: &mut syn::TraitBound) {
+        if bound.lifetimes.is_none() {
+            visit_mut::visit_trait_bound_mut(self, bound);
+        }
+    }
+
+    fn visit_type_reference_mut(&mut self, reference: &mut syn::TypeReference) {
+        reference.lifetime.get_or_insert_with(|| Lifetime::new("'_", reference.and_token.span));
+        visit_mut::visit_type_reference_mut(self, reference);
+    }
+
+    fn visit_type_path_mut(&mut self, path: &mut syn::TypePath) {
+        self.program.reveal_lifetimes(&mut path.path);
+        visit_mut::visit_type_path_mut(self, path);
+    }
+
+    fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
+        if lifetime.ident == "_" {
+            *lifetime = (self.name)();
+        }
+        self.all.push(lifetime.clone());
+    }
+}
+
+/// Bounds each `impl Trait` in a parameter. `use<…>` can only list types with names, so they may need some.
+struct Opaque<'a, 'b> {
+    bounds: &'a mut Bounds<'b>,
+    lifetimes: &'a [&'a Lifetime],
+    needs_names: bool,
+}
+
+impl VisitMut for Opaque<'_, '_> {
+    fn visit_type_mut(&mut self, ty: &mut Type) {
+        visit_mut::visit_type_mut(self, ty);
+        let (Type::ImplTrait(syn::TypeImplTrait { bounds, .. }), lifetimes) = (&*ty, self.lifetimes) else { return };
+        let bounds = bounds.iter();
+        if self.needs_names {
+            let name = format_ident!("CpsArgument{}", self.bounds.new_types.len());
+            self.bounds.new_types.push(parse_quote!(#name: #(#lifetimes +)* #(#bounds)+*));
+            *ty = parse_quote!(#name);
+        } else {
+            *ty = syn::parse_quote_spanned!(self.bounds.lent.span()=> (impl #(#lifetimes +)* #(#bounds)+*));
+        }
+    }
+}

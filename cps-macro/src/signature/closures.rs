@@ -1,0 +1,152 @@
+//! Parameters that are closures, and what they become in a twin.
+
+use super::bounds::Lifetimes;
+use crate::emit::runtime;
+use crate::program::Program;
+use crate::syntax::last_name;
+use proc_macro2::{Span, TokenStream};
+use quote::format_ident;
+use syn::visit_mut::{self, VisitMut};
+use syn::{FnArg, Ident, Lifetime, Signature, Type, TypeParamBound, WherePredicate, parse_quote};
+
+fn fn_inputs(bound: &TypeParamBound) -> Option<Vec<Type>> {
+    let TypeParamBound::Trait(bound) = bound else { return None };
+    match &bound.path.segments.last()?.arguments {
+        syn::PathArguments::Parenthesized(arguments) if last_name(&bound.path).starts_with("Fn") => {
+            Some(arguments.inputs.iter().cloned().collect())
+        }
+        _ => None,
+    }
+}
+
+fn is_fn_bound(bound: &TypeParamBound) -> bool {
+    fn_inputs(bound).is_some()
+}
+
+/// The type behind `&`, `&mut` and `Box`.
+fn pointee(ty: &mut Type) -> &mut Type {
+    let is_box = matches!(ty, Type::Path(path) if last_name(&path.path) == "Box" && crate::syntax::type_arguments(&path.path).count() == 1);
+    match (is_box, ty) {
+        (
+            _,
+            Type::Reference(syn::TypeReference { elem, .. })
+            | Type::Paren(syn::TypeParen { elem, .. })
+            | Type::Group(syn::TypeGroup { elem, .. }),
+        ) => pointee(elem),
+        (true, Type::Path(path)) => match &mut path.path.segments.last_mut().expect("a path has a segment").arguments {
+            syn::PathArguments::AngleBracketed(list) => match list.args.last_mut() {
+                Some(syn::GenericArgument::Type(inner)) => pointee(inner),
+                _ => unreachable!("it has a type argument"),
+            },
+            _ => unreachable!("it has a type argument"),
+        },
+        (_, other) => other,
+    }
+}
+
+/// The bounds of each type parameter, from both places where they can be written.
+fn bounds_of(generics: &mut syn::Generics) -> Vec<(Ident, &mut TypeParamBound)> {
+    let mut bounds = Vec::new();
+    for parameter in &mut generics.params {
+        if let syn::GenericParam::Type(parameter) = parameter {
+            bounds.extend(parameter.bounds.iter_mut().map(|bound| (parameter.ident.clone(), bound)));
+        }
+    }
+    for predicate in generics.where_clause.iter_mut().flat_map(|clause| &mut clause.predicates) {
+        if let WherePredicate::Type(predicate) = predicate
+            && let Type::Path(path) = &predicate.bounded_ty
+            && let Some(name) = path.path.get_ident()
+        {
+            bounds.extend(predicate.bounds.iter_mut().map(|bound| (name.clone(), bound)));
+        }
+    }
+    bounds
+}
+
+/// `ty` with `_` for the signature's own parameters.
+pub fn without_generics(mut ty: Type, signature: &Signature) -> Type {
+    struct Erase<'a>(&'a syn::Generics);
+
+    impl VisitMut for Erase<'_> {
+        fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
+            *lifetime = Lifetime::new("'_", lifetime.span());
+        }
+
+        fn visit_type_mut(&mut self, ty: &mut Type) {
+            let is_own =
+                |name: &Ident| name == "Self" || self.0.type_params().any(|parameter| parameter.ident == *name);
+            match ty {
+                Type::Path(path) if is_own(&path.path.segments[0].ident) => *ty = parse_quote!(_),
+                _ => visit_mut::visit_type_mut(self, ty),
+            }
+        }
+    }
+
+    Erase(&signature.generics).visit_type_mut(&mut ty);
+    ty
+}
+
+/// For each parameter that is a closure or a function pointer, the types that it takes.
+pub fn closure_inputs(signature: &Signature) -> Vec<Option<Vec<Type>>> {
+    let mut generics = signature.generics.clone();
+    let bounds = bounds_of(&mut generics);
+    let arity = |input: &FnArg| {
+        let FnArg::Typed(input) = input else { return None };
+        match pointee(&mut input.ty.clone()) {
+            Type::BareFn(pointer) => Some(pointer.inputs.iter().map(|input| input.ty.clone()).collect()),
+            Type::ImplTrait(syn::TypeImplTrait { bounds, .. })
+            | Type::TraitObject(syn::TypeTraitObject { bounds, .. }) => bounds.iter().find_map(fn_inputs),
+            Type::Path(path) => {
+                bounds.iter().filter(|(name, _)| path.path.is_ident(name)).find_map(|(_, bound)| fn_inputs(bound))
+            }
+            _ => None,
+        }
+    };
+    signature.inputs.iter().map(arity).collect()
+}
+
+/// In a twin, `Fn(A) -> R` becomes `AsyncFn(A, Task<…>) -> R`.
+pub fn take_shifting_closures(signature: &mut Signature, scope: &TokenStream) {
+    let rewrite = |bound: &mut TypeParamBound| {
+        let (true, TypeParamBound::Trait(bound)) = (is_fn_bound(bound), bound) else { return };
+        let mut last = bound.path.segments.pop().expect("a path has a segment").into_value();
+        last.ident = format_ident!("Async{}", last.ident);
+        if let syn::PathArguments::Parenthesized(arguments) = &mut last.arguments {
+            // The task's lifetime would leave an elided one in the result ambiguous.
+            let (program, borrowed) = (&Program::default(), Lifetime::new("'cps_borrow", Span::mixed_site()));
+            let mut named = Lifetimes { program, name: &mut || borrowed.clone(), all: Vec::new() };
+            named.visit_return_type_mut(&mut arguments.output);
+            if named.all.contains(&borrowed) {
+                arguments.inputs.iter_mut().for_each(|input| named.visit_type_mut(input));
+                bound.lifetimes = Some(parse_quote!(for<#borrowed>));
+            }
+            let runtime = runtime(last.ident.span());
+            arguments.inputs.push(parse_quote!(#runtime::Task<'_, #scope>));
+        }
+        bound.path = parse_quote!(::core::ops);
+        bound.path.segments.push(last);
+    };
+    let closures = closure_inputs(signature);
+    bounds_of(&mut signature.generics).into_iter().for_each(|(_, bound)| rewrite(bound));
+    for (input, closure) in signature.inputs.iter_mut().zip(closures) {
+        let (FnArg::Typed(input), Some(_)) = (input, closure) else { continue };
+        // A closure in `Box::new` would get no types for its parameters, so the call gives it without the box.
+        if matches!(&*input.ty, Type::Path(path) if last_name(&path.path) == "Box") {
+            *input.ty = pointee(&mut input.ty).clone();
+        }
+        let ty = pointee(&mut input.ty);
+        match &*ty {
+            Type::TraitObject(syn::TypeTraitObject { bounds, .. }) if bounds.iter().any(is_fn_bound) => {
+                *ty = parse_quote!(impl #bounds)
+            }
+            Type::BareFn(syn::TypeBareFn { inputs, output, .. }) => {
+                let inputs = inputs.iter().map(|input| &input.ty);
+                *ty = parse_quote!(impl ::core::marker::Copy + Fn(#(#inputs),*) #output);
+            }
+            _ => {}
+        }
+        if let Type::ImplTrait(opaque) = ty {
+            opaque.bounds.iter_mut().for_each(rewrite);
+        }
+    }
+}

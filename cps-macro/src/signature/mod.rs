@@ -1,0 +1,163 @@
+//! `fn f(x: &X) -> A` becomes `fn f<'brand, 'lent, 'outer>(x: &'lent X, cx: Cx<…>) -> Step<'brand, 'lent, A>`.
+
+mod bounds;
+mod closures;
+
+pub use bounds::has_elided_lifetime;
+pub use closures::{closure_inputs, without_generics};
+
+use crate::emit::{self, outer_lifetime, runtime};
+use crate::infer::Rename;
+use crate::program::{Function, Outer, OwnerKind, Program, RegionId};
+use crate::resolve::evidence::Ty;
+use crate::syntax::marks::clear_all;
+use crate::syntax::{bare_type, generated, mentions};
+use bounds::Bounds;
+use closures::take_shifting_closures;
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, FnArg, Ident, Lifetime, Pat, ReturnType, Signature, Type, TypeParamBound, parse_quote};
+
+/// A shifting function's signature, and what its body needs to know of it.
+pub struct Shifting {
+    pub signature: Signature,
+    pub parameters: Vec<Parameter>,
+    /// The user's return type, unless it is `impl Trait`.
+    pub output: Option<Type>,
+}
+
+/// A parameter other than `self`. In the new signature it is a plain name.
+pub struct Parameter {
+    pub attributes: Vec<Attribute>,
+    pub name: Ident,
+    pub pattern: Pat,
+    pub ty: Ty,
+}
+
+impl Parameter {
+    /// Whether the pattern is just `name` or `mut name`.
+    pub fn is_simple(&self) -> bool {
+        matches!(&self.pattern, Pat::Ident(binding) if binding.by_ref.is_none() && binding.subpat.is_none())
+    }
+}
+
+pub fn shifting(program: &Program, id: RegionId) -> Shifting {
+    let (function, facts) = (&program.functions[id], &program.regions[id].facts);
+    let mut signature = function.signature.clone();
+    let span = generated(signature.ident.span());
+    let runtime = runtime(span);
+    let (brand, lent) = (Lifetime::new("'cps_brand", span), Lifetime::new("'cps_lent", span));
+    let outer = match &facts.outer {
+        Outer::Any => outer_lifetime(),
+        Outer::Named(lifetime) => lifetime.clone(),
+    };
+    let generic_answer = facts.answers.rest.is_none().then(|| Ident::new("CpsAnswer", span));
+    let [rest, reset] = [&facts.answers.rest, &facts.answers.reset].map(|answer| {
+        let mut answer = answer.clone().unwrap_or_else(|| parse_quote!(#generic_answer));
+        Rename { from: &outer_lifetime(), to: &outer }.visit_type_mut(&mut answer);
+        answer
+    });
+    let mode = emit::mode(facts.mode, span);
+    if function.is_twin {
+        take_shifting_closures(&mut signature, &quote!(#runtime::Scope<#outer, #rest, #mode>));
+    }
+    let mut output: Type = match &signature.output {
+        ReturnType::Default => parse_quote!(()),
+        ReturnType::Type(_, ty) if matches!(bare_type(ty), Type::Never(_)) => parse_quote!(#runtime::Never),
+        ReturnType::Type(_, ty) => (**ty).clone(),
+    };
+    let is_opaque = mentions(&output, "impl");
+    let mut bounds = Bounds {
+        program,
+        lent: &lent,
+        outer: &outer,
+        new_lifetimes: Vec::new(),
+        new_types: Vec::new(),
+        predicates: Vec::new(),
+    };
+    bounds.inputs(function, &mut signature, &mut output, &facts.outer_parameters, is_opaque);
+    bounds.generics(function, &facts.outer_types);
+    let Bounds { new_lifetimes, new_types, predicates, .. } = bounds;
+
+    let generics = &mut signature.generics;
+    let own_outer = (facts.outer == Outer::Any).then_some(&outer);
+    let at = generics.lifetimes().count();
+    new_lifetimes.iter().rev().for_each(|lifetime| generics.params.insert(at, parse_quote!(#lifetime)));
+    generics.params.extend(new_types);
+    generics.params.extend(generic_answer.iter().map(|answer| -> syn::GenericParam { parse_quote!(#answer) }));
+    if is_opaque {
+        Captures(captures(function, generics)).visit_type_mut(&mut output);
+    }
+    for lifetime in own_outer.into_iter().chain([&lent, &brand]) {
+        generics.params.insert(at + new_lifetimes.len(), parse_quote!(#lifetime));
+    }
+    generics.make_where_clause().predicates.extend(predicates);
+    let parameters = plain_parameters(program, function, &mut signature);
+    signature.inputs.push(
+        syn::parse_quote_spanned!(span=> cx: #runtime::EnclosingReset<#brand, #lent, #outer, #rest, #reset, #mode>),
+    );
+    signature.output = syn::parse_quote_spanned!(span=> -> #runtime::Step<#brand, #lent, #output>);
+    Shifting { signature, parameters, output: (!is_opaque).then_some(output) }
+}
+
+fn plain_parameters(program: &Program, function: &Function, signature: &mut Signature) -> Vec<Parameter> {
+    let mut parameters = Vec::new();
+    for (at, (input, written)) in signature.inputs.iter_mut().zip(&function.signature.inputs).enumerate() {
+        let (FnArg::Typed(input), FnArg::Typed(written)) = (input, written) else { continue };
+        let ty = program.read_type(&written.ty, function);
+        let name = format_ident!("argument{at}", span = Span::mixed_site());
+        let mut parameter = Parameter { attributes: input.attrs.clone(), name, pattern: (*input.pat).clone(), ty };
+        if let (true, Pat::Ident(binding)) = (parameter.is_simple(), &parameter.pattern) {
+            parameter.name = binding.ident.clone();
+        }
+        let name = &parameter.name;
+        *input.pat = parse_quote!(#name);
+        parameters.push(parameter);
+    }
+    parameters
+}
+
+/// Removes the marks from a signature that keeps its patterns.
+pub fn plain(function: &Function) -> Signature {
+    struct Clear;
+
+    impl VisitMut for Clear {
+        fn visit_pat_ident_mut(&mut self, binding: &mut syn::PatIdent) {
+            clear_all(&mut binding.attrs);
+            visit_mut::visit_pat_ident_mut(self, binding);
+        }
+    }
+
+    let mut signature = function.signature.clone();
+    Clear.visit_signature_mut(&mut signature);
+    signature
+}
+
+/// What a returned `impl Trait` may capture: all that the user's did, and none of the context's lifetimes.
+fn captures(function: &Function, generics: &syn::Generics) -> TokenStream {
+    let all = || [&function.owner.generics, generics].into_iter();
+    let lifetimes = all().flat_map(|generics| generics.lifetimes()).map(|parameter| &parameter.lifetime);
+    let types = all().flat_map(|generics| {
+        generics.type_params().map(|it| &it.ident).chain(generics.const_params().map(|it| &it.ident))
+    });
+    let this = (function.owner.kind == OwnerKind::Trait).then(|| quote!(Self,));
+    quote!(#(#lifetimes,)* #this #(#types),*)
+}
+
+struct Captures(TokenStream);
+
+impl VisitMut for Captures {
+    fn visit_type_impl_trait_mut(&mut self, opaque: &mut syn::TypeImplTrait) {
+        visit_mut::visit_type_impl_trait_mut(self, opaque);
+        let (all, written) =
+            (&self.0, opaque.bounds.iter_mut().find(|bound| matches!(bound, TypeParamBound::PreciseCapture(_))));
+        match written {
+            Some(TypeParamBound::PreciseCapture(written)) if mentions(all, "CpsAnswer") => {
+                written.params.push(parse_quote!(CpsAnswer))
+            }
+            Some(_) => {}
+            None => opaque.bounds.insert(0, TypeParamBound::Verbatim(quote!(use<#all>))),
+        }
+    }
+}

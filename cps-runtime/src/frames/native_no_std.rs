@@ -1,0 +1,18 @@
+//! Without `std` there is no way to measure or grow the native stack, or to tell threads apart.
+
+pub fn thread() -> usize {
+    unreachable!("`send_task` needs `std`")
+}
+
+#[inline]
+pub fn with_room<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
+macro_rules! define_with_room {
+    () => {
+        pub use $crate::frames::native::with_room;
+    };
+}
+
+pub(crate) use define_with_room;
