@@ -4,11 +4,11 @@ use super::Writer;
 use crate::emit::{self, outer_lifetime};
 use crate::find::cannot_shift;
 use crate::infer::Rename;
-use crate::program::{Outer, OwnerKind, RegionId};
+use crate::program::{Outer, OwnerKind, Region, RegionId, SiteKind};
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, clear_all};
 use crate::syntax::template::template;
-use crate::syntax::{expanded, start_of, take};
+use crate::syntax::{expanded, last_name, start_of, take};
 use crate::{coroutine, signature};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
@@ -34,7 +34,9 @@ impl Writer<'_> {
     pub(super) fn function(&mut self, attributes: &mut Vec<Attribute>, keywords: &TokenStream) -> Option<TokenStream> {
         let id = Mark::Function.get(attributes)?;
         clear_all(attributes);
-        let twin = self.program.functions[id].twin.filter(|&twin| self.program.regions[twin].shifts);
+        // A multi-shot twin is refused where it is called.
+        let is_wanted = |twin: &Region| twin.shifts && !twin.facts.mode.clones;
+        let twin = self.program.functions[id].twin.filter(|&twin| is_wanted(&self.program.regions[twin]));
         if twin.is_none() && !self.program.needs_rewriting(id) && self.program.functions[id].errors.is_empty() {
             return None;
         }
@@ -135,19 +137,25 @@ impl VisitMut for Breaker<'_> {
         visit_mut::visit_expr_mut(self, expr);
         let (span, error) = (start_of(expr), self.error.clone());
         let shifts = self.program.shifting_site(expr).is_some();
+        // The closures stay plain, and so do the functions that they are given to.
+        let takes_task = self.program.shifting_site(expr).is_some_and(|site| site.kind == SiteKind::LocalCall)
+            || self.program.callee(expr).is_some_and(|it| it.is_twin);
         *expr = match (macros::kind(expr), &mut *expr) {
             (_, Expr::Closure(closure)) => return clear_all(&mut closure.attrs),
             (Some(Kind::Shift | Kind::Escape | Kind::Reset | Kind::Shifting), Expr::Call(call)) => {
                 let used = expanded::call(&macros::original(call).path, quote!());
-                template!(span, [take(&mut call.args[0]), error] => ({ #used; let _ = || _0; _1 }))
+                template!(span, [take(&mut call.args[0]), error] => ({ #used; let unknown = _1; let _ = || _0; unknown }))
             }
-            (Some(Kind::Unknown), Expr::Call(call)) if shifts => {
+            (Some(Kind::Unknown), Expr::Call(call)) if shifts || last_name(&macros::original(call).path) == "shift" => {
                 let (path, names) = (
                     macros::original(call).path.to_token_stream(),
                     call.args.iter().filter(|it| Mark::Variable.of(it).is_some()),
                 );
                 let names = names.filter_map(|name| if let Expr::Path(name) = name { Some(&name.path) } else { None });
                 template!(span, [error] => ({ #[allow(unused_imports)] use #path as _; let _ = (#(&#names),*); _0 }))
+            }
+            (None, Expr::Call(_) | Expr::MethodCall(_)) if takes_task => {
+                template!(span, [take(expr), error] => ({ let _ = _0; _1 }))
             }
             (None, Expr::Call(_) | Expr::MethodCall(_)) if shifts => {
                 template!(span, [emit::call(self.program, take(expr), error.clone()), error] => ({ let _ = _0; _1 }))

@@ -1,7 +1,7 @@
 //! The lifetimes and bounds that a shifting function's signature gains.
 
 use crate::program::{Function, OwnerKind, Program};
-use crate::syntax::{mentions, name_of};
+use crate::syntax::{mentions, name_of, respanned};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
 use std::collections::BTreeSet;
@@ -27,11 +27,8 @@ pub struct Bounds<'a> {
 impl Bounds<'_> {
     fn require(&mut self, what: impl quote::ToTokens, lifetime: &Lifetime) {
         // With the user's span, Clippy would say that the user has bounded it in two places.
-        let respan = |mut tree: proc_macro2::TokenTree| {
-            tree.set_span(self.lent.span());
-            tree
-        };
-        let what: TokenStream = what.into_token_stream().into_iter().map(respan).collect();
+        let what: TokenStream =
+            what.into_token_stream().into_iter().map(|tree| respanned(tree, self.lent.span())).collect();
         let predicate = syn::parse_quote_spanned!(self.lent.span()=> #what: #lifetime);
         if !self.predicates.contains(&predicate) && what.to_string() != "'static" {
             self.predicates.push(predicate);

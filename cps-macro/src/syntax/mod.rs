@@ -205,3 +205,8 @@ pub fn readable(ty: &Type) -> String {
         [(" ::", "::"), (":: ", "::"), (" <", "<"), ("< ", "<"), (" >", ">"), (" ,", ","), ("& ", "&"), (" ;", ";")];
     tight.iter().fold(spaced.trim().to_owned(), |text, (loose, tight)| text.replace(loose, tight))
 }
+
+pub fn respanned(mut tree: TokenTree, span: Span) -> TokenTree {
+    tree.set_span(span);
+    tree
+}

@@ -125,15 +125,6 @@ impl<'k, 's, 'e, B, C, M> Cx<'k, 's, 'e, B, C, M> {
         Callee::take(self)
     }
 
-    /// The value of a reset's body, which is the answer that the last shift's continuation gives.
-    #[inline]
-    pub fn answer<A: IsAnswer<C>>(self, value: A) -> Step<'k, 's, C>
-    where
-        (): SameAnswer<C, B>,
-    {
-        Step::new(Some(value.into_answer()))
-    }
-
     /// This context for code that cannot change the answer type.
     #[inline]
     pub fn same(self) -> Cx<'k, 's, 'e, B, B, M>
@@ -142,6 +133,14 @@ impl<'k, 's, 'e, B, C, M> Cx<'k, 's, 'e, B, C, M> {
     {
         // SAFETY: `B` is `C`.
         unsafe { Cx::new(self.driver) }
+    }
+}
+
+impl<'k, 's, B, M> Cx<'k, 's, '_, B, B, M> {
+    /// The value of a reset's body, which is the answer that the last shift's continuation gives.
+    #[inline]
+    pub fn answer<A: IsAnswer<B>>(self, value: A) -> Step<'k, 's, B> {
+        Step::new(Some(value.into_answer()))
     }
 }
 

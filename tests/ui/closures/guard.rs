@@ -3,7 +3,7 @@ use cps_runtime::{Cont, cps, shift};
 #[cps]
 fn classify(n: u32) -> u32 {
     match n {
-        0 if shift!(|k: Cont<bool, u32>| k(true) + k(false)) => 1,
+        0 | 1 if shift!(|k: Cont<bool, u32>| k(true) + k(false)) => 1,
         _ => 2,
     }
 }

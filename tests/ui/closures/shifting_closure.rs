@@ -1,9 +1,18 @@
-use cps_runtime::{Cont, cps, shift};
+#[cps_runtime::cps]
+mod app {
+    use cps_runtime::{Cont, shift};
 
-#[cps]
-fn both() -> bool {
-    let flip = || shift!(|k: Cont<bool, u32>| k(true) + k(false));
-    flip() && flip()
+    fn flip() -> bool {
+        shift!(|k: Cont<bool, u32>| k(true) + k(false))
+    }
+
+    fn twice(test: impl Fn() -> bool) -> bool {
+        test() && test()
+    }
+
+    pub fn both() -> bool {
+        twice(|| flip())
+    }
 }
 
 fn main() {}

@@ -141,7 +141,7 @@ impl<'p> Planner<'p> {
         }
         let payload = (0..loops).fold(payload, |inner, _| quote_spanned!(span=> #runtime::Break(#inner)));
         if is_answer {
-            template!(span, [value] => { let result = _0; cx.answer(result) })
+            template!(span, [value] => { let result = _0; cx.same().answer(result) })
         } else if checks.is_empty() && is_unit {
             template!(span, [] => #runtime::ret(#payload, cx.same()))
         } else if checks.is_empty() && payload.to_string() == "result" {

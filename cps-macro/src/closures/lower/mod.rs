@@ -76,7 +76,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn refuse(&mut self, span: Span, problem: &str, help: &str) {
-        let problem = format!("{problem}, in code that may be resumed more than once or that changes its answer type");
+        let problem = format!("{problem}\nnote: that works only in one-shot code that keeps its answer type");
         self.error.get_or_insert(refusal(span, problem, help));
     }
 

@@ -1,0 +1,3 @@
+fn main() {
+    let _ = cps_runtime::shifting!(1 + 1);
+}
