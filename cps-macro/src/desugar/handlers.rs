@@ -14,7 +14,7 @@ use crate::syntax::{
 };
 use proc_macro2::Span;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, ExprClosure, Ident, Macro, Pat, Stmt, Type, parse_quote};
+use syn::{BinOp, Expr, ExprClosure, Ident, Macro, Pat, Stmt, Type, parse_quote};
 
 /// Methods that may call their closure many times.
 const REPEATING: [&str; 12] = [
@@ -115,6 +115,33 @@ impl Desugarer<'_> {
         if let Expr::Paren(whole) = expr {
             whole.attrs = attributes;
             crate::syntax::marks::clear_all(&mut whole.attrs);
+        }
+    }
+
+    /// In `1 + shift!(|_| 0)` nothing says what the shift yields, so `rustc` cannot choose a `+`. The sum is never
+    /// reached, and becomes `same_type(1, shift!(|_| 0))`.
+    pub(super) fn binary(&mut self, expr: &mut Expr) {
+        let Expr::Binary(binary) = expr else { unreachable!("the caller matched it") };
+        let never_yields = |operand: &Expr| match bare(operand) {
+            shift @ Expr::Call(call) if macros::kind(shift) == Some(Kind::Shift) => {
+                matches!(bare(&call.args[0]), Expr::Closure(handler) if handler.inputs.first().is_some_and(|k| {
+                    !matches!(k, Pat::Type(_)) && !variables_bound(k).iter().any(|k| variables_used(&handler.body).contains(k))
+                }))
+            }
+            _ => false,
+        };
+        let is_number =
+            |operand| self.program.type_of(operand, &self.program.functions[self.function]) == Ty::Primitive;
+        let is_arithmetic =
+            matches!(binary.op, BinOp::Add(_) | BinOp::Sub(_) | BinOp::Mul(_) | BinOp::Div(_) | BinOp::Rem(_));
+        let is_unreached = is_arithmetic
+            && (never_yields(&binary.right) && is_number(&binary.left)
+                || never_yields(&binary.left) && is_number(&binary.right));
+        visit_mut::visit_expr_binary_mut(self, binary);
+        if is_unreached {
+            let (span, operands) = (start_of(&binary.left), [take(&mut binary.left), take(&mut binary.right)]);
+            let (runtime, [left, right]) = (runtime(span), operands);
+            *expr = template!(span, [left, right] => #runtime::same_type(_0, _1));
         }
     }
 

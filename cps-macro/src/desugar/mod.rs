@@ -122,6 +122,7 @@ impl VisitMut for Desugarer<'_> {
         match (macros::kind(expr), &mut *expr) {
             (Some(Kind::Reset), Expr::Call(reset)) => self.inside_reset(&mut reset.args[0]),
             (Some(Kind::Shift), _) => self.shift(expr, false),
+            (_, Expr::Binary(_)) => self.binary(expr),
             _ => {
                 // A chain is taken whole, so this comes before its parts are visited.
                 let _ = self.chain(expr) || self.adaptor(expr);

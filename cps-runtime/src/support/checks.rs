@@ -75,6 +75,12 @@ pub fn resumed<'e, K: Continuation<'e>>(value: K::Value) -> K::Value {
     value
 }
 
+/// Gives a shift that never yields the type of the other operand.
+#[inline]
+pub fn same_type<T>(left: T, _right: T) -> T {
+    left
+}
+
 /// A way to spell `!` on stable Rust.
 pub type Never = <fn() -> ! as Returns>::Output;
 

@@ -1,0 +1,18 @@
+//! Makes every code block of the README and the manual a doctest.
+#![cfg(doctest)]
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[doc = include_str!($path)]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme: "../README.md",
+    tutorial: "tutorial.md",
+    reference: "reference.md",
+    refusals: "refusals.md",
+    limits: "limits.md",
+    expansion: "expansion.md",
+}

@@ -1,0 +1,29 @@
+//! A program of several files and two crates, with the tools that users run on it.
+
+mod common;
+
+use common::{Package, ROOT, stdout};
+use std::fs;
+
+#[test]
+fn two_crates_run_lint_and_document() {
+    let package = Package::new("two_crates", "2024", "library = { path = \"library\" }\n");
+    let dependency = format!("continuations = {{ package = \"cps-runtime\", path = \"{ROOT}/cps-runtime\" }}");
+    package.write(
+        "library/Cargo.toml",
+        &format!("[package]\nname = \"library\"\nedition = \"2021\"\n[dependencies]\n{dependency}"),
+    );
+    for file in ["src/main.rs", "src/forms.rs", "library/src/lib.rs"] {
+        package.write(file, &fs::read_to_string(format!("{ROOT}/tests/two_crates/{file}")).unwrap());
+    }
+    assert_eq!(stdout(&mut package.cargo("run")), "??4\n???6\nab,a,b,,\nlttl\n");
+    assert!(stdout(package.cargo("test").args(["--doc", "-p", "library"])).contains("1 passed"));
+    stdout(package.cargo("clippy").args(["--workspace", "--", "-D", "warnings", "-D", "clippy::pedantic"]));
+
+    stdout(package.cargo("doc").args(["--workspace", "--no-deps"]).env("RUSTDOCFLAGS", "-D warnings"));
+    let page = fs::read_to_string(format!("{}/packages/doc/library/fn.ask.html", env!("CARGO_TARGET_TMPDIR"))).unwrap();
+    assert!(
+        page.contains("pub fn ask() -&gt;")
+            && page.contains("the answer type <code>String</code>, and may capture a <code>OnceCont")
+    );
+}
