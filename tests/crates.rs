@@ -26,4 +26,7 @@ fn two_crates_run_lint_and_document() {
         page.contains("pub fn ask() -&gt;")
             && page.contains("the answer type <code>String</code>, and may capture a <code>OnceCont")
     );
+    let page =
+        fs::read_to_string(format!("{}/packages/doc/library/trait.Form.html", env!("CARGO_TARGET_TMPDIR"))).unwrap();
+    assert!(page.contains("written as <code>fn fill(&amp;mut self, prefix: &amp;str) -&gt; u32</code>"));
 }

@@ -42,15 +42,27 @@ impl Writer<'_> {
         }
         let (inner, outer): (Vec<_>, Vec<_>) =
             attributes.iter().partition(|it| matches!(it.style, AttrStyle::Inner(_)));
-        let head = Head { outer: quote!(#(#outer)* #keywords), inner: quote!(#(#inner)*) };
+        let mut head = Head { outer: quote!(#(#outer)* #keywords), inner: quote!(#(#inner)*) };
         let mut tokens = twin.map(|twin| self.rewritten(twin, &head, &quote!(#[doc(hidden)]))).unwrap_or_default();
         let mut extra = twin.map(|_| quote!(#[allow(dead_code)])).unwrap_or_default();
         let function = &self.program.functions[id];
-        if self.shifts(id) && !(function.owner.kind == OwnerKind::Impl && function.owner.trait_name.is_some()) {
-            let (note, body) = (self.inferred(id), function.body.as_ref().map(|_| quote!(loop {})));
-            let head = Head { outer: quote!(#(#outer)* #[doc = ""] #[doc = #note] #keywords), inner: quote!() };
-            tokens.extend(head.write(&quote!(#[cfg(doc)]), &signature::plain(function), body));
-            extra.extend(quote!(#[cfg(not(doc))]));
+        if self.shifts(id) {
+            let (note, written) = (self.inferred(id), signature::plain(function));
+            let may_be_in_trait = match function.owner.kind {
+                OwnerKind::Unseen => !keywords.clone().into_iter().any(|token| token.to_string() == "pub"),
+                kind => kind == OwnerKind::Trait || function.owner.trait_name.is_some(),
+            };
+            if may_be_in_trait {
+                // `rustdoc` compares impls with their trait, which may be in a crate that was built without `cfg(doc)`.
+                let note = format!("{note} It is written as `{}`.", crate::syntax::readable(&written));
+                if function.owner.kind != OwnerKind::Impl {
+                    head.outer = quote!(#(#outer)* #[cfg_attr(doc, doc = "", doc = #note)] #keywords);
+                }
+            } else {
+                let head = Head { outer: quote!(#(#outer)* #[doc = ""] #[doc = #note] #keywords), inner: quote!() };
+                tokens.extend(head.write(&quote!(#[cfg(doc)]), &written, Some(quote!(loop {}))));
+                extra.extend(quote!(#[cfg(not(doc))]));
+            }
         }
         tokens.extend(self.rewritten(id, &head, &extra));
         Some(tokens)

@@ -198,12 +198,13 @@ pub fn start_of(expr: &Expr) -> Span {
 }
 
 /// A type as people write it.
-pub fn readable(ty: &Type) -> String {
+pub fn readable(syntax: &impl ToTokens) -> String {
     let runtime = format!("{} ::", crate::emit::runtime(Span::call_site()));
-    let spaced = ty.to_token_stream().to_string().replace(&runtime, "").replace(":: core :: option ::", "");
+    let spaced = syntax.to_token_stream().to_string().replace(&runtime, "").replace(":: core :: option ::", "");
     let tight =
         [(" ::", "::"), (":: ", "::"), (" <", "<"), ("< ", "<"), (" >", ">"), (" ,", ","), ("& ", "&"), (" ;", ";")];
-    tight.iter().fold(spaced.trim().to_owned(), |text, (loose, tight)| text.replace(loose, tight))
+    let text = tight.iter().fold(spaced.trim().to_owned(), |text, (loose, tight)| text.replace(loose, tight));
+    if text.starts_with("fn ") { text.replacen(" (", "(", 1).replace(" :", ":") } else { text }
 }
 
 pub fn respanned(mut tree: TokenTree, span: Span) -> TokenTree {

@@ -30,6 +30,16 @@ pub trait Form {
     }
 }
 
+/// A form with no fields.
+pub struct Blank;
+
+impl Form for Blank {
+    #[cps(String)]
+    fn fill(&mut self, _prefix: &str) -> u32 {
+        ask().cps()
+    }
+}
+
 #[cps('a, B)]
 pub fn sum_of<'a, B>(count: u32, mut term: impl ShiftingFnMut<'a, (u32,), B, Output = u32>) -> u32 {
     (0..count).map(|n| term.call_mut((n,)).cps()).sum()
