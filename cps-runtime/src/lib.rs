@@ -60,7 +60,9 @@ pub mod __private {
     pub use crate::support::end::then_end;
     pub use crate::support::exits::*;
     pub use crate::support::locals::{Moved, Reborrow, Slot};
+    pub use crate::support::operands::{Held, Raises};
     pub use alloc::{string::String, vec::Vec};
+    pub use core::cell::Cell;
     pub use core::convert::{Infallible, identity};
     pub use core::future::pending;
     pub use core::iter::{IntoIterator, Iterator};

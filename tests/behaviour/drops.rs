@@ -45,3 +45,34 @@ one_shot! { guards_live_to_the_end:
         log(cell.try_borrow_mut().is_ok());
     }
 }
+
+one_shot! { arguments_and_temporaries_when_a_later_argument_panics:
+    struct Taker(Noisy);
+
+    impl Taker {
+        fn by_value(self, _: &Noisy, _: ()) -> bool { pause(true) }
+        fn by_reference(&self, _: Noisy, _: &Noisy, _: ()) -> bool { pause(true) }
+    }
+
+    fn take(_: Noisy, count: &mut u8, _: &Noisy, _: ()) -> bool { *count += 1; pause(true) }
+
+    fn tail(owned: Noisy, count: &mut u8) -> bool {
+        let _local = Noisy("local");
+        take(owned, count, &Noisy("temporary"), pause(()))
+    }
+
+    fn run() {
+        let (mut count, taker) = (0, Taker(Noisy("taker")));
+        log(tail(Noisy("owned"), &mut count));
+        log(take(Noisy("nested"), &mut count, &Noisy("temporary"), pause(())));
+        if take(Noisy("condition"), &mut count, &Noisy("temporary"), pause(())) { log(count) }
+        log(taker.by_reference(Noisy("left"), &Noisy("temporary"), pause(())) && taker.by_value(&Noisy("right"), pause(())));
+        fn first<T>(_: Noisy, value: T, _: &Noisy, _: ()) -> T { pause(value) }
+        let mut flag = [true][0];
+        if first(Noisy("read"), flag, &Noisy("temporary"), flag = pause(false)) { log(flag) }
+        match count {
+            _ if Taker(Noisy("receiver")).by_reference(Noisy("guard"), &Noisy("temporary"), pause(())) => log(&Taker(Noisy("arm")).0),
+            _ => {}
+        }
+    }
+}

@@ -3,6 +3,7 @@
 //! Nothing else changes, so `rustc` itself, which has the types, decides what is moved, borrowed and dropped when.
 
 mod indexing;
+mod operands;
 
 use crate::desugar::{called, passed_mut};
 use crate::emit::{self, runtime};
@@ -20,6 +21,7 @@ use syn::{Expr, ExprClosure, FnArg, Item, Pat, Stmt, Type};
 
 /// Rewrites the shifting calls in a body, which must then run with a `task` in scope.
 pub fn body(program: &mut Program, function: RegionId, mut body: Expr) -> syn::Result<Expr> {
+    operands::mend(program, function, &mut body, None);
     let mut rewriter = Rewriter { program, function, macros: Vec::new(), error: None };
     rewriter.visit_expr_mut(&mut body);
     let Rewriter { macros, error, .. } = rewriter;
@@ -200,9 +202,19 @@ impl VisitMut for Rewriter<'_> {
         }
     }
 
+    fn visit_block_mut(&mut self, block: &mut syn::Block) {
+        if let Some(Stmt::Expr(tail, None)) = block.stmts.last_mut() {
+            operands::mend(self.program, self.function, tail, Some(block.brace_token.span.join()));
+        }
+        visit_mut::visit_block_mut(self, block);
+    }
+
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         if is_deferred(expr) {
             return;
+        }
+        for operand in operands::terminating(expr) {
+            operands::mend(self.program, self.function, operand, None);
         }
         indexing::mend(self.program, self.function, expr);
         indexing::mend_place(self.program, expr, false);

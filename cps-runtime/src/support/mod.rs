@@ -5,3 +5,4 @@ pub mod checks;
 pub mod end;
 pub mod exits;
 pub mod locals;
+pub mod operands;
