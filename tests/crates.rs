@@ -30,3 +30,25 @@ fn two_crates_run_lint_and_document() {
         fs::read_to_string(format!("{}/packages/doc/library/trait.Form.html", env!("CARGO_TARGET_TMPDIR"))).unwrap();
     assert!(page.contains("written as <code>fn fill(&amp;mut self, prefix: &amp;str) -&gt; u32</code>"));
 }
+
+#[test]
+fn closures_refuse_a_temporary_that_edition_2021_keeps_longer() {
+    let package = Package::new("old_edition", "2021", "");
+    let program = |tail: &str| {
+        format!(
+            "use cps_runtime::{{OnceCont, cps, reset, shift}};
+            use std::rc::Rc;
+            #[cps] fn ask() -> Rc<u8> {{ shift!(|k: OnceCont<Rc<u8>, u8>| k(Rc::new(1))) }}
+            fn main() {{ print!(\"{{}}\", reset!({{ let first = ask().cps(); {tail} }})); }}"
+        )
+    };
+    for tail in
+        ["*first + *ask().cps()", "*first + *Rc::new(1)", "if let 0 = *Rc::new(1) + 1 { *ask().cps() } else { *first }"]
+    {
+        package.write("src/main.rs", &program(tail));
+        let errors = String::from_utf8(package.cargo("build").output().unwrap().stderr).unwrap();
+        assert!(errors.contains("sooner than it is before edition 2024"), "{tail}: {errors}");
+    }
+    package.write("src/main.rs", &program("let second = ask().cps(); *first + *second"));
+    assert_eq!(stdout(&mut package.cargo("run")), "2");
+}

@@ -2,5 +2,8 @@
 
 #[test]
 fn refusals() {
-    trybuild::TestCases::new().compile_fail("tests/ui/*/*.rs");
+    let cases = trybuild::TestCases::new();
+    cases.compile_fail("tests/ui/*/*.rs");
+    // With a case that passes, trybuild builds rather than checks, and so meets the build-time refusals.
+    cases.pass("tests/ui/ways_out.rs");
 }

@@ -16,6 +16,7 @@ mod outer;
 pub mod uses;
 
 pub use evident::{is_evident, shifts_only_in_loops};
+pub use lower::dropped_early;
 pub use outer::passed_outer_variables;
 
 use crate::desugar::local_closures;
@@ -75,7 +76,7 @@ pub fn function(program: &mut Program, id: RegionId, shifting: &mut Shifting, bo
 pub fn reset(program: &mut Program, region: RegionId, body: &Expr) -> syn::Result<TokenStream> {
     let function = program.regions[region].function;
     cfg::for_each_version(body, &mut |body| {
-        let mut block = lower::reset(program, function, body.clone())?;
+        let mut block = lower::reset(program, region, body.clone())?;
         outer::adopt(program, function, body, &mut block);
         borrows::lend(program, function, &mut block);
         outer::share_end(program, region, body, &mut block);

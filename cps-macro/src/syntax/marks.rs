@@ -21,10 +21,21 @@ pub enum Mark {
     Usage,
     /// On a variable that has been given a generated name.
     Renamed,
+    /// On a temporary that closures drop sooner than editions before 2024 do.
+    DroppedEarly,
 }
 
-const NAMES: [&str; 8] =
-    ["__function", "__variable", "__site", "__region", "__macro", "__captured", "__usage", "__renamed"];
+const NAMES: [&str; 9] = [
+    "__function",
+    "__variable",
+    "__site",
+    "__region",
+    "__macro",
+    "__captured",
+    "__usage",
+    "__renamed",
+    "__dropped_early",
+];
 
 impl Mark {
     fn is(self, attribute: &Attribute) -> bool {
@@ -66,6 +77,7 @@ impl Mark {
             Expr::Closure(closure) => &closure.attrs,
             Expr::MethodCall(call) => &call.attrs,
             Expr::Path(path) => &path.attrs,
+            Expr::Struct(value) => &value.attrs,
             _ => return None,
         })
     }
@@ -85,6 +97,7 @@ pub fn attributes_mut(expr: &mut Expr) -> Option<&mut Vec<Attribute>> {
         Expr::Closure(closure) => Some(&mut closure.attrs),
         Expr::MethodCall(call) => Some(&mut call.attrs),
         Expr::Path(path) => Some(&mut path.attrs),
+        Expr::Struct(value) => Some(&mut value.attrs),
         _ => None,
     }
 }

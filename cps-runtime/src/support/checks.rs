@@ -2,7 +2,8 @@
 
 use crate::frames::cont::Continuation;
 use crate::frames::context::Cx;
-use crate::frames::mode::{Flag, Mode};
+use crate::frames::mode::{Flag, Mode, No, Yes};
+use alloc::boxed::Box;
 use core::marker::PhantomData;
 use core::mem::needs_drop;
 
@@ -26,6 +27,63 @@ impl<T> TypeOf<T> {
         }
         call()
     }
+
+    /// Has the checks in `code` made, without running it.
+    #[inline]
+    pub fn check(self, code: impl FnOnce(Self)) {
+        if false {
+            code(self);
+        }
+    }
+
+    /// A value for code that never runs.
+    pub fn never(&self) -> T {
+        unreachable!("`check` runs nothing")
+    }
+
+    /// For a pattern that was taken to move all of a value. If it does, the closure owns something.
+    pub fn destructured_by<F: FnOnce()>(self, _matching: F) {
+        const {
+            assert!(
+                needs_drop::<F>() || !needs_drop::<T>(),
+                "this pattern was taken to move a value, but only copies its fields: end the pattern with `..`",
+            );
+        }
+    }
+}
+
+/// What `into_iter` gives for a boxed slice of `()`: references before edition 2024, and values since.
+pub trait Edition {
+    type IsOld: Flag;
+}
+
+impl Edition for &() {
+    type IsOld = Yes;
+}
+
+impl Edition for () {
+    type IsOld = No;
+}
+
+pub fn boxed_slice() -> Box<[()]> {
+    Box::default()
+}
+
+pub fn edition<I: Iterator<Item: Edition>>(_: I) -> PhantomData<<I::Item as Edition>::IsOld> {
+    PhantomData
+}
+
+/// For a temporary of a tail or an `if let`, which closures drop where edition 2024 does.
+#[inline]
+pub fn dropped_early<T, IsOld: Flag>(temporary: T, _edition: fn() -> PhantomData<IsOld>) -> T {
+    const {
+        assert!(
+            !IsOld::SET || !needs_drop::<T>(),
+            "this temporary would be dropped sooner than it is before edition 2024: \
+             give it a name with `let`, or move this code to a `#[cps]` function",
+        );
+    }
+    temporary
 }
 
 /// For a local that goes away before the end of its scope, because it borrows another.

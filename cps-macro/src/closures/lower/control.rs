@@ -16,7 +16,12 @@ impl Lowerer<'_> {
     pub(super) fn control(&mut self, expr: Expr, is_whole: bool) -> Value {
         let span = start_of(&expr);
         match expr {
-            Expr::Block(block) => Value::Block(block.label.map(|label| label.name), Box::new(self.block(block.block))),
+            Expr::Block(mut block) => {
+                if let (false, Some(syn::Stmt::Expr(tail, None))) = (is_whole, block.block.stmts.last_mut()) {
+                    self.check_temporaries(tail, Role::Value);
+                }
+                Value::Block(block.label.map(|label| label.name), Box::new(self.block(block.block)))
+            }
             Expr::If(branch) => self.conditional(branch),
             Expr::Match(branch) => {
                 let arms = branch.arms.into_iter().map(|arm| {
@@ -90,10 +95,14 @@ impl Lowerer<'_> {
             block_expr(branch.then_branch.clone()),
             branch.else_branch.as_ref().map_or(parse_quote!(()), |(_, it)| (**it).clone()),
         );
+        let only_leaves = matches!(&otherwise, Expr::Block(it) if matches!(it.block.stmts[..], [syn::Stmt::Expr(Expr::Break(syn::ExprBreak { expr: None, .. }), _)]));
         let mut links = Vec::new();
         flatten_chain((*branch.cond).clone(), &mut links);
         match &mut links[..] {
             [Expr::Let(test)] => {
+                if branch.else_branch.is_some() && !only_leaves {
+                    self.check_temporaries(&mut test.expr, Role::Value);
+                }
                 let arms = vec![((*test.pat).clone(), None, then), (parse_quote!(_), None, otherwise)];
                 scoped(self.scope(|this| {
                     let mut matching = this.matching(take(&mut test.expr), arms, true);

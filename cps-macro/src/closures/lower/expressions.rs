@@ -8,7 +8,7 @@ use crate::program::{SiteKind, VariableId};
 use crate::resolve::evidence::{Ty, is_compound_assignment};
 use crate::signature::{closure_inputs, without_generics};
 use crate::syntax::macros::{self, Kind};
-use crate::syntax::marks::variable;
+use crate::syntax::marks::{Mark, attributes_mut, variable};
 use crate::syntax::template::template;
 use crate::syntax::{bare, bare_mut, contains, is_place, last_name, place_root, start_of, take};
 use syn::{BinOp, Expr, Pat};
@@ -247,15 +247,20 @@ impl Lowerer<'_> {
     }
 
     /// Evaluates an expression into a temporary of the statement, along with those that it makes.
-    pub(super) fn named(&mut self, expr: Expr) -> Expr {
+    pub(super) fn named(&mut self, mut expr: Expr) -> Expr {
         if !self.is_statement_like(&expr) {
             let expr = self.residual(expr, Role::Value, true);
             return self.named_plain(expr);
         }
         let temporary = self.temporary_for(&expr);
         self.temporaries.pop();
+        let is_checked = Mark::DroppedEarly.of(bare(&expr)).is_some();
+        attributes_mut(bare_mut(&mut expr)).into_iter().for_each(|marks| Mark::DroppedEarly.clear(marks));
         let value = self.value(expr, false);
         self.bind(temporary, value);
+        if is_checked {
+            self.check_named(self.path(temporary));
+        }
         self.temporaries.push(temporary);
         self.path(temporary)
     }

@@ -1,8 +1,11 @@
 //! Turns a body into the IR. Blocks and statements are here; [`expressions`] and [`control`] have the rest.
 
+mod checks;
 mod control;
 mod exits;
 mod expressions;
+
+pub use checks::dropped_early;
 
 use super::ir::{Block, Statement, Value};
 use super::uses::{Classifier, Role, is_temporary};
@@ -36,13 +39,14 @@ pub fn function(program: &mut Program, id: RegionId, shifting: &Shifting, body: 
     lowerer.body(body)
 }
 
-pub fn reset(program: &mut Program, function: RegionId, body: Expr) -> syn::Result<Block> {
-    Lowerer::new(program, function).body(body)
+pub fn reset(program: &mut Program, region: RegionId, body: Expr) -> syn::Result<Block> {
+    Lowerer::new(program, region).body(body)
 }
 
 struct Lowerer<'a> {
     program: &'a mut Program,
     function: RegionId,
+    is_multi_shot: bool,
     /// The statements so far of the block that is being made.
     out: Vec<Statement>,
     /// The named temporaries of the statement that is being lowered.
@@ -54,10 +58,11 @@ struct Lowerer<'a> {
 }
 
 impl<'a> Lowerer<'a> {
-    fn new(program: &'a mut Program, function: RegionId) -> Self {
+    fn new(program: &'a mut Program, region: RegionId) -> Self {
         Self {
+            function: program.regions[region].function,
+            is_multi_shot: program.regions[region].facts.mode.clones,
             program,
-            function,
             out: Vec::new(),
             temporaries: Vec::new(),
             is_terminating: false,
@@ -72,6 +77,7 @@ impl<'a> Lowerer<'a> {
         let mut block = self.branch(body);
         block.statements.splice(0..0, parameters);
         classify(&mut Classifier { program: self.program, function: self.function }, &mut block);
+        checks::Destructurings { program: self.program, function: self.function }.block(&mut block);
         self.error.map_or(Ok(block), Err)
     }
 
@@ -191,7 +197,10 @@ impl<'a> Lowerer<'a> {
             .partition(|stmt| matches!(stmt, Stmt::Item(item) if !matches!(item, Item::Macro(_))));
         stmts.extend(rest);
         let tail = match stmts.pop() {
-            Some(Stmt::Expr(tail, None)) if !has_attributes(&tail) => tail,
+            Some(Stmt::Expr(mut tail, None)) if !has_attributes(&tail) => {
+                self.check_tail(&stmts, &mut tail);
+                tail
+            }
             Some(Stmt::Expr(last, Some(_))) if self.is_unit_call(&last) => last,
             last => {
                 stmts.extend(last);
