@@ -6,6 +6,7 @@ mod continuations;
 mod depth;
 mod memory;
 mod misuse;
+mod panics;
 mod threads;
 
 use std::cell::RefCell;

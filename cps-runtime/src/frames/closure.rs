@@ -39,12 +39,12 @@ impl<M: Mode, E: Locals<M>, R: Fits<M>> ClosureFrame<M, E, R> {
     }
 
     /// Pops the frame that the driver is running, and returns its contents: the originals, or clones if it has other
-    /// owners. The guard drops the frames below.
+    /// owners. The guard drops the frames below, and comes first so that it outlives what borrows from them.
     ///
     /// # Safety
-    /// `frame` is a `Self`, on top of the driver's stack.
+    /// `frame` is a `Self`, on top of the driver's stack, and a `V` has been posted for it.
     #[inline]
-    pub unsafe fn resume(frame: Frame, driver: Driver) -> (OnPanic, E, R) {
+    pub unsafe fn resume<V>(frame: Frame, driver: Driver) -> (OnPanic, E, R, V) {
         // SAFETY: the only owner may move out. Others only read, and swap their share of the frame for one of the next.
         unsafe {
             let this = frame.as_ptr::<Self>();
@@ -52,16 +52,18 @@ impl<M: Mode, E: Locals<M>, R: Fits<M>> ClosureFrame<M, E, R> {
             if !M::Clones::SET || frame.count().is_unique() {
                 driver.set_top(below);
                 let (env, rest) = Self::read(frame);
-                return (OnPanic::new(driver, below), env, rest);
+                return (OnPanic::new(driver, below), env, rest, driver.collect());
             }
             let below = below.past_links();
             below.retain();
             driver.set_top(below);
             let guard = OnPanic::new(driver, below);
             let share = Owned(frame);
+            // After the guard, so that a panic drops it before the frames that it may borrow from.
+            let value = driver.collect();
             let (env, rest) = ((*this).env.clone_locals(), R::clone_if(&(*this).rest));
             drop(share);
-            (guard, env, rest)
+            (guard, env, rest, value)
         }
     }
 }

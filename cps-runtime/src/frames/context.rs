@@ -1,7 +1,7 @@
 //! The types that a rewritten function takes and returns.
 
 use super::cont::Continuation;
-use super::driver::{Driver, OnPanic};
+use super::driver::{Driver, Occasion, OnPanic};
 use super::mode::{Allows, Escape, SendMulti};
 use super::stack::{Frame, Stack};
 use core::marker::PhantomData;
@@ -177,7 +177,10 @@ where
     H: FnOnce(K) -> C + 'e,
 {
     #[inline]
-    unsafe fn handle<'e, K: Continuation<'e>, C, H: FnOnce(K) -> C>(driver: Driver) {
+    unsafe fn handle<'e, K: Continuation<'e>, C, H: FnOnce(K) -> C>(driver: Driver, occasion: Occasion) {
+        if occasion == Occasion::Unwind {
+            return;
+        }
         // SAFETY: the handler is the last thing posted, and the types are those of the context that shifted.
         unsafe {
             let (handler, at) = driver.collect::<(H, _)>();
@@ -199,7 +202,7 @@ pub fn escape<'k, 's, A, B, C>(handler: impl FnOnce() -> C, cx: Cx<'k, 's, '_, B
     // SAFETY: `C` is the driver's answer type.
     unsafe {
         cx.driver.answer(handler());
-        cx.driver.set_handler(Driver::drop_frames);
+        cx.driver.set_handler(Driver::escaped::<C>);
     }
     Step::new(None)
 }

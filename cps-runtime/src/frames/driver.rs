@@ -25,13 +25,21 @@ impl Mailbox {
     }
 }
 
+/// Why a shift's handler is called.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Occasion {
+    /// It is to consume the stack, and see that the answer is written.
+    Run,
+    /// A destructor panicked on the shift's way here. It is to drop any answer that it has written.
+    Unwind,
+}
+
 /// The two words of the stack are kept apart. Side by side they would be loaded as one, which stalls on their stores.
 #[repr(C)]
 struct State {
     top: Frame,
-    /// What the last shift left to be done once the body's native frames have returned. It consumes the stack and
-    /// sees that the answer is written.
-    handler: unsafe fn(Driver),
+    /// What the last shift left to be done once the body's native frames have returned.
+    handler: unsafe fn(Driver, Occasion),
     chunk: *mut Chunk,
     answer: *mut u8,
     mailbox: MaybeUninit<Mailbox>,
@@ -128,7 +136,7 @@ impl Driver {
     }
 
     #[inline]
-    pub unsafe fn set_handler(self, handler: unsafe fn(Self)) {
+    pub unsafe fn set_handler(self, handler: unsafe fn(Self, Occasion)) {
         // SAFETY: the driver is alive.
         unsafe { (*self.0).handler = handler }
     }
@@ -137,7 +145,7 @@ impl Driver {
     #[inline]
     pub unsafe fn handle(self) {
         // SAFETY: the caller has no native frame of the body under it.
-        unsafe { ((*self.0).handler)(self) }
+        unsafe { ((*self.0).handler)(self, Occasion::Run) }
     }
 
     /// Ends a frame's `run`: passes its result on, or runs the handler if it has none.
@@ -158,7 +166,19 @@ impl Driver {
         }
     }
 
-    /// The handler of a shift that ignores its continuation.
+    /// The handler of a shift that ignores its continuation, and has written its answer, a `C`.
+    #[inline]
+    pub unsafe fn escaped<C>(self, occasion: Occasion) {
+        // SAFETY: the answer is moved out, and moved back only if the driver is going to return it.
+        unsafe {
+            let answer = (*self.0).answer.cast::<C>().read();
+            if occasion == Occasion::Run {
+                self.drop_frames();
+                self.answer(answer);
+            }
+        }
+    }
+
     #[inline]
     pub unsafe fn drop_frames(self) {
         // SAFETY: the driver owns the stack, and does not touch it again.
@@ -171,6 +191,7 @@ impl Driver {
         unsafe {
             self.expect_top(floor);
             self.drop_frames();
+            ((*self.0).handler)(self, Occasion::Unwind);
         }
     }
 
@@ -187,10 +208,12 @@ impl Driver {
     }
 }
 
-unsafe fn no_shift(driver: Driver) {
-    // SAFETY: this is the handler, so it owns the stack.
-    unsafe { driver.drop_frames() };
-    panic!("a shifting function awaited something other than a shifting call");
+unsafe fn no_shift(driver: Driver, occasion: Occasion) {
+    if occasion == Occasion::Run {
+        // SAFETY: this is the handler, so it owns the stack.
+        unsafe { driver.drop_frames() };
+        panic!("a shifting function awaited something other than a shifting call");
+    }
 }
 
 /// Drops the whole stack if the code that the driver called panics.

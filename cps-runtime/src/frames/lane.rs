@@ -3,7 +3,7 @@
 
 use crate::frames::closure::ClosureFrame;
 use crate::frames::context::{Cx, Exclusive, Loan, Shared, Step};
-use crate::frames::driver::{Driver, Ran};
+use crate::frames::driver::{Driver, OnPanic, Ran};
 use crate::frames::mode::{Allows, Fits, Flag, Mode, No, OneShot};
 #[cfg(feature = "std")]
 use crate::frames::{mode::SendOnce, task::SendBody};
@@ -99,8 +99,7 @@ where
 {
     // SAFETY: `lend` pushed this frame under a call that returns a `V`.
     unsafe {
-        let value = driver.collect();
-        let (guard, env, rest) = ClosureFrame::<N, E, R>::resume(frame, driver);
+        let (guard, env, rest, value) = ClosureFrame::<N, E, R>::resume(frame, driver);
         let result = rest(env, value, Cx::new(driver)).value;
         guard.dismiss();
         driver.conclude(result)
@@ -154,8 +153,7 @@ where
 {
     // SAFETY: `iterate` pushed this frame under a turn of the loop.
     unsafe {
-        let flow = driver.collect();
-        let (guard, (), body) = ClosureFrame::<N, (), F>::resume(frame, driver);
+        let (guard, (), body, flow) = ClosureFrame::<N, (), F>::resume(frame, driver);
         let result = match flow {
             ControlFlow::Continue(state) => iterate::<B, N, S, A, F>(driver, state, body),
             ControlFlow::Break(result) => {
@@ -233,16 +231,20 @@ unsafe fn advance<N: Mode, F: Future>(frame: Frame, driver: Driver, caller: Opti
     // SAFETY: the frame has just been pushed or resumed. It never moves, and is dropped before its chunk is freed or
     // used again.
     unsafe {
-        let polling = Polling::new(frame, driver, caller.is_none());
+        // First, so that a panic drops the result before the frames that it may borrow from.
+        let below = caller.is_none().then(|| OnPanic::new(driver, frame.below(size_of::<TaskFrame<N, F>>())));
+        let polling = Polling::new(frame, driver);
         let future = Pin::new_unchecked(&mut *TaskFrame::<N, F>::future(frame));
         let Poll::Ready(value) = future.poll(&mut Context::from_waker(Waker::noop())) else {
             polling.leave::<N>();
-            if caller.is_none() {
+            if let Some(guard) = below {
+                guard.dismiss();
                 driver.handle();
             }
             return Ran::Answered;
         };
         polling.pop::<N>(size_of::<TaskFrame<N, F>>(), TaskFrame::<N, F>::discard);
+        core::mem::forget(below);
         match caller {
             Some(place) => _ = place.write(value),
             None => driver.post(value),

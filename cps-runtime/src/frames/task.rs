@@ -7,7 +7,7 @@
 //! borrow checker keeps the callee's borrows alive.
 
 use super::context::{Cx, Invariant, Step, Takes};
-use super::driver::{Driver, OnPanic, Ran};
+use super::driver::{Driver, Ran};
 use super::mode::{Flag, Mode, Yes};
 use super::native;
 use super::stack::{Frame, Kind, Ops, Stack};
@@ -188,7 +188,10 @@ impl<A, B, M: Mode> Drop for Wait<'_, '_, '_, A, B, M> {
     fn drop(&mut self) {
         if M::Keeps::SET && matches!(self.progress, Progress::Waiting) {
             // SAFETY: this value is inside the frame.
-            unsafe { (*self.task.control()).state = State::Closed };
+            if unsafe { (&raw mut (*self.task.control()).state).replace(State::Closed) } == State::Waiting {
+                // The callee may be running, on what it borrows from here.
+                super::abort("a shift was dropped on its way to its reset");
+            }
         }
     }
 }
@@ -298,17 +301,15 @@ impl<M: Mode> Control<M> {
 pub(super) struct Polling {
     driver: Driver,
     stack: Stack,
-    /// No native caller is waiting for it.
-    is_resumed: bool,
 }
 
 impl Polling {
     /// # Safety
     /// `top` is a coroutine's frame on top of the driver's stack, and has just been pushed or resumed.
     #[inline]
-    pub unsafe fn new(top: Frame, driver: Driver, is_resumed: bool) -> Self {
+    pub unsafe fn new(top: Frame, driver: Driver) -> Self {
         // SAFETY: the driver is alive.
-        Self { driver, stack: Stack { top, chunk: unsafe { driver.stack() }.chunk }, is_resumed }
+        Self { driver, stack: Stack { top, chunk: unsafe { driver.stack() }.chunk } }
     }
 
     #[inline]
@@ -333,19 +334,16 @@ impl Polling {
     #[inline]
     pub unsafe fn pop<M: Mode>(self, size: usize, discard: unsafe fn(Frame)) {
         self.expect::<M>(State::Running);
-        let Self { driver, stack, is_resumed } = *ManuallyDrop::new(self);
+        let Self { driver, stack } = *ManuallyDrop::new(self);
         // SAFETY: no context is out, so nothing can push over the frame while it is dropped.
         unsafe {
-            let below = stack.without(size);
-            driver.set_stack(below);
-            let guard = is_resumed.then(|| OnPanic::new(driver, below.top));
+            driver.set_stack(stack.without(size));
             discard(stack.top);
-            forget(guard);
         }
     }
 
     #[cold]
-    unsafe fn unwind(driver: Driver, stack: Stack, is_resumed: bool) {
+    unsafe fn unwind(driver: Driver, stack: Stack) {
         struct Pop(Driver, Frame, Stack);
 
         impl Drop for Pop {
@@ -363,7 +361,6 @@ impl Polling {
         unsafe {
             driver.expect_top(stack.top);
             let (ops, below) = (stack.top.ops(), stack.without(stack.top.ops().size));
-            let _below = is_resumed.then(|| OnPanic::new(driver, below.top));
             let _pop = Pop(driver, stack.top, below);
             ops.drop.inspect(|discard| discard(stack.top));
         }
@@ -374,6 +371,6 @@ impl Drop for Polling {
     #[inline]
     fn drop(&mut self) {
         // SAFETY: this value stands for the frame, and its coroutine is unwinding.
-        unsafe { Self::unwind(self.driver, self.stack, self.is_resumed) }
+        unsafe { Self::unwind(self.driver, self.stack) }
     }
 }
