@@ -100,6 +100,11 @@ impl Search<'_> {
             if std::mem::replace(&mut self.program.sites[id].shifts, true) {
                 continue;
             }
+            if let Some(error) = self.passers[id].and_then(|call| self.delimited(call, id)) {
+                let function = self.program.regions[self.program.sites[id].region].function;
+                self.program.functions[function].errors.push(error);
+                continue;
+            }
             if let Some(call) = self.passers[id] {
                 let functions = &self.program.functions;
                 for callee in &mut self.program.sites[call].callees {
@@ -111,6 +116,18 @@ impl Search<'_> {
                 self.reach(self.program.sites[id].region, &mut pending);
             }
         }
+    }
+
+    /// A twin calls its closures with its caller's context, so they cannot stop at a reset of its own.
+    fn delimited(&self, call: SiteId, closure: SiteId) -> Option<syn::Error> {
+        let Program { sites, regions, functions, .. } = &*self.program;
+        let twin = functions.get(*sites[call].callees.first()?)?.twin?;
+        let mut resets = regions.iter().filter(|region| region.function == twin && region.kind == RegionKind::Reset);
+        let calls_closure = resets.any(|reset| reset.sites.iter().any(|&site| sites[site].kind == SiteKind::Parameter));
+        calls_closure.then(|| {
+            let problem = "this closure shifts, and the function that is given it calls it under a `reset!` of its own";
+            refusal(sites[closure].span, problem, "pass `shifting!(|| …)`, and take an `impl ShiftingFnOnce`")
+        })
     }
 
     fn reach(&mut self, region: RegionId, pending: &mut Vec<SiteId>) {

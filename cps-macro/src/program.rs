@@ -2,11 +2,12 @@
 
 use crate::collect::Index;
 use crate::resolve::evidence::Ty;
+use crate::resolve::origins::{Origin, Reach};
 use crate::syntax::marks::Mark;
 use crate::syntax::options::Options;
 use crate::syntax::{self, macros};
 use proc_macro2::Span;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use syn::{Attribute, Expr, Generics, Ident, Signature, Type};
 
 /// A function's id is that of its region.
@@ -103,8 +104,9 @@ pub struct Site {
     pub callees: Vec<RegionId>,
     /// The sites of the closures and functions that a call passes.
     pub closures: Vec<SiteId>,
-    /// The variables that each argument, or a handler, names. A receiver is the first argument.
-    pub arguments: Vec<Vec<VariableId>>,
+    /// What each argument, or a handler, may borrow through. A receiver is the first argument.
+    pub arguments: Vec<Vec<Origin>>,
+    pub argument_types: Vec<Ty>,
     pub shifts: bool,
     /// For `shift!(name)`, the function.
     pub handler: Option<RegionId>,
@@ -143,7 +145,7 @@ pub struct Facts {
     pub prefers_answer: bool,
     pub outer: Outer,
     /// The positions of the parameters, and the type parameters, that must outlive the continuation.
-    pub outer_parameters: BTreeSet<usize>,
+    pub outer_parameters: BTreeMap<usize, Reach>,
     pub outer_types: BTreeSet<String>,
     /// Some shift may change the answer type, if only to change it back.
     pub changes_answer: bool,
@@ -211,7 +213,7 @@ pub struct Variable {
     pub ty: Ty,
     pub annotation: Option<Type>,
     /// The variables that its value was made from.
-    pub made_from: Vec<VariableId>,
+    pub made_from: Vec<Origin>,
     /// The closure that it holds.
     pub closure: Option<RegionId>,
     /// It is a twin's closure parameter.
@@ -242,8 +244,19 @@ impl Program {
     }
 
     pub fn add_site(&mut self, kind: SiteKind, span: Span, region: RegionId, callees: Vec<RegionId>) -> SiteId {
-        let (closures, arguments, facts) = Default::default();
-        self.sites.push(Site { kind, span, region, callees, closures, arguments, shifts: false, handler: None, facts });
+        let (closures, arguments, argument_types, facts) = Default::default();
+        self.sites.push(Site {
+            kind,
+            span,
+            region,
+            callees,
+            closures,
+            arguments,
+            argument_types,
+            shifts: false,
+            handler: None,
+            facts,
+        });
         self.regions[region].sites.push(self.sites.len() - 1);
         self.sites.len() - 1
     }

@@ -59,7 +59,7 @@ pub mod __private {
     pub use crate::support::checks::*;
     pub use crate::support::end::then_end;
     pub use crate::support::exits::*;
-    pub use crate::support::locals::{Moved, Reborrow, Slot};
+    pub use crate::support::locals::{Moved, Reborrow, Slot, Within};
     pub use crate::support::operands::{Held, Raises};
     pub use alloc::{string::String, vec::Vec};
     pub use core::cell::Cell;

@@ -59,3 +59,94 @@ fn a_closure_can_be_boxed_and_called_later() {
     let job = jobs::job("abc".into());
     assert_eq!(reset!(job.call_once(()).cps().len() as u32), 7);
 }
+
+#[test]
+fn closures_that_are_passed_shift_more_than_once() {
+    #[cps_runtime::cps]
+    mod program {
+        use cps_runtime::{Cont, reset, shift};
+        fn flip() -> bool {
+            shift!(|k: Cont<bool, Vec<String>>| [k(true), k(false)].concat())
+        }
+        fn fail() -> ! {
+            shift!(|_| Vec::new())
+        }
+        fn letter(text: &str, wanted: char) -> &str {
+            match text.strip_prefix(wanted) {
+                Some(rest) => rest,
+                None => fail(),
+            }
+        }
+        fn b(text: &str) -> &str {
+            letter(text, 'b')
+        }
+        fn many<'t>(text: &'t str, item: &dyn Fn(&'t str) -> &'t str) -> &'t str {
+            if flip() { many(item(text), item) } else { text }
+        }
+        fn either<T, F>(left: F, right: impl FnOnce() -> T + Clone) -> T
+        where
+            F: FnOnce() -> T + Clone,
+        {
+            if flip() { left() } else { right() }
+        }
+        fn each<T, U>(items: &[T], change: impl Fn(&T) -> U) -> Vec<U>
+        where
+            U: Clone,
+        {
+            let mut all = Vec::new();
+            for item in items {
+                all.push(change(item));
+            }
+            all
+        }
+        fn apply(text: &str, parser: fn(&str) -> &str) -> &str {
+            parser(text)
+        }
+        pub fn rests(text: &str) -> Vec<String> {
+            reset!({
+                let wanted = 'a';
+                let rest = many(text, &|text| letter(text, wanted));
+                let rest = either(|| apply(rest, b), || rest);
+                vec![rest.to_owned()]
+            })
+        }
+        pub fn signs() -> Vec<String> {
+            reset!({
+                let (numbers, unit) = (vec![1, 2], String::from("m"));
+                let signed = each(&numbers, |&n| {
+                    if flip() {
+                        return format!("{n}{unit}");
+                    }
+                    format!("{}", -n)
+                });
+                vec![signed.join(" ") + &unit]
+            })
+        }
+        pub fn plain() -> Vec<i32> {
+            each(&[1], |n| n + 1)
+        }
+    }
+
+    assert_eq!(program::rests("aab"), ["", "b", "ab", "aab"]);
+    assert_eq!(program::signs(), ["1m 2mm", "1m -2m", "-1 2mm", "-1 -2m"]);
+    assert_eq!(program::plain(), [2]);
+}
+
+#[test]
+fn a_callee_delimits_a_shifting_closure() {
+    #[cps_runtime::cps]
+    mod program {
+        use cps_runtime::*;
+        fn bail() -> i32 {
+            shift!(|_: OnceCont<i32, Option<i32>>| None)
+        }
+        fn attempt<'a>(body: impl ShiftingFnOnce<'a, (), Option<i32>, Output = i32> + 'a) -> Option<i32> {
+            reset!(Some(body.call_once(()).cps()))
+        }
+        pub fn run(fails: bool) -> Option<i32> {
+            attempt(shifting!(|| if fails { bail() } else { 1 }))
+        }
+    }
+
+    assert_eq!((program::run(true), program::run(false)), (None, Some(1)));
+}

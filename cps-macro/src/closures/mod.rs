@@ -7,6 +7,7 @@
 //! what a reset takes from around it, and [`locals`] works out what each frame holds and writes the closures.
 
 mod borrows;
+mod callbacks;
 mod cfg;
 mod evident;
 mod ir;
@@ -20,7 +21,7 @@ pub use lower::dropped_early;
 pub use outer::passed_outer_variables;
 
 use crate::desugar::local_closures;
-use crate::program::{Program, RegionId};
+use crate::program::{Program, RegionId, RegionKind};
 use crate::signature::Shifting;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::Mark;
@@ -30,7 +31,7 @@ use syn::visit_mut::{self, VisitMut};
 
 /// Simplifies the bodies that can only become closures. This adds variables, so it comes before they are resolved.
 pub fn prepare(program: &mut Program) {
-    struct Preparer<'a>(&'a mut Program);
+    struct Preparer<'a>(&'a mut Program, RegionId);
 
     impl Preparer<'_> {
         fn body(&mut self, region: RegionId, body: &mut Expr) {
@@ -47,6 +48,7 @@ pub fn prepare(program: &mut Program) {
         fn visit_item_mut(&mut self, _: &mut syn::Item) {}
 
         fn visit_expr_mut(&mut self, expr: &mut Expr) {
+            callbacks::pass(self.0, self.1, expr);
             match (macros::kind(expr), Mark::Region.of(expr), expr) {
                 (Some(Kind::Reset), Some(region), Expr::Call(reset)) => self.body(region, &mut reset.args[0]),
                 (.., expr) => visit_mut::visit_expr_mut(self, expr),
@@ -56,7 +58,7 @@ pub fn prepare(program: &mut Program) {
 
     program.change_bodies(|program, function, body| {
         if program.needs_rewriting(function) {
-            Preparer(program).body(function, body);
+            Preparer(program, function).body(function, body);
         }
     });
 }
@@ -79,7 +81,9 @@ pub fn reset(program: &mut Program, region: RegionId, body: &Expr) -> syn::Resul
         let mut block = lower::reset(program, region, body.clone())?;
         outer::adopt(program, function, body, &mut block);
         borrows::lend(program, function, &mut block);
-        outer::share_end(program, region, body, &mut block);
+        if program.regions[region].kind == RegionKind::Reset {
+            outer::share_end(program, region, body, &mut block);
+        }
         locals::closures(program, region, &block, None)
     })
 }

@@ -276,7 +276,9 @@ impl VisitMut for Classifier<'_> {
                 }
             }
             (_, Expr::Call(call)) => {
-                self.place(&mut call.func, MaybeMutate, true);
+                let ty = variable(&call.func).map(|id| &self.program.variables[id].ty);
+                let is_once = matches!(ty, Some(Ty::Bounded(traits)) if traits.iter().any(|name| name == "FnOnce"));
+                self.place(&mut call.func, if is_once { Move } else { MaybeMutate }, !is_once);
                 call.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
             }
             (_, Expr::MethodCall(call)) => {
@@ -399,7 +401,13 @@ pub fn operands(expr: &mut Expr) -> Vec<(&mut Expr, Role)> {
             arguments.map(|(at, argument)| (macros::argument_value(kind, argument), macro_role(kind, at))).collect()
         }
         (_, Expr::Call(call)) => after(&mut call.func, &mut call.args),
-        (_, Expr::MethodCall(call)) => after(&mut call.receiver, &mut call.args),
+        (_, Expr::MethodCall(call)) => {
+            if habits::consumes(&name_of(&call.method), call.args.len()) && is_iterator(&call.receiver) {
+                values(std::iter::once(&mut *call.receiver).chain(&mut call.args))
+            } else {
+                after(&mut call.receiver, &mut call.args)
+            }
+        }
         (_, Expr::Array(syn::ExprArray { elems, .. }) | Expr::Tuple(syn::ExprTuple { elems, .. })) => values(elems),
         (_, Expr::Struct(value)) => {
             let base = value.rest.as_deref_mut().map(|base| (base, Role::Place));
@@ -438,6 +446,13 @@ pub fn operands(expr: &mut Expr) -> Vec<(&mut Expr, Role)> {
         (_, Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Group(syn::ExprGroup { expr, .. })) => operands(expr),
         _ => Vec::new(),
     }
+}
+
+/// Whether this is evidently a standard iterator, whose methods are what their names say.
+fn is_iterator(expr: &Expr) -> bool {
+    let Expr::MethodCall(call) = bare(expr) else { return matches!(bare(expr), Expr::Range(_)) };
+    let name = name_of(&call.method);
+    habits::starts_iterator(&name) || habits::gives_iterator(&name) && is_iterator(&call.receiver)
 }
 
 /// Has no effect and no destructor, so that it can be evaluated at any time, and borrowed for ever.

@@ -3,7 +3,7 @@
 use super::Desugarer;
 use crate::closures::uses::has_temporary;
 use crate::emit::{runtime, taking};
-use crate::infer::handler::{Declared, declared_by_function, declared_by_use, facts};
+use crate::infer::handler::{Declared, declared_by_constructor, declared_by_function, declared_by_use, facts};
 use crate::program::{Mode, SiteId, VariableId};
 use crate::resolve::evidence::{Ty, is_compound_assignment};
 use crate::syntax::macros::{self, Kind};
@@ -49,11 +49,12 @@ impl Desugarer<'_> {
         let Expr::Call(call) = expr else { unreachable!("an opened macro is a call") };
         let mac = macros::original(call).clone();
         let argument = bare_mut(&mut call.args[0]);
-        self.program.sites[site].arguments = vec![variables_free(argument)];
+        self.program.sites[site].arguments = vec![crate::resolve::origins::whole(variables_free(argument))];
         let Expr::Closure(handler) = argument else {
             let declared = self.program.sites[site]
                 .handler
-                .and_then(|handler| declared_by_function(self.program, handler, self.function));
+                .and_then(|handler| declared_by_function(self.program, handler, self.function))
+                .or_else(|| declared_by_constructor(self.program, argument, self.function));
             self.program.sites[site].facts = facts(self.program, self.function, declared, None, is_statement);
             return;
         };
@@ -290,8 +291,9 @@ impl Desugarer<'_> {
             handler.capture = Some(syn::Token![move](generated(shift.span)));
             return Expr::Closure(handler);
         };
-        let named = self.program.sites[shift.site].arguments[0].iter().filter(|variable| locals.contains(variable));
-        let taken = named.map(|&variable| self.rebinding(variable)).collect();
+        let named =
+            self.program.sites[shift.site].arguments[0].iter().filter(|(variable, _)| locals.contains(variable));
+        let taken = named.map(|&(variable, _)| self.rebinding(variable)).collect();
         taking(shift.span, taken, take(&mut handler.body), |body| {
             Expr::Closure(ExprClosure { body: Box::new(body), ..handler })
         })

@@ -7,6 +7,7 @@ use crate::syntax::marks::{Mark, variable};
 use crate::syntax::{
     bare, bare_type, contains, generic_arguments, last_name, mentions, name_of, search, tails, type_arguments,
 };
+use syn::visit_mut::VisitMut;
 use syn::{Expr, ExprClosure, FnArg, GenericArgument, ReturnType, Type};
 
 /// What is written of a handler's type.
@@ -65,21 +66,39 @@ pub fn declared_by_function(program: &Program, handler: RegionId, to: RegionId) 
     Some(declared)
 }
 
+/// For `shift!(Step::Next)`.
+pub fn declared_by_constructor(program: &Program, handler: &Expr, function: RegionId) -> Option<Declared> {
+    let Expr::Path(path) = handler else { return None };
+    let (_, info, fields) = program.constructor(&path.path, &program.functions[function])?;
+    let mut declared = declared_by_field(program, &fields.iter().next()?.ty, &info.generics, function)?;
+    declared.answers.reset = program.spell(handler, function);
+    Some(declared)
+}
+
+/// For a continuation that goes into a field or parameter of type `ty`, in an item with these generics.
+fn declared_by_field(program: &Program, ty: &Type, generics: &syn::Generics, function: RegionId) -> Option<Declared> {
+    // The item's own parameters mean nothing here, unless the function has the same.
+    let own = &program.functions[function].signature.generics;
+    let mut ty = unwrapped_type(ty).clone();
+    for parameter in generics.lifetimes() {
+        super::Rename { from: &parameter.lifetime, to: &crate::emit::outer_lifetime() }.visit_type_mut(&mut ty);
+    }
+    let mut found = Declared::read(program, &ty, function, function)?;
+    if generics.type_params().any(|parameter| !mentions(own, &name_of(&parameter.ident))) {
+        (found.answers, found.whole) = Default::default();
+    }
+    if matches!(&found.outer, Outer::Named(lifetime) if lifetime.ident != "static") {
+        found.outer = Outer::Any;
+    }
+    Some(found)
+}
+
 /// For an unannotated `k` that is given to a function or constructor in sight.
 pub fn declared_by_use(program: &Program, body: &Expr, k: VariableId, function: RegionId) -> Option<Declared> {
     let own = &program.functions[function];
     let mut declared = None;
-    let mut field = |ty: &Type, generics: &syn::Generics| {
-        // The type's own parameters mean nothing here, unless the function has the same.
-        let is_foreign = |parameter: &syn::TypeParam| !mentions(&own.signature.generics, &name_of(&parameter.ident));
-        let mut found = Declared::read(program, unwrapped_type(ty), function, function)?;
-        if generics.type_params().any(is_foreign) {
-            (found.answers, found.whole) = Default::default();
-        }
-        if matches!(&found.outer, Outer::Named(lifetime) if lifetime.ident != "static") {
-            found.outer = Outer::Any;
-        }
-        declared.replace(found)
+    let mut field = |ty, generics| {
+        declared = declared_by_field(program, ty, generics, function).or(declared.take());
     };
     search(body, |expr| {
         let arguments: Vec<&Expr> = match expr {
@@ -156,8 +175,9 @@ pub fn facts(
             ReturnType::Default => program.spell(&handler.body, function),
         };
         let is_kept_result = |expr: &Expr| {
-            variable(expr)
-                .is_some_and(|result| k.is_some_and(|k| result > k && program.variables[result].made_from.contains(&k)))
+            variable(expr).is_some_and(|result| {
+                k.is_some_and(|k| result > k && program.variables[result].made_from.iter().any(|&(id, _)| id == k))
+            })
         };
         let feeds_back = contains(&handler.body, |expr| {
             k.and_then(|k| resumed_value(expr, k)).is_some_and(|value| contains(value, is_resume))

@@ -4,17 +4,16 @@
 //! generic in them. The result is only ever written into signatures: `rustc` checks it.
 
 pub mod handler;
+mod outer;
 pub mod spelling;
 
 use crate::find::family;
-use crate::program::{
-    Answers, Facts, Mode, Outer, OwnerKind, Program, RegionId, RegionKind, Site, SiteKind, VariableId,
-};
+use crate::program::{Answers, Facts, Mode, Outer, OwnerKind, Program, RegionId, RegionKind, Site, SiteKind};
+use crate::resolve::evidence::Ty;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::Mark;
 use crate::syntax::{bare, generic_arguments, mentions, name_of, refusal, search, tails};
 use spelling::is_same;
-use std::collections::BTreeSet;
 use syn::visit::Visit;
 use syn::visit_mut::VisitMut;
 use syn::{Expr, GenericArgument, GenericParam, ReturnType, Type};
@@ -133,8 +132,42 @@ fn expect_at_resets(program: &mut Program) {
 /// The answer types of a site, as they can be written in its function.
 fn answers_at(program: &Program, site: &Site) -> Answers {
     let to = program.regions[site.region].function;
-    let mut callees = site.callees.iter().map(|&callee| answers_of(program, callee, to));
+    let mut callees =
+        site.callees.iter().map(|&callee| instantiated(program, site, callee, answers_of(program, callee, to)));
     callees.find(|answers| *answers != Answers::default()).unwrap_or_else(|| site.facts.answers.clone())
+}
+
+/// A callee's `T` is taken for the caller's `T`, unless the argument for it is evidently a `&T` or something else.
+fn instantiated(program: &Program, site: &Site, callee: RegionId, mut answers: Answers) -> Answers {
+    struct Borrowed<'a>(&'a syn::Ident);
+
+    impl VisitMut for Borrowed<'_> {
+        fn visit_type_mut(&mut self, ty: &mut Type) {
+            let lifetime = crate::emit::outer_lifetime();
+            match ty {
+                Type::Path(path) if path.path.is_ident(self.0) => *ty = syn::parse_quote!(&#lifetime #path),
+                _ => syn::visit_mut::visit_type_mut(self, ty),
+            }
+        }
+    }
+
+    let Some(signature) = program.functions.get(callee).map(|callee| &callee.signature) else { return answers };
+    let is_of_type = |input: &syn::FnArg, name| matches!(input, syn::FnArg::Typed(it) if matches!(&*it.ty, Type::Path(ty) if ty.path.is_ident(name)));
+    for name in signature.generics.type_params().map(|parameter| &parameter.ident) {
+        let given = signature.inputs.iter().zip(&site.argument_types).find(|(input, _)| is_of_type(input, name));
+        for answer in [&mut answers.rest, &mut answers.reset] {
+            match given.map(|(_, ty)| ty) {
+                Some(Ty::Shared(inner)) if matches!(inner.without_references(), Ty::Bounded(_)) => {
+                    answer.iter_mut().for_each(|answer| Borrowed(name).visit_type_mut(answer));
+                }
+                Some(Ty::Shared(_) | Ty::Mutable(_) | Ty::Named(..) | Ty::Primitive) => {
+                    answer.take_if(|answer| mentions(&*answer, &name_of(name)));
+                }
+                _ => {}
+            }
+        }
+    }
+    answers
 }
 
 fn answers_of(program: &Program, region: RegionId, to: RegionId) -> Answers {
@@ -210,7 +243,7 @@ fn gather(program: &mut Program, id: RegionId) -> bool {
         facts.mode = facts.mode.join(program.mode_of(site));
         facts.may_recur |= matches!(site.kind, SiteKind::Marked | SiteKind::Parameter);
         facts.changes_answer |= site.kind == SiteKind::Marked || site.facts.changes_answer;
-        outer_parameters(program, site, function, &mut facts.outer_parameters);
+        outer::reached(program, site, function, &mut facts);
         effects.push(answers_at(program, site));
     }
     // `first; second` gives the reset what `first` does, and needs of the rest what `second` does.
@@ -222,7 +255,10 @@ fn gather(program: &mut Program, id: RegionId) -> bool {
         facts.changes_answer = effects.iter().any(changes);
         gather_function(program, id, &mut facts);
     }
-    facts.changes_answer |= effects.iter().chain([&facts.answers]).any(changes);
+    // A callee's answer types may name parameters that mean nothing here.
+    let callees =
+        sites(program, id).flat_map(|site| &site.callees).map(|&callee| &program.regions[callee].facts.answers);
+    facts.changes_answer |= effects.iter().chain([&facts.answers]).chain(callees).any(changes);
     let changed = facts != program.regions[id].facts;
     program.regions[id].facts = facts;
     changed
@@ -231,7 +267,7 @@ fn gather(program: &mut Program, id: RegionId) -> bool {
 fn absorb(facts: &mut Facts, other: &Facts, is_in_same_function: bool) {
     facts.needs_answer |= other.needs_answer;
     facts.prefers_answer |= other.prefers_answer;
-    facts.outer_types.extend(other.outer_types.iter().cloned());
+    facts.outer_types.extend(other.outer_types.iter().filter(|name| *name != "Self").cloned());
     match &other.outer {
         Outer::Named(lifetime) if lifetime.ident == "static" || is_in_same_function && facts.outer == Outer::Any => {
             facts.outer = other.outer.clone()
@@ -239,7 +275,7 @@ fn absorb(facts: &mut Facts, other: &Facts, is_in_same_function: bool) {
         _ => {}
     }
     if is_in_same_function {
-        facts.outer_parameters.extend(&other.outer_parameters);
+        facts.add_outer_parameters_of(other);
     }
 }
 
@@ -248,14 +284,22 @@ fn gather_function(program: &Program, id: RegionId, facts: &mut Facts) {
     for member in family(program, id) {
         let other = &program.regions[member].facts;
         absorb(facts, other, false);
+        facts.outer_types.extend(other.outer_types.get("Self").cloned());
         facts.mode = facts.mode.join(other.mode);
-        facts.outer_parameters.extend(&other.outer_parameters);
+        facts.add_outer_parameters_of(other);
         fill(&mut facts.answers, answers_of(program, member, id));
     }
     if function.is_twin {
         // The closures that it is given make their calls with its task, and its callers' too.
-        let callers = program.sites.iter().filter(|site| site.callees.contains(&id)).map(|site| site.region);
-        facts.mode = callers.fold(facts.mode, |mode, caller| mode.join(program.regions[caller].facts.mode));
+        let users =
+            |region| program.sites.iter().filter(move |site| site.callees.contains(&region)).map(|site| site.region);
+        let mut callers: Vec<RegionId> = users(id).collect();
+        while let Some(caller) = callers.pop() {
+            facts.mode = facts.mode.join(program.regions[caller].facts.mode);
+            if program.regions[caller].kind == RegionKind::Closure {
+                callers.extend(users(caller).filter(|&user| user < caller));
+            }
+        }
     }
     facts.prefers_answer |= function.owner.kind == OwnerKind::Trait;
     facts.mode = facts.mode.join(function.options.mode);
@@ -268,33 +312,7 @@ fn gather_function(program: &Program, id: RegionId, facts: &mut Facts) {
     if let Some((rest, reset)) = &function.options.answers {
         facts.answers = Answers { rest: program.transplant(rest, id, id), reset: program.transplant(reset, id, id) };
     }
-    let named = match &facts.outer {
-        Outer::Named(lifetime) if lifetime.ident != "static" => Some(name_of(&lifetime.ident)),
-        _ => None,
-    };
-    // A caller has to know that what it passes for these must outlive the continuation.
-    let is_outer = |input: &syn::FnArg| facts.outer_types.iter().chain(&named).any(|name| mentions(input, name));
-    let positions: Vec<usize> =
-        function.signature.inputs.iter().enumerate().filter(|(_, input)| is_outer(input)).map(|(at, _)| at).collect();
-    facts.outer_parameters.extend(positions);
-}
-
-/// Adds the parameters of `function` whose values may reach a handler through `site`.
-fn outer_parameters(program: &Program, site: &Site, function: RegionId, found: &mut BTreeSet<usize>) {
-    let reaches = |at: &usize| {
-        site.kind == SiteKind::Shift
-            || site.callees.iter().any(|&callee| program.regions[callee].facts.outer_parameters.contains(at))
-    };
-    let mut pending: Vec<VariableId> =
-        (0..site.arguments.len()).filter(reaches).flat_map(|at| site.arguments[at].clone()).collect();
-    let mut seen = BTreeSet::new();
-    while let Some(id) = pending.pop() {
-        let variable = &program.variables[id];
-        if seen.insert(id) && !variable.ty.is_plain_data() {
-            found.extend(program.functions[function].parameters.iter().position(|bound| bound.contains(&id)));
-            pending.extend(&variable.made_from);
-        }
-    }
+    outer::named(program, id, facts);
 }
 
 fn fill(answers: &mut Answers, from: Answers) -> bool {

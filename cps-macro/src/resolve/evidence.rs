@@ -384,6 +384,9 @@ impl Program {
             },
             "borrow" | "borrow_mut" => Ty::named("Ref", [receiver.target().clone()]),
             "enumerate" => Ty::named("_", [Ty::named("()", [Ty::Primitive, receiver.content()])]),
+            "iter_mut" | "values_mut" | "get_mut" | "first_mut" | "last_mut" => {
+                Ty::named("_", [Ty::Mutable(Box::new(receiver.content()))])
+            }
             "chars" | "bytes" => Ty::named("_", [Ty::Primitive]),
             "rev" if matches!(&receiver, Ty::Named(name, _) if name == "..") => receiver,
             name if habits::gives_primitive(name) => Ty::Primitive,

@@ -130,3 +130,13 @@ pub fn hides_lifetime(name: &str) -> bool {
 pub fn is_in_prelude(name: &str) -> bool {
     is_in("Box Option Result Self String Vec", name)
 }
+
+/// Starts an iterator, or adapts one.
+pub fn gives_iterator(name: &str) -> bool {
+    starts_iterator(name) || is_in(ADAPTORS, name) || is_in("take", name)
+}
+
+pub fn starts_iterator(name: &str) -> bool {
+    is_in("iter iter_mut into_iter chars char_indices bytes lines keys values values_mut windows chunks", name)
+        || is_in("split split_whitespace", name)
+}

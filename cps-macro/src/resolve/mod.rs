@@ -3,14 +3,16 @@
 mod callees;
 pub mod evidence;
 pub mod habits;
+pub mod origins;
 mod sites;
 
 use crate::program::{Function, Program, RegionId, Variable, VariableId};
 use crate::signature::closure_inputs;
 use crate::syntax::macros;
-use crate::syntax::marks::{Mark, variables_free};
+use crate::syntax::marks::Mark;
 use crate::syntax::{bare_mut, is_capitalised, last_name, name_of};
 use evidence::Ty;
+use origins::{Origin, Origins};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, FnArg, Member, Pat, Type};
 
@@ -93,8 +95,12 @@ impl Resolver<'_> {
         self.program.type_of(expr, &self.function)
     }
 
+    fn origins(&self) -> Origins<'_> {
+        Origins(self.program, &self.function)
+    }
+
     /// Declares the variables of a pattern that cannot fail, where even a capitalised name is one.
-    fn bind_whole(&mut self, pattern: &mut Pat, ty: Ty, made_from: &[VariableId]) {
+    fn bind_whole(&mut self, pattern: &mut Pat, ty: Ty, made_from: &[Origin]) {
         match pattern {
             Pat::Type(typed) => self.bind_typed(&mut typed.pat, &typed.ty, made_from),
             Pat::Ident(binding) if !self.program.index.types.contains_key(&name_of(&binding.ident)) => {
@@ -104,7 +110,7 @@ impl Resolver<'_> {
         }
     }
 
-    fn bind_typed(&mut self, pattern: &mut Pat, ty: &Type, made_from: &[VariableId]) {
+    fn bind_typed(&mut self, pattern: &mut Pat, ty: &Type, made_from: &[Origin]) {
         self.bind_whole(pattern, self.program.read_type(ty, &self.function), made_from);
         if let Pat::Ident(binding) = pattern
             && let Some(id) = Mark::Variable.get(&binding.attrs).filter(|_| binding.by_ref.is_none())
@@ -114,7 +120,7 @@ impl Resolver<'_> {
     }
 
     /// `start` is where the whole pattern's names begin in the scope: alternatives bind the same variables.
-    fn bind_name(&mut self, binding: &mut syn::PatIdent, ty: Ty, made_from: &[VariableId], start: usize) {
+    fn bind_name(&mut self, binding: &mut syn::PatIdent, ty: Ty, made_from: &[Origin], start: usize) {
         let name = name_of(&binding.ident);
         let id = self.scope[start..].iter().find(|(declared, _)| *declared == name).map(|&(_, id)| id).unwrap_or_else(
             || {
@@ -136,7 +142,7 @@ impl Resolver<'_> {
         }
     }
 
-    fn bind(&mut self, pattern: &mut Pat, ty: &Ty, made_from: &[VariableId], start: usize) {
+    fn bind(&mut self, pattern: &mut Pat, ty: &Ty, made_from: &[Origin], start: usize) {
         let field = |this: &Self, constructor: Option<&syn::Path>, member: Member| match constructor
             .map(last_name)
             .as_deref()
@@ -187,7 +193,7 @@ impl Resolver<'_> {
     }
 
     fn bind_to(&mut self, pattern: &mut Pat, value: &Expr) {
-        self.bind(pattern, &self.type_of(value), &variables_free(value), self.scope.len());
+        self.bind(pattern, &self.type_of(value), &self.origins().of_place(value), self.scope.len());
     }
 
     fn path(&mut self, path: &mut syn::ExprPath, is_called: bool) {
@@ -205,7 +211,7 @@ impl Resolver<'_> {
         }
     }
 
-    fn closure(&mut self, closure: &mut syn::ExprClosure, parameter: &Ty, made_from: &[VariableId]) {
+    fn closure(&mut self, closure: &mut syn::ExprClosure, parameter: &Ty, made_from: &[Origin]) {
         self.scoped(|this| {
             for input in &mut closure.inputs {
                 this.bind_whole(input, parameter.clone(), made_from);
@@ -253,7 +259,7 @@ impl Resolver<'_> {
                 self.visit_expr_mut(&mut repeat.expr);
                 self.scoped(|this| {
                     let item = this.type_of(&repeat.expr).item();
-                    this.bind(&mut repeat.pat, &item, &variables_free(&repeat.expr), this.scope.len());
+                    this.bind(&mut repeat.pat, &item, &this.origins().of_place(&repeat.expr), this.scope.len());
                     this.visit_block_mut(&mut repeat.body);
                 });
             }
@@ -289,7 +295,9 @@ impl VisitMut for Resolver<'_> {
             return self.bind_to(&mut local.pat, &init.expr);
         }
         let first = self.program.variables.len();
-        self.bind_whole(&mut local.pat, self.type_of(&init.expr), &variables_free(&init.expr));
+        let is_by_value = !crate::syntax::mentions(&local.pat, "ref");
+        let origins = if is_by_value { self.origins().of(&init.expr) } else { self.origins().of_place(&init.expr) };
+        self.bind_whole(&mut local.pat, self.type_of(&init.expr), &origins);
         if let [variable] = &mut self.program.variables[first..] {
             variable.closure = closure;
         }

@@ -1,12 +1,13 @@
 //! Makes a site of everything that may shift, and a region of everything that may hold a shift.
 
 use super::evidence::Ty;
+use super::origins::Origin;
 use super::{Resolver, habits};
 use crate::desugar::adaptors;
-use crate::program::{OwnerKind, RegionId, RegionKind, SiteId, SiteKind, VariableId};
+use crate::program::{OwnerKind, RegionId, RegionKind, SiteId, SiteKind};
 use crate::signature::closure_inputs;
 use crate::syntax::macros::{self, Kind};
-use crate::syntax::marks::{Mark, attributes_mut, variable, variables_free};
+use crate::syntax::marks::{Mark, attributes_mut, variable};
 use crate::syntax::{bare, bare_mut, is_capitalised, last_name, name_of, refusal, start_of, take};
 use syn::Expr;
 use syn::visit_mut::VisitMut;
@@ -135,7 +136,7 @@ impl Resolver<'_> {
 
     /// Resolves an argument. `parameter` is given if it may be a closure that shifts, and is what that would take;
     /// the value for it comes from the variables `source`.
-    fn argument(&mut self, argument: &mut Expr, parameter: Option<&Ty>, source: &[VariableId]) -> Option<SiteId> {
+    fn argument(&mut self, argument: &mut Expr, parameter: Option<&Ty>, source: &[Origin]) -> Option<SiteId> {
         let passed = crate::desugar::passed_mut(argument);
         match (&mut *passed, parameter) {
             (Expr::Closure(closure), Some(parameter)) if self.makes_sites && closure.asyncness.is_none() => {
@@ -170,7 +171,7 @@ impl Resolver<'_> {
     }
 
     fn call(&mut self, expr: &mut Expr, is_marked: bool) {
-        let (mut target, mut item, mut named) = (None, None, Vec::new());
+        let (mut target, mut item, mut named, mut types) = (None, None, Vec::new(), Vec::new());
         let arguments = match expr {
             Expr::Call(call) => {
                 match bare_mut(&mut call.func) {
@@ -185,7 +186,8 @@ impl Resolver<'_> {
             }
             Expr::MethodCall(call) => {
                 self.visit_expr_mut(&mut call.receiver);
-                named.push(variables_free(&call.receiver));
+                named.push(self.origins().of_place(&call.receiver));
+                types.push(self.type_of(&call.receiver));
                 let (receiver, name) = (self.type_of(&call.receiver), name_of(&call.method));
                 let methods = self.program.methods_on(&receiver, &name, Some(call.args.len()));
                 if !methods.is_empty() {
@@ -212,13 +214,15 @@ impl Resolver<'_> {
                 item.as_ref().or(is_closure.then_some(&Ty::Unknown)),
                 &named.concat(),
             ));
-            named.push(variables_free(argument));
+            named.push(self.origins().of(argument));
+            types.push(self.type_of(argument));
         }
         if let Some((kind, callees)) = target.or(is_marked.then_some((SiteKind::Marked, Vec::new()))) {
             // A method is found by a guess at its receiver's type. The mark says that it shifts, even if the guess does not.
             let is_guess = kind == SiteKind::Call && self.program.functions[callees[0]].owner.kind != OwnerKind::None;
             let site = self.add_site(expr, if is_marked && is_guess { SiteKind::Marked } else { kind }, callees);
-            (self.program.sites[site].closures, self.program.sites[site].arguments) = (closures, named);
+            let site = &mut self.program.sites[site];
+            (site.closures, site.arguments, site.argument_types) = (closures, named, types);
         }
     }
 }

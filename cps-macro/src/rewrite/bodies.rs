@@ -2,7 +2,7 @@
 
 use super::{Writer, finished};
 use crate::emit::{self, runtime, taking};
-use crate::program::RegionId;
+use crate::program::{RegionId, RegionKind};
 use crate::signature::Shifting;
 use crate::syntax::{generated, start_of};
 use crate::{closures, coroutine};
@@ -49,9 +49,11 @@ impl Writer<'_> {
     pub(super) fn reset(&mut self, region: RegionId, body: Expr) -> TokenStream {
         let span = start_of(&body);
         let runtime = runtime(span);
+        let is_callback = self.program.regions[region].kind == RegionKind::Closure;
         if !self.program.shifts(&body) {
             let body = finished(self.program, self.function, body);
-            return quote_spanned!(generated(span)=> #runtime::plain(|| #body));
+            let value = quote_spanned!(generated(span)=> #runtime::plain(|| #body));
+            return if is_callback { quote_spanned!(generated(span)=> #runtime::ret(#value, cx)) } else { value };
         }
         let facts = &self.program.regions[region].facts;
         let (mode, is_one_shot) = (facts.mode, !facts.mode.may_clone());
@@ -77,6 +79,7 @@ impl Writer<'_> {
             }
         };
         match step {
+            Ok(step) if is_callback => quote!({ #step }),
             Ok(step) => quote_spanned!(generated(span)=> #runtime::reset(|cx| { #step })),
             Err(error) => {
                 let (body, error) = (self.broken(self.function, body, &error), error.to_compile_error());

@@ -4,7 +4,7 @@ use super::Writer;
 use crate::emit::{self, outer_lifetime};
 use crate::find::cannot_shift;
 use crate::infer::Rename;
-use crate::program::{Outer, OwnerKind, Region, RegionId, SiteKind};
+use crate::program::{Outer, OwnerKind, RegionId, SiteKind};
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, clear_all};
 use crate::syntax::template::template;
@@ -34,9 +34,7 @@ impl Writer<'_> {
     pub(super) fn function(&mut self, attributes: &mut Vec<Attribute>, keywords: &TokenStream) -> Option<TokenStream> {
         let id = Mark::Function.get(attributes)?;
         clear_all(attributes);
-        // A multi-shot twin is refused where it is called.
-        let is_wanted = |twin: &Region| twin.shifts && !twin.facts.mode.clones;
-        let twin = self.program.functions[id].twin.filter(|&twin| is_wanted(&self.program.regions[twin]));
+        let twin = self.program.functions[id].twin.filter(|&twin| self.program.regions[twin].shifts);
         if twin.is_none() && !self.program.needs_rewriting(id) && self.program.functions[id].errors.is_empty() {
             return None;
         }

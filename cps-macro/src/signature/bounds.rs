@@ -1,10 +1,11 @@
 //! The lifetimes and bounds that a shifting function's signature gains.
 
 use crate::program::{Function, OwnerKind, Program};
+use crate::resolve::origins::Reach;
 use crate::syntax::{mentions, name_of, respanned};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use syn::visit_mut::{self, VisitMut};
 use syn::{FnArg, Ident, Lifetime, Signature, Type, WherePredicate, parse_quote};
 
@@ -47,13 +48,13 @@ impl Bounds<'_> {
         function: &Function,
         signature: &mut Signature,
         output: &mut Type,
-        outer: &BTreeSet<usize>,
+        outer: &BTreeMap<usize, Reach>,
         is_opaque: bool,
     ) {
         let output_borrows = is_opaque || has_elided_lifetime(self.program, output);
         let (mut sources, mut borrows_self) = (Vec::new(), false);
         for (at, input) in signature.inputs.iter_mut().enumerate() {
-            let (is_receiver, is_outer) = (matches!(input, FnArg::Receiver(_)), outer.contains(&at));
+            let (is_receiver, is_outer) = (matches!(input, FnArg::Receiver(_)), outer.contains_key(&at));
             let (ty, is_conditional) = match input {
                 FnArg::Receiver(receiver) => (&mut *receiver.ty, false),
                 FnArg::Typed(typed) => (&mut *typed.ty, typed.attrs.iter().any(|it| it.path().is_ident("cfg"))),
@@ -83,10 +84,14 @@ impl Bounds<'_> {
                     owners.map(|parameter| parameter.ident.clone()).chain([Ident::new("Self", Span::call_site())]);
                 let mut parts: Vec<TokenStream> =
                     names.filter(|name| mentions(&*ty, &name_of(name))).map(|name| quote!(#name)).collect();
-                parts.extend(
-                    all.iter().map(|lifetime| quote!(#lifetime)).chain(is_unseen_parameter.then(|| quote!(#ty))),
-                );
+                let (ty, outermost) = match &*ty {
+                    Type::Reference(it) if outer.get(&at) == Some(&Reach::Contents) => (&*it.elem, 1),
+                    whole => (whole, 0),
+                };
+                let inner = all.iter().skip(outermost).map(|lifetime| quote!(#lifetime));
+                parts.extend(inner.chain(is_unseen_parameter.then(|| quote!(#ty))));
                 parts.iter().for_each(|part| lifetimes.iter().for_each(|lifetime| self.require(part, lifetime)));
+                all.iter().take(outermost).for_each(|lifetime| self.require(lifetime, self.lent));
             }
             if let FnArg::Receiver(receiver) = input {
                 if let Some((_, lifetime)) = &mut receiver.reference {
@@ -112,6 +117,9 @@ impl Bounds<'_> {
                 || function.signature.receiver().is_some())
         {
             self.require(quote!(Self), lent);
+        }
+        if outer_types.contains("Self") {
+            self.require(quote!(Self), outer);
         }
         for generics in [&function.owner.generics, &function.signature.generics] {
             generics.lifetimes().for_each(|parameter| self.require(&parameter.lifetime, lent));

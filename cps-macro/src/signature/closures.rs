@@ -1,13 +1,25 @@
 //! Parameters that are closures, and what they become in a twin.
 
 use super::bounds::Lifetimes;
-use crate::emit::runtime;
-use crate::program::Program;
+use crate::emit::{self, runtime};
+use crate::infer::Rename;
+use crate::program::{Mode, Program};
 use crate::syntax::last_name;
-use proc_macro2::{Span, TokenStream};
-use quote::format_ident;
+use proc_macro2::Span;
+use quote::{ToTokens, format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{FnArg, Ident, Lifetime, Signature, Type, TypeParamBound, WherePredicate, parse_quote};
+
+/// The lifetime that a closure's result shares with its arguments.
+const BORROWED: &str = "'cps_borrow";
+
+/// A multi-shot closure cannot be generic in that lifetime, so it takes the one of the twin's own result.
+pub fn tie_results(program: &Program, signature: &mut Signature, output: &Type, lent: &Lifetime) {
+    let mut lifetimes = Lifetimes { program, name: &mut || lent.clone(), all: Vec::new() };
+    lifetimes.visit_type_mut(&mut output.clone());
+    let from = &Lifetime::new(BORROWED, Span::mixed_site());
+    Rename { from, to: lifetimes.all.first().unwrap_or(lent) }.visit_signature_mut(signature);
+}
 
 fn fn_inputs(bound: &TypeParamBound) -> Option<Vec<Type>> {
     let TypeParamBound::Trait(bound) = bound else { return None };
@@ -105,23 +117,48 @@ pub fn closure_inputs(signature: &Signature) -> Vec<Option<Vec<Type>>> {
     signature.inputs.iter().map(arity).collect()
 }
 
-/// In a twin, `Fn(A) -> R` becomes `AsyncFn(A, Task<…>) -> R`.
-pub fn take_shifting_closures(signature: &mut Signature, scope: &TokenStream) {
+/// In a twin, `Fn(A) -> R` becomes `AsyncFn(A, Task<…>) -> R`; in a multi-shot one, `Fn(A, Within<…>, Cx<…>) -> Step<R>`.
+pub fn take_shifting_closures(
+    program: &Program,
+    signature: &mut Signature,
+    mode: Mode,
+    lent: &Lifetime,
+    [outer, answer]: [&dyn ToTokens; 2],
+) {
+    let [brand, call, borrowed] =
+        ["'cps_turn", "'cps_call", BORROWED].map(|name| Lifetime::new(name, Span::mixed_site()));
     let rewrite = |bound: &mut TypeParamBound| {
         let (true, TypeParamBound::Trait(bound)) = (is_fn_bound(bound), bound) else { return };
         let mut last = bound.path.segments.pop().expect("a path has a segment").into_value();
-        last.ident = format_ident!("Async{}", last.ident);
-        if let syn::PathArguments::Parenthesized(arguments) = &mut last.arguments {
-            // The task's lifetime would leave an elided one in the result ambiguous.
-            let (program, borrowed) = (&Program::default(), Lifetime::new("'cps_borrow", Span::mixed_site()));
-            let mut named = Lifetimes { program, name: &mut || borrowed.clone(), all: Vec::new() };
-            named.visit_return_type_mut(&mut arguments.output);
-            if named.all.contains(&borrowed) {
-                arguments.inputs.iter_mut().for_each(|input| named.visit_type_mut(input));
-                bound.lifetimes = Some(parse_quote!(for<#borrowed>));
-            }
-            let runtime = runtime(last.ident.span());
-            arguments.inputs.push(parse_quote!(#runtime::Task<'_, #scope>));
+        let (runtime, mode_type) = (runtime(last.ident.span()), emit::mode(mode, lent.span()));
+        let syn::PathArguments::Parenthesized(arguments) = &mut last.arguments else { unreachable!("it is an `Fn`") };
+        // More lifetimes would leave an elided one in the result ambiguous.
+        let mut named = Lifetimes { program, name: &mut || borrowed.clone(), all: Vec::new() };
+        named.visit_return_type_mut(&mut arguments.output);
+        let lends = named.all.contains(&borrowed);
+        if lends || mode.clones {
+            let name = &mut || if lends { borrowed.clone() } else { call.clone() };
+            let mut named = Lifetimes { program, name, all: Vec::new() };
+            arguments.inputs.iter_mut().for_each(|input| named.visit_type_mut(input));
+        }
+        if lends && !mode.clones {
+            bound.lifetimes.get_or_insert_default().lifetimes.push(parse_quote!(#borrowed));
+        }
+        if mode.clones {
+            let output = if let syn::ReturnType::Type(_, ty) = &arguments.output { quote!(#ty) } else { quote!(()) };
+            bound
+                .lifetimes
+                .get_or_insert_default()
+                .lifetimes
+                .extend([&brand, &call].map(|it| -> syn::GenericParam { parse_quote!(#it) }));
+            arguments.inputs.push(parse_quote!(#runtime::Within<#call, #lent>));
+            arguments
+                .inputs
+                .push(parse_quote!(#runtime::EnclosingReset<#brand, #call, #outer, #answer, #answer, #mode_type>));
+            arguments.output = parse_quote!(-> #runtime::Step<#brand, #call, #output>);
+        } else {
+            arguments.inputs.push(parse_quote!(#runtime::Task<'_, #runtime::Scope<#outer, #answer, #mode_type>>));
+            last.ident = format_ident!("Async{}", last.ident);
         }
         bound.path = parse_quote!(::core::ops);
         bound.path.segments.push(last);
@@ -132,6 +169,11 @@ pub fn take_shifting_closures(signature: &mut Signature, scope: &TokenStream) {
         let (FnArg::Typed(input), Some(_)) = (input, closure) else { continue };
         // A closure in `Box::new` would get no types for its parameters, so the call gives it without the box.
         if matches!(&*input.ty, Type::Path(path) if last_name(&path.path) == "Box") {
+            *input.ty = pointee(&mut input.ty).clone();
+        }
+        // So would one behind a `&` that a frame has to hold, and a copy serves as well.
+        let is_copied = mode.clones && matches!(&*input.ty, Type::Reference(_));
+        if is_copied {
             *input.ty = pointee(&mut input.ty).clone();
         }
         let ty = pointee(&mut input.ty);
@@ -147,6 +189,13 @@ pub fn take_shifting_closures(signature: &mut Signature, scope: &TokenStream) {
         }
         if let Type::ImplTrait(opaque) = ty {
             opaque.bounds.iter_mut().for_each(rewrite);
+        }
+        let cloned = if is_copied { quote!(::core::marker::Copy) } else { quote!(::core::clone::Clone) };
+        let sent = mode.sends.then(|| quote!(+ ::core::marker::Send + ::core::marker::Sync));
+        match ty {
+            _ if !mode.clones => {}
+            Type::ImplTrait(syn::TypeImplTrait { bounds, .. }) => *ty = parse_quote!(impl #cloned #sent + #bounds),
+            _ => signature.generics.make_where_clause().predicates.push(parse_quote!(#ty: #cloned #sent)),
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::resolve::evidence::Ty;
 use crate::syntax::marks::clear_all;
 use crate::syntax::{bare_type, generated, mentions};
 use bounds::Bounds;
-use closures::take_shifting_closures;
+use closures::{take_shifting_closures, tie_results};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
@@ -60,7 +60,7 @@ pub fn shifting(program: &Program, id: RegionId) -> Shifting {
     });
     let mode = emit::mode(facts.mode, span);
     if function.is_twin {
-        take_shifting_closures(&mut signature, &quote!(#runtime::Scope<#outer, #rest, #mode>));
+        take_shifting_closures(program, &mut signature, facts.mode, &lent, [&outer, &rest]);
     }
     let mut output: Type = match &signature.output {
         ReturnType::Default => parse_quote!(()),
@@ -79,6 +79,9 @@ pub fn shifting(program: &Program, id: RegionId) -> Shifting {
     bounds.inputs(function, &mut signature, &mut output, &facts.outer_parameters, is_opaque);
     bounds.generics(function, &facts.outer_types);
     let Bounds { new_lifetimes, new_types, predicates, .. } = bounds;
+    if function.is_twin && facts.mode.clones {
+        tie_results(program, &mut signature, &output, &lent);
+    }
 
     let generics = &mut signature.generics;
     let own_outer = (facts.outer == Outer::Any).then_some(&outer);

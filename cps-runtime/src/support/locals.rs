@@ -1,5 +1,6 @@
 //! Wrappers for locals that cannot travel as they are.
 
+use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
 
 /// A local that is moved, or initialised, on some paths only.
@@ -47,6 +48,14 @@ impl<T> Moved<T> {
     pub fn into_inner(self) -> T {
         self.0
     }
+}
+
+/// Tells a closure that what it captures outlives its call.
+#[derive(Clone, Copy)]
+pub struct Within<'call, 'captures>(PhantomData<&'call &'captures ()>);
+
+impl Within<'_, '_> {
+    pub const LENT: Self = Self(PhantomData);
 }
 
 /// Reborrows a variable whether it is a value or a `&mut` to one.

@@ -1,18 +1,27 @@
+use cps_runtime::reset;
+
 #[cps_runtime::cps]
 mod app {
-    use cps_runtime::{Cont, shift};
+    use cps_runtime::{OnceCont, shift};
 
-    fn flip() -> bool {
-        shift!(|k: Cont<bool, u32>| k(true) + k(false))
+    fn pause() {
+        shift!(|k: OnceCont<(), u32>| k(()) + 1)
     }
 
-    fn twice(test: impl Fn() -> bool) -> bool {
-        test() && test()
+    fn twice(work: impl Fn()) {
+        work();
+        work();
     }
 
-    pub fn both() -> bool {
-        twice(|| flip())
+    pub fn describe() {
+        shift!(|k: OnceCont<(), u32>| -> String { k(()).to_string() });
+        twice(|| pause())
     }
 }
 
-fn main() {}
+fn main() {
+    reset!({
+        app::describe().cps();
+        0
+    });
+}

@@ -263,7 +263,10 @@ pub fn needs_mutable_loan(program: &Program, id: VariableId, usage: Usage, clone
     let is_mutable_reference = matches!(variable.ty, Ty::Mutable(_));
     match usage {
         Usage::Mutate | Usage::Assign => true,
-        Usage::MaybeMutate => !clones && (is_mutable_reference || variable.is_mutable && !variable.is_temporary),
+        Usage::MaybeMutate => {
+            let is_mutable_item = matches!(&variable.ty, Ty::Like(item) if matches!(**item, Ty::Mutable(_)));
+            !clones && (is_mutable_reference || is_mutable_item || variable.is_mutable && !variable.is_temporary)
+        }
         Usage::Move | Usage::GuessedMove => is_mutable_reference,
         _ => false,
     }

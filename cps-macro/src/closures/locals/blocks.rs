@@ -55,7 +55,7 @@ impl Planner<'_> {
                 Statement::Let(local) if local.init.is_none() => {
                     written.extend(variables_bound(&local.pat).into_iter().map(|id| self.deferred(id)))
                 }
-                _ => written.push(Ok(self.statement(statement, cursor.last))),
+                _ => written.push(Ok(self.statement(statement))),
             }
         };
         // `let x;` has no type unless this same closure initialises it.
@@ -78,7 +78,7 @@ impl Planner<'_> {
         Ok(quote!(let #binding = #runtime::Slot #(::<#annotation>)* ::EMPTY;))
     }
 
-    fn statement(&mut self, statement: &Statement, last: &BTreeMap<VariableId, usize>) -> TokenStream {
+    fn statement(&mut self, statement: &Statement) -> TokenStream {
         match statement {
             Statement::Plain(stmt) => self.plain(stmt),
             Statement::Let(local) => {
@@ -87,14 +87,14 @@ impl Planner<'_> {
                 };
                 let ids = self.declare_pattern(&mut local.pat);
                 let (local, slots, warnings) =
-                    (self.print(Stmt::Local(local)), self.put_in_slots(&ids), self.unused(&ids, last));
+                    (self.print(Stmt::Local(local)), self.put_in_slots(&ids), self.unused(&ids));
                 quote!(#local #slots #warnings)
             }
             Statement::Adopt { variable, value, is_pointer } => {
                 self.declare(*variable, Status::Live);
                 self.local_mut(*variable).into_iter().for_each(|local| local.pointers = usize::from(*is_pointer));
                 let (binding, slots) = (self.binding(*variable), self.put_in_slots(&[*variable]));
-                let warnings = self.unused(&[*variable], last);
+                let warnings = self.unused(&[*variable]);
                 quote!(let #binding = #value; #slots #warnings)
             }
             Statement::Release(id) => self.release(*id),
@@ -125,8 +125,8 @@ impl Planner<'_> {
     }
 
     /// Travelling counts as a use, so a local that the user never uses gets a stand-in for `rustc` to warn of.
-    pub(super) fn unused(&mut self, ids: &[VariableId], used: &BTreeMap<VariableId, usize>) -> TokenStream {
-        let variables = ids.iter().filter(|id| !used.contains_key(id)).map(|&id| &self.program.variables[id]);
+    pub(super) fn unused(&mut self, ids: &[VariableId]) -> TokenStream {
+        let variables = ids.iter().filter(|id| !self.used.contains(id)).map(|&id| &self.program.variables[id]);
         let names = variables
             .filter(|variable| !variable.is_temporary && variable.ident != "self")
             .map(|variable| &variable.ident);

@@ -12,10 +12,11 @@ use crate::closures::ir::{Block, Part, Stretch, Value};
 use crate::closures::uses::{Usage, marked_uses};
 use crate::emit::{self, runtime};
 use crate::infer::spelling::is_same;
-use crate::program::{Mode, SiteKind, VariableId};
+use crate::program::{Mode, RegionKind, SiteKind, VariableId};
 use crate::resolve::evidence::Ty;
+use crate::syntax::marks::variables_free;
 use crate::syntax::template::template;
-use crate::syntax::{generated, mentions, start_of};
+use crate::syntax::{generated, macros, mentions, search, start_of};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use std::collections::BTreeMap;
@@ -111,8 +112,10 @@ impl<'p> Planner<'p> {
         let (span, runtime) = (generated(start_of(&value)), runtime(start_of(&value)));
         let Some(mut locals) = self.state.take() else { return value };
         let is_unit = matches!(&value, Expr::Tuple(tuple) if tuple.elems.is_empty());
-        let is_answer =
-            target == 0 && self.region != self.function && self.enclosing.is_empty() && self.is_never_coerced(&value);
+        let is_answer = target == 0
+            && self.program.regions[self.region].kind == RegionKind::Reset
+            && self.enclosing.is_empty()
+            && self.is_never_coerced(&value);
         if let Some(ty) = self.targets[target].ty.as_ref().filter(|_| !is_unit) {
             value = template!(span, [value] => #runtime::identity::<#ty>(_0));
         }
@@ -210,6 +213,14 @@ impl<'p> Planner<'p> {
         let site = self.program.shifting_site(call).expect("a call in the IR shifts");
         let (span, mode) = (site.span, self.program.mode_of(site));
         let uses = marked_uses(call);
+        let mut captured = Vec::new();
+        search(call, |part| {
+            if let (true, Expr::Closure(syn::ExprClosure { capture: None, .. })) = (macros::kind(call).is_none(), part)
+            {
+                captured.extend(variables_free(part));
+            }
+            true
+        });
         let is_lent = |&(id, usage): &(VariableId, Usage)| {
             let Some(local) = self.local(id) else { return false };
             let is_reference = local.pointers > 0 || matches!(self.program.variables[id].ty, Ty::Mutable(_));
@@ -218,7 +229,7 @@ impl<'p> Planner<'p> {
             match usage {
                 _ if local.is_shared => false,
                 _ if is_reference => later.contains(id),
-                Usage::Read => local.is_slot,
+                Usage::Read => local.is_slot || captured.contains(&id),
                 Usage::Move => is_used_again,
                 Usage::GuessedMove => is_used_again || self.known.unconsumed.contains(&id),
                 _ => true,

@@ -38,6 +38,7 @@ pub fn closures(
 ) -> syn::Result<TokenStream> {
     let function = program.regions[region].function;
     let (mut known, mut names, mut is_last) = (Findings::default(), BTreeMap::new(), false);
+    let used = super::ir::Part::Block(block).uses().into_iter().map(|(id, _)| id).collect();
     loop {
         let mut planner = Planner {
             program,
@@ -46,6 +47,7 @@ pub fn closures(
             found: Findings { back_edges: BTreeMap::new(), exits: BTreeMap::new(), ..known.clone() },
             known: &known,
             names: &mut names,
+            used: &used,
             is_last,
             state: Some(Vec::new()),
             dead: Vec::new(),
@@ -78,6 +80,8 @@ struct Planner<'a> {
     known: &'a Findings,
     found: Findings,
     names: &'a mut BTreeMap<VariableId, Ident>,
+    /// The variables that the user's code uses.
+    used: &'a BTreeSet<VariableId>,
     is_last: bool,
     state: State,
     /// The locals as they last were, for code that cannot be reached but still has to name them.

@@ -56,17 +56,28 @@ impl Lowerer<'_> {
             return Value::Plain(self.residual(expr, Role::Value, false));
         }
         let Some(site) = self.program.shifting_site(&expr) else { return self.control(expr, is_whole) };
-        let (span, is_twin) = (site.span, self.program.callee(&expr).is_some_and(|callee| callee.is_twin));
+        let takes_task = |&callee: &usize| {
+            self.program.functions.get(callee).is_some_and(|it| it.is_twin)
+                && !self.program.regions[callee].facts.mode.clones
+        };
+        let (span, takes_task) = (site.span, site.callees.iter().any(takes_task));
         match site.kind {
             SiteKind::Macro => {
                 self.refuse(span, "this shifts inside a macro", "compute the value in a `let` before the macro call")
+            }
+            SiteKind::Parameter if self.program.regions[self.function].facts.mode.clones => {
+                let (runtime, id) = (runtime(span), Mark::Site.of(&expr).expect("it is a site"));
+                self.program.sites[id].facts.mode = self.program.regions[self.function].facts.mode;
+                if let Expr::Call(call) = &mut expr {
+                    call.args.push(template!(span, [] => #runtime::Within::LENT));
+                }
             }
             SiteKind::LocalCall | SiteKind::Parameter => self.refuse(
                 span,
                 "this calls a closure that shifts, and that owns what it captures or is not only called",
                 "make the closure a function",
             ),
-            _ if is_twin => self.refuse(
+            _ if takes_task => self.refuse(
                 span,
                 "this is given a closure that shifts",
                 "write the call out as a loop, or as direct calls",
@@ -119,6 +130,13 @@ impl Lowerer<'_> {
             } else {
                 name
             };
+        }
+        // What a struct update leaves of its base cannot be cloned, so that goes at once.
+        if self.is_multi_shot
+            && !self.program.shifts(&expr)
+            && matches!(bare(&expr), Expr::Struct(value) if value.rest.as_deref().is_some_and(is_temporary))
+        {
+            expr = template!(start_of(&expr), [expr] => ({ let updated = _0; updated }));
         }
         self.check_order(bare_mut(&mut expr));
         let last = operands(&mut expr)

@@ -1,0 +1,82 @@
+//! Which parameters must outlive the continuation, because a handler may get what they borrow.
+
+use crate::program::{Facts, Outer, OwnerKind, Program, RegionId, Site, SiteKind};
+use crate::resolve::origins::{Origin, Reach};
+use crate::syntax::{bare_type, mentions, name_of};
+use std::collections::BTreeSet;
+use syn::{FnArg, Type};
+
+impl Facts {
+    pub fn add_outer_parameter(&mut self, at: usize, reach: Reach) {
+        let known = self.outer_parameters.entry(at).or_insert(Reach::Contents);
+        *known = reach.min(Reach::Whole).max(*known);
+    }
+
+    pub fn add_outer_parameters_of(&mut self, other: &Self) {
+        other.outer_parameters.iter().for_each(|(&at, &reach)| self.add_outer_parameter(at, reach));
+    }
+}
+
+/// Only a reference has contents that can outlive it.
+fn reach_of(input: &FnArg, reach: Reach) -> Reach {
+    if matches!(bare_type(type_of(input)), Type::Reference(_)) { reach } else { Reach::Whole }
+}
+
+fn type_of(input: &FnArg) -> &Type {
+    match input {
+        FnArg::Receiver(receiver) => &receiver.ty,
+        FnArg::Typed(typed) => &typed.ty,
+    }
+}
+
+/// Adds the parameters of `function` whose values may reach a handler through `site`.
+pub fn reached(program: &Program, site: &Site, function: RegionId, facts: &mut Facts) {
+    let reach_at = |at: usize| match site.kind {
+        SiteKind::Shift => Some(Reach::Whole),
+        _ => site
+            .callees
+            .iter()
+            .filter_map(|&callee| program.regions[callee].facts.outer_parameters.get(&at))
+            .copied()
+            .max(),
+    };
+    let through = |reach: Reach, origins: &[Origin]| -> Vec<Origin> {
+        origins.iter().map(|&(id, origin)| (id, reach.through(origin).min(Reach::Whole))).collect()
+    };
+    let arguments = site.arguments.iter().enumerate();
+    let mut pending: Vec<Origin> =
+        arguments.filter_map(|(at, origins)| Some(through(reach_at(at)?, origins))).flatten().collect();
+    let (function, mut seen) = (&program.functions[function], BTreeSet::new());
+    while let Some((id, reach)) = pending.pop() {
+        let variable = &program.variables[id];
+        if seen.insert((id, reach)) && !variable.ty.is_plain_data() {
+            if let Some(at) = function.parameters.iter().position(|bound| bound.contains(&id)) {
+                facts.add_outer_parameter(at, reach_of(&function.signature.inputs[at], reach));
+            }
+            pending.extend(through(reach, &variable.made_from));
+        }
+    }
+}
+
+/// Adds the parameters whose types name what must outlive the continuation, so that callers know of them.
+pub fn named(program: &Program, id: RegionId, facts: &mut Facts) {
+    let function = &program.functions[id];
+    // An impl cannot ask more than its trait, which can only speak of `Self`.
+    let mut own = function.owner.generics.type_params().filter(|_| function.owner.kind == OwnerKind::Impl);
+    if function.owner.trait_name.is_some() && own.any(|it| facts.outer_types.contains(&name_of(&it.ident))) {
+        facts.outer_types.insert("Self".to_owned());
+    }
+    let lifetime = match &facts.outer {
+        Outer::Named(lifetime) if lifetime.ident != "static" => Some(lifetime.clone()),
+        _ => None,
+    };
+    let names: Vec<String> =
+        facts.outer_types.iter().cloned().chain(lifetime.iter().map(|it| name_of(&it.ident))).collect();
+    for (at, input) in function.signature.inputs.iter().enumerate() {
+        if names.iter().any(|name| mentions(input, name)) {
+            let is_whole =
+                matches!(type_of(input), Type::Reference(it) if lifetime.is_some() && it.lifetime == lifetime);
+            facts.add_outer_parameter(at, reach_of(input, if is_whole { Reach::Whole } else { Reach::Contents }));
+        }
+    }
+}

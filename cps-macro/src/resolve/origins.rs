@@ -1,0 +1,132 @@
+//! Which variables a value may borrow through. This decides which parameters must outlive a continuation, so a wrong
+//! guess either way fails to compile.
+
+use super::habits;
+use crate::program::{Function, Program, VariableId};
+use crate::signature::has_elided_lifetime;
+use crate::syntax::macros::{self, Kind};
+use crate::syntax::marks::{variable, variables_free};
+use crate::syntax::{bare, is_capitalised, is_place, last_name, mentions, name_of, place_root, tails};
+use syn::{Expr, ExprMethodCall, FnArg, ReturnType, Type};
+
+/// How much of a variable a value keeps.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    /// A copy of what it points to, as `x.clone()` does.
+    Contents,
+    /// The variable itself, or a view of it.
+    Whole,
+    /// The variable inside something else, as `vec![x]` does. Even a copy of that keeps it.
+    Held,
+}
+
+impl Reach {
+    /// What is kept of an origin, by something that keeps this much of a value with that origin.
+    pub fn through(self, origin: Self) -> Self {
+        match (self, origin) {
+            (_, Self::Contents) | (Self::Contents, Self::Whole) => Self::Contents,
+            _ => self.max(origin),
+        }
+    }
+}
+
+pub type Origin = (VariableId, Reach);
+
+pub fn whole(variables: Vec<VariableId>) -> Vec<Origin> {
+    variables.into_iter().map(|id| (id, Reach::Whole)).collect()
+}
+
+fn kept(reach: Reach, origins: Vec<Origin>) -> Vec<Origin> {
+    origins.into_iter().map(|(id, origin)| (id, reach.through(origin))).collect()
+}
+
+pub struct Origins<'a>(pub &'a Program, pub &'a Function);
+
+impl Origins<'_> {
+    /// For an expression that may be borrowed where it lies.
+    pub fn of_place(&self, expr: &Expr) -> Vec<Origin> {
+        let root = place_root(expr);
+        variable(root).map_or_else(|| self.of(root), |id| vec![(id, Reach::Whole)])
+    }
+
+    pub fn of(&self, expr: &Expr) -> Vec<Origin> {
+        let (Self(program, function), expr) = (self, bare(expr));
+        let all = |parts: &mut dyn Iterator<Item = &Expr>| parts.flat_map(|part| self.of(part)).collect();
+        if !program.may_borrow(&program.type_of(expr, function)) {
+            return Vec::new();
+        }
+        match (macros::kind(expr), expr) {
+            (Some(Kind::List | Kind::Repeat), Expr::Call(call)) => kept(Reach::Held, all(&mut call.args.iter())),
+            (Some(_), _) => whole(variables_free(expr)),
+            (_, Expr::Path(_)) => whole(variable(expr).into_iter().collect()),
+            _ if is_place(expr) => kept(Reach::Contents, self.of_place(expr)),
+            (_, Expr::Reference(borrow)) => self.of_place(&borrow.expr),
+            (_, Expr::Tuple(syn::ExprTuple { elems, .. }) | Expr::Array(syn::ExprArray { elems, .. })) => {
+                kept(Reach::Held, all(&mut elems.iter()))
+            }
+            (_, Expr::Struct(value)) => {
+                kept(Reach::Held, all(&mut value.fields.iter().map(|field| &field.expr).chain(value.rest.as_deref())))
+            }
+            (_, Expr::Block(_) | Expr::If(_) | Expr::Match(_)) => {
+                all(&mut tails(expr).into_iter().filter(|tail| !std::ptr::eq(bare(tail), expr)))
+            }
+            (_, Expr::Call(call)) => match (program.callee(expr), bare(&call.func)) {
+                (Some(callee), _) => self.of_call(callee, call.args.iter()),
+                (None, Expr::Path(path)) if is_capitalised(&last_name(&path.path)) => {
+                    kept(Reach::Held, all(&mut call.args.iter()))
+                }
+                (None, _) => all(&mut std::iter::once(&*call.func).chain(&call.args)),
+            },
+            (_, Expr::MethodCall(call)) => match program.callee(expr) {
+                Some(callee) => self.of_call(callee, std::iter::once(&*call.receiver).chain(&call.args)),
+                None => self.of_standard_method(call),
+            },
+            _ => whole(variables_free(expr)),
+        }
+    }
+
+    fn of_call<'e>(&self, callee: &Function, arguments: impl Iterator<Item = &'e Expr>) -> Vec<Origin> {
+        let ReturnType::Type(_, output) = &callee.signature.output else { return Vec::new() };
+        let has_lifetime = has_elided_lifetime(self.0, output)
+            || mentions(output, "impl")
+            || quote::ToTokens::to_token_stream(output).to_string().contains('\'');
+        let of_argument = |(input, argument): (&FnArg, &Expr)| {
+            let (ty, origins) = match input {
+                FnArg::Receiver(receiver) => (&*receiver.ty, self.of_place(argument)),
+                FnArg::Typed(typed) => (&*typed.ty, self.of(argument)),
+            };
+            kept(
+                if matches!(ty, Type::Reference(_)) && !has_lifetime { Reach::Contents } else { Reach::Whole },
+                origins,
+            )
+        };
+        callee.signature.inputs.iter().zip(arguments).flat_map(of_argument).collect()
+    }
+
+    fn of_standard_method(&self, call: &ExprMethodCall) -> Vec<Origin> {
+        let is_iterator =
+            matches!(bare(&call.receiver), Expr::MethodCall(inner) if habits::gives_iterator(&name_of(&inner.method)));
+        match &*name_of(&call.method) {
+            "clone" | "to_owned" | "to_vec" | "into_owned" | "concat" => {
+                kept(Reach::Contents, self.of_place(&call.receiver))
+            }
+            "cloned" | "copied" if !is_iterator => kept(Reach::Contents, self.of_place(&call.receiver)),
+            "collect" => kept(Reach::Held, self.of_items(&call.receiver)),
+            name if name == "into" || habits::gives_owned(name) => Vec::new(),
+            _ => self.of_place(&call.receiver).into_iter().chain(call.args.iter().flat_map(|it| self.of(it))).collect(),
+        }
+    }
+
+    fn of_items(&self, iterator: &Expr) -> Vec<Origin> {
+        let Expr::MethodCall(call) = bare(iterator) else { return self.of(iterator) };
+        match (&*name_of(&call.method), call.args.first().map(bare)) {
+            ("chars" | "bytes" | "char_indices", _) => Vec::new(),
+            ("cloned" | "copied", _) => kept(Reach::Contents, self.of_items(&call.receiver)),
+            ("map" | "filter_map", Some(Expr::Closure(closure))) => self.of(&closure.body),
+            ("filter" | "take" | "skip" | "take_while" | "skip_while" | "rev" | "enumerate" | "step_by", _) => {
+                self.of_items(&call.receiver)
+            }
+            _ => self.of(iterator),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Answer types that come from constructors and from generic callees.
+
+#[test]
+fn a_constructor_is_a_handler() {
+    #[cps_runtime::cps]
+    mod program {
+        use cps_runtime::*;
+        pub enum Need {
+            Byte(OnceCont<'static, u8, Need>),
+            Got(u8),
+        }
+        fn byte() -> u8 {
+            shift!(Need::Byte)
+        }
+        pub fn start() -> Need {
+            reset!(Need::Got(byte()))
+        }
+    }
+
+    let program::Need::Byte(k) = program::start() else { panic!() };
+    assert!(matches!(k.resume(1), program::Need::Got(1)));
+}
+
+#[test]
+fn a_type_parameter_stands_for_a_reference() {
+    #[cps_runtime::cps]
+    mod program {
+        use cps_runtime::*;
+        pub enum Step<'a, T> {
+            Done,
+            Item(T, OnceCont<'a, (), Step<'a, T>>),
+        }
+        fn give<T>(x: T) {
+            shift!(|k| Step::Item(x, k))
+        }
+        fn walk<T>(xs: &[T]) {
+            for x in xs {
+                give(x)
+            }
+        }
+        pub fn iter<T>(xs: &[T]) -> Step<'_, &T> {
+            reset!({
+                walk(xs);
+                Step::Done
+            })
+        }
+    }
+
+    let program::Step::Item(x, k) = program::iter(&[1]) else { panic!() };
+    assert_eq!(*x, 1);
+    k.resume(());
+}
+
+#[test]
+fn a_generic_answer_changes_twice() {
+    #[cps_runtime::cps]
+    mod program {
+        use cps_runtime::*;
+        fn int<B: 'static>() -> String {
+            shift!(|k: OnceCont<'static, String, B>| -> Box<dyn FnOnce(i32) -> B> {
+                Box::new(move |n| k(n.to_string()))
+            })
+        }
+        pub fn go() -> String {
+            let f = reset!({
+                let a = int();
+                let b = int();
+                format!("{a}{b}")
+            });
+            f(3)(4)
+        }
+    }
+
+    assert_eq!(program::go(), "34");
+}
+
+#[test]
+fn an_impl_has_a_lifetime_named_as_the_answer_s() {
+    #[cps_runtime::cps]
+    mod program {
+        use cps_runtime::*;
+        pub enum L<'s> {
+            End,
+            Tok(&'s str, OnceCont<'s, (), L<'s>>),
+        }
+        struct Lexer<'s>(&'s str);
+        impl<'s> Lexer<'s> {
+            fn emit(&self, t: &'s str) {
+                shift!(|k| L::Tok(t, k))
+            }
+            fn run(&self) {
+                self.emit(self.0)
+            }
+        }
+        pub fn lex(src: &str) -> L<'_> {
+            reset!({
+                let l = Lexer(src);
+                l.run();
+                L::End
+            })
+        }
+    }
+
+    let program::L::Tok(t, k) = program::lex("a") else { panic!() };
+    assert_eq!(t, "a");
+    k.resume(());
+}

@@ -1,0 +1,159 @@
+//! Only what a handler may get has to outlive the continuation.
+
+#[test]
+fn a_clone_does_not_keep_its_reference() {
+    #[cps_runtime::cps]
+    mod program {
+        use cps_runtime::*;
+        fn choose<T: Clone>(x: T) -> T {
+            shift!(|k: Cont<T, u32>| k(x.clone()) + k(x))
+        }
+        fn f(xs: &Vec<u32>) -> u32 {
+            choose(xs.clone()).iter().map(|s| choose(*s)).sum()
+        }
+        pub fn all() -> u32 {
+            reset!({
+                let v = vec![1];
+                f(&v)
+            })
+        }
+    }
+
+    assert_eq!(program::all(), 4);
+}
+
+#[test]
+fn a_chosen_copy_can_be_lent() {
+    #[cps_runtime::cps]
+    mod program {
+        use cps_runtime::*;
+        fn choose<T: Clone>(x: T) -> T {
+            shift!(|k: Cont<T, u32>| k(x.clone()) + k(x))
+        }
+        fn f(xs: &[u32]) -> u32 {
+            if xs.is_empty() {
+                return 1;
+            }
+            let v = choose(xs.to_vec());
+            f(&v[1..])
+        }
+        pub fn all() -> u32 {
+            reset!(f(&[1]))
+        }
+    }
+
+    assert_eq!(program::all(), 2);
+}
+
+#[test]
+fn a_generic_impl_asks_no_more_than_its_trait() {
+    #[cps_runtime::cps]
+    mod program {
+        use cps_runtime::*;
+        fn choose<T: Clone>(x: T) -> T {
+            shift!(|k: Cont<T, u32>| k(x.clone()) + k(x))
+        }
+        trait Arb: Sized {
+            fn arb() -> Self;
+        }
+        impl Arb for bool {
+            fn arb() -> Self {
+                choose(true)
+            }
+        }
+        impl<T: Arb + Clone> Arb for Option<T> {
+            fn arb() -> Self {
+                if bool::arb() { Some(T::arb()) } else { None }
+            }
+        }
+        pub fn run() -> u32 {
+            reset!({
+                let x: Option<bool> = Arb::arb();
+                x.is_some() as u32
+            })
+        }
+    }
+
+    assert_eq!(program::run(), 4);
+}
+
+#[test]
+fn only_the_contents_of_a_slice_outlive_the_continuation() {
+    #[cps_runtime::cps]
+    mod program {
+        use cps_runtime::*;
+        fn sample<T: Clone>(opts: &[T]) -> T {
+            let opts = opts.to_vec();
+            shift!(|k: Cont<T, u32>| opts.into_iter().map(|v| k(v)).sum())
+        }
+        fn two(p: u32) -> u32 {
+            sample(&[p, p + 1])
+        }
+        pub fn run() -> u32 {
+            reset!(two(1))
+        }
+    }
+
+    assert_eq!(program::run(), 3);
+}
+
+#[test]
+fn an_owned_copy_for_a_static_continuation() {
+    use cps_runtime::*;
+    enum Q {
+        Get(String, OnceCont<'static, u32, Q>),
+        Done(u32),
+    }
+    #[cps]
+    fn get(key: &str) -> u32 {
+        let key = key.to_owned();
+        shift!(|k: OnceCont<'static, u32, Q>| Q::Get(key, k))
+    }
+    #[cps('static, Q)]
+    fn total(x: &str) -> u32 {
+        get(x).cps() + 1
+    }
+
+    let Q::Get(s, k) = reset!({
+        let v = String::new();
+        Q::Done(total(&v).cps())
+    }) else {
+        panic!()
+    };
+    assert_eq!(s, "");
+    assert!(matches!(k.resume(1), Q::Done(2)));
+}
+
+#[test]
+fn a_converted_argument_for_a_static_continuation() {
+    #[cps_runtime::cps]
+    mod program {
+        use cps_runtime::*;
+        pub enum Page {
+            Form(String, Cont<'static, bool, Page>),
+            End(bool),
+        }
+        fn form(title: impl Into<String>) -> bool {
+            let title = title.into();
+            shift!(|k| Page::Form(title, k))
+        }
+        #[derive(Clone)]
+        struct Cart(u32);
+        impl Cart {
+            fn confirm(&self) -> bool {
+                form(format!("{}", self.0))
+            }
+        }
+        fn shop() -> bool {
+            let cart = Cart(1);
+            cart.confirm()
+        }
+        pub fn start() -> Page {
+            reset!(Page::End(shop()))
+        }
+    }
+
+    let program::Page::Form(t, k) = program::start() else { panic!() };
+    assert_eq!(t, "1");
+    assert!(matches!(k.resume(true), program::Page::End(true)));
+}
