@@ -210,6 +210,8 @@ pub struct Variable {
     pub is_temporary: bool,
     /// It is a temporary on its way into the expression that takes it.
     pub is_operand: bool,
+    /// Its type is unknown, and a callee takes `*it` as a struct or an enum.
+    pub may_be_box: bool,
     pub ty: Ty,
     pub annotation: Option<Type>,
     /// The variables that its value was made from.
@@ -227,6 +229,7 @@ impl Variable {
             is_mutable: false,
             is_temporary: false,
             is_operand: false,
+            may_be_box: false,
             ty,
             annotation: None,
             made_from: Vec::new(),

@@ -54,3 +54,13 @@ one_shot! { ends_of_chains:
         numbers.iter().for_each(|n| { if pause(*n) == 1 { return } log(n) });
     }
 }
+
+one_shot! { sums_stop_at_a_failure:
+    fn run() {
+        let half = |n: u32| { log(n); (n % 2 == 0).then_some(n / 2) };
+        log([2, 4].into_iter().map(|n| half(pause(n))).sum::<Option<u32>>());
+        log([2, 3, 4].into_iter().map(|n| half(pause(n))).sum::<Option<u32>>());
+        log([4, 5, 6].into_iter().map(|n| half(pause(n)).ok_or(n)).product::<Result<u32, u32>>());
+        log([-0.0, -0.0].iter().map(|n| pause(n)).sum::<f64>());
+    }
+}

@@ -105,3 +105,39 @@ fn an_impl_has_a_lifetime_named_as_the_answer_s() {
     assert_eq!(t, "a");
     k.resume(());
 }
+
+#[test]
+fn a_boxed_closure_keeps_a_static_continuation() {
+    #[cps_runtime::cps]
+    mod program {
+        use cps_runtime::*;
+        type S = Box<dyn FnOnce(i32) -> i32>;
+        fn get() -> i32 {
+            shift!(|k: OnceCont<i32, S>| Box::new(move |s| k(s)(s)) as S)
+        }
+        pub fn go() -> i32 {
+            reset!({
+                let r = get() * 2;
+                Box::new(move |_| r) as S
+            })(4)
+        }
+    }
+
+    assert_eq!(program::go(), 8);
+}
+
+#[test]
+fn a_generic_answer_is_not_replaced() {
+    #[cps_runtime::cps]
+    mod program {
+        use cps_runtime::*;
+        fn flip<R>() -> bool {
+            shift!(|k: Cont<bool, Option<R>>| k(true).or_else(|| k(false)))
+        }
+        pub fn go() -> Option<u32> {
+            reset!((!flip()).then_some(1))
+        }
+    }
+
+    assert_eq!(program::go(), Some(1));
+}

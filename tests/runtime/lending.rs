@@ -122,3 +122,133 @@ fn a_struct_update_is_a_receiver() {
 
     assert_eq!(program::run(), 2);
 }
+
+#[test]
+fn boxes_of_a_type_out_of_sight_are_moved_from() {
+    mod program {
+        #[derive(Clone)]
+        pub enum T {
+            L,
+            N(Box<T>, Box<T>),
+        }
+
+        pub use inner::*;
+        #[cps_runtime::cps]
+        mod inner {
+            use super::*;
+            use cps_runtime::*;
+
+            fn flip() -> bool {
+                shift!(|k: Cont<bool, u32>| k(true) + k(false))
+            }
+            fn f(t: T) -> u32 {
+                match t {
+                    T::L => flip() as u32,
+                    T::N(a, b) => f(*a) + f(*b),
+                }
+            }
+            pub fn go(t: T) -> u32 {
+                reset!(f(t))
+            }
+        }
+    }
+
+    use program::*;
+    assert_eq!(go(T::N(Box::new(T::L), Box::new(T::L))), 4);
+}
+
+#[test]
+fn a_borrowed_item_ends_before_the_shift() {
+    #[cps_runtime::cps]
+    mod program {
+        use cps_runtime::*;
+        fn flip() -> bool {
+            shift!(|k: Cont<bool, usize>| k(true) + k(false))
+        }
+        pub fn go() -> usize {
+            reset!({
+                let mut v = vec!["a".to_string()];
+                let mut t = 0;
+                while let Some(l) = v.last() {
+                    t += l.len();
+                    flip();
+                    v.pop();
+                }
+                t
+            })
+        }
+    }
+
+    assert_eq!(program::go(), 2);
+}
+
+#[test]
+fn a_builder_out_of_sight_is_consumed() {
+    mod program {
+        #[derive(Clone)]
+        pub struct Cart(pub String);
+        impl Cart {
+            pub fn finish(self) -> usize {
+                self.0.len()
+            }
+        }
+
+        pub use inner::*;
+        #[cps_runtime::cps]
+        mod inner {
+            use super::*;
+            use cps_runtime::*;
+
+            fn flip() -> bool {
+                shift!(|k: Cont<bool, usize>| k(true) + k(false))
+            }
+            pub fn go() -> usize {
+                reset!({
+                    let c = Cart("a".into());
+                    let n = c.finish();
+                    flip();
+                    n
+                })
+            }
+        }
+    }
+
+    use program::*;
+    assert_eq!(go(), 2);
+}
+
+#[test]
+fn fields_are_moved_out_one_by_one() {
+    #[cps_runtime::cps]
+    mod program {
+        use cps_runtime::*;
+        #[derive(Clone)]
+        pub struct User {
+            pub name: String,
+            pub tags: Vec<String>,
+            pub age: usize,
+        }
+        fn flip() -> bool {
+            shift!(|k: Cont<bool, Vec<String>>| [k(true), k(false)].concat())
+        }
+        impl User {
+            fn describe(mut self) -> String {
+                let mut text = self.name;
+                for tag in self.tags {
+                    if flip() {
+                        text += &tag;
+                        self.age += 1;
+                    }
+                }
+                let pair = (text, self.age.to_string());
+                let left = pair.0;
+                if flip() { left } else { pair.1 }
+            }
+        }
+        pub fn all(user: User) -> Vec<String> {
+            reset!(vec![user.describe()])
+        }
+    }
+
+    assert_eq!(program::all(program::User { name: "a".into(), tags: vec!["b".into()], age: 1 }), ["ab", "2", "a", "1"]);
+}

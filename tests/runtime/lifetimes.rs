@@ -8,8 +8,8 @@ fn a_clone_does_not_keep_its_reference() {
         fn choose<T: Clone>(x: T) -> T {
             shift!(|k: Cont<T, u32>| k(x.clone()) + k(x))
         }
-        fn f(xs: &Vec<u32>) -> u32 {
-            choose(xs.clone()).iter().map(|s| choose(*s)).sum()
+        fn f(xs: &[u32]) -> u32 {
+            choose(xs.to_owned()).iter().map(|s| choose(*s)).sum()
         }
         pub fn all() -> u32 {
             reset!({
@@ -156,4 +156,62 @@ fn a_converted_argument_for_a_static_continuation() {
     let program::Page::Form(t, k) = program::start() else { panic!() };
     assert_eq!(t, "1");
     assert!(matches!(k.resume(true), program::Page::End(true)));
+}
+
+#[test]
+fn a_slice_of_a_field_outlives_its_struct() {
+    #[cps_runtime::cps]
+    mod program {
+        use cps_runtime::*;
+        #[derive(Debug, PartialEq)]
+        pub enum Tok<'s> {
+            Num(u32),
+            Word(&'s str),
+            Op(char),
+        }
+        pub enum L<'s> {
+            End,
+            Tok(Tok<'s>, OnceCont<'s, (), L<'s>>),
+        }
+        struct Lexer<'s> {
+            src: &'s str,
+            it: std::iter::Peekable<std::str::CharIndices<'s>>,
+        }
+        impl<'s> Lexer<'s> {
+            fn emit(&self, t: Tok<'s>) {
+                shift!(|k| L::Tok(t, k))
+            }
+            fn run(&mut self) {
+                while let Some((i, c)) = self.it.next() {
+                    match c {
+                        ' ' => {}
+                        '0'..='9' => self.emit(Tok::Num(c as u32 - 48)),
+                        c if c.is_alphabetic() => {
+                            let mut e = i;
+                            while let Some((j, _)) = self.it.next_if(|x| x.1.is_alphabetic()) {
+                                e = j
+                            }
+                            self.emit(Tok::Word(&self.src[i..=e]))
+                        }
+                        _ => self.emit(Tok::Op(c)),
+                    }
+                }
+            }
+        }
+        pub fn lex(src: &str) -> L<'_> {
+            reset!({
+                Lexer { src, it: src.char_indices().peekable() }.run();
+                L::End
+            })
+        }
+    }
+
+    use program::Tok::*;
+    let mut l = program::lex("ab + 1");
+    let mut v = vec![];
+    while let program::L::Tok(t, k) = l {
+        v.push(t);
+        l = k.resume(())
+    }
+    assert_eq!(v, [Word("ab"), Op('+'), Num(1)]);
 }

@@ -10,6 +10,7 @@ mod borrows;
 mod callbacks;
 mod cfg;
 mod evident;
+mod fields;
 mod ir;
 mod locals;
 mod lower;
@@ -37,7 +38,12 @@ pub fn prepare(program: &mut Program) {
         fn body(&mut self, region: RegionId, body: &mut Expr) {
             self.visit_expr_mut(body);
             let (facts, function) = (&self.0.regions[region].facts, self.0.regions[region].function);
+            // The parts of a parameter are dropped before the other parameters, which only clones can excuse.
+            let is_multi_shot_function = region == function && facts.mode.clones;
+            let parameters =
+                if is_multi_shot_function { self.0.functions[function].parameters.concat() } else { Vec::new() };
             if facts.mode.may_clone() || facts.changes_answer {
+                fields::take_apart(self.0, function, &parameters, body);
                 local_closures::inline(self.0, function, body);
                 cfg::split_by_cfg(body);
             }

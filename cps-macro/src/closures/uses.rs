@@ -118,6 +118,10 @@ impl Classifier<'_> {
                 // Moving out of a box leaves nothing that anyone could miss.
                 let is_box = variable(&unary.expr)
                     .is_some_and(|id| matches!(&self.program.variables[id].ty, Ty::Named(name, _) if name == "Box"));
+                let may_be_box = variable(&unary.expr).is_some_and(|id| self.program.variables[id].may_be_box);
+                if may_be_box && usage == Move && !is_part {
+                    return self.place(&mut unary.expr, GuessedMove, false);
+                }
                 self.place(&mut unary.expr, usage, is_part || !(is_box && usage == Move));
             }
             Expr::Index(index) => {
@@ -334,7 +338,7 @@ impl VisitMut for Classifier<'_> {
                         || usage == Move && matches!(ty, Ty::Like(inner) if **inner == Ty::Primitive)
                 };
                 if let (true, Expr::Closure(closure)) =
-                    (!free.is_empty() && uses.iter().all(is_read) && !self.program.is_lone_reset, expr)
+                    (!free.is_empty() && uses.iter().all(is_read) && !self.program.is_lone_reset, &mut *expr)
                 {
                     closure.capture = Some(Default::default());
                 }

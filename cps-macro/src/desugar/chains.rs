@@ -253,6 +253,12 @@ impl Desugarer<'_> {
         let (none, whole): (Expr, Expr) = (parse_quote!(#runtime::None), parse_quote!(#result));
         let found =
             |value: TokenStream, called| template!(span, [called] => { if (_0) { #result = #value; break #label } });
+        let until_done = |add: TokenStream| {
+            template!(span, [] => match #runtime::#add(#result, #item) {
+                #runtime::Continue(__all) => #result = __all,
+                #runtime::Break(__all) => { #result = __all; break #label }
+            })
+        };
         let pair: Expr = parse_quote!((#runtime::Empty::empty(), #runtime::Empty::empty()));
         match &*end.name {
             "for_each" => (parse_quote!(()), called, whole),
@@ -273,23 +279,9 @@ impl Desugarer<'_> {
             }
             "last" => (none, template!(span, [] => { #result = #runtime::Some(#item); }), whole),
             "count" => (parse_quote!(0usize), template!(span, [] => { #runtime::drop(#item); #result += 1; }), whole),
-            "sum" => (
-                parse_quote!(#runtime::zero::<#ty>()),
-                template!(span, [] => { #result = #runtime::plus(#result, #item); }),
-                whole,
-            ),
-            "product" => (
-                parse_quote!(#runtime::one::<#ty>()),
-                template!(span, [] => { #result = #runtime::times(#result, #item); }),
-                whole,
-            ),
-            "collect" => {
-                let body = template!(span, [] => match #runtime::Collect::add(#result, #item) {
-                    #runtime::Continue(__all) => #result = __all,
-                    #runtime::Break(__all) => { #result = __all; break #label }
-                });
-                (parse_quote!(<#ty as #runtime::Empty>::empty()), body, whole)
-            }
+            "sum" => (parse_quote!(#runtime::zero::<#ty>()), until_done(quote!(plus)), whole),
+            "product" => (parse_quote!(#runtime::one::<#ty>()), until_done(quote!(times)), whole),
+            "collect" => (parse_quote!(<#ty as #runtime::Empty>::empty()), until_done(quote!(Collect::add)), whole),
             "unzip" => (pair, template!(span, [] => { #result = #runtime::add_both(#result, #item); }), whole),
             "partition" => (
                 pair,

@@ -3,7 +3,7 @@
 use super::spelling::is_same;
 use crate::desugar::handlers::resumed_value;
 use crate::program::{Answers, Facts, Mode, Outer, Program, RegionId, VariableId};
-use crate::syntax::marks::{Mark, variable};
+use crate::syntax::marks::{Mark, variable, variables_free};
 use crate::syntax::{
     bare, bare_type, contains, generic_arguments, last_name, mentions, name_of, search, tails, type_arguments,
 };
@@ -184,6 +184,14 @@ pub fn facts(
         });
         facts.needs_answer = feeds_back || !results.iter().all(|result| is_resume(result) || is_kept_result(result));
         facts.changes_answer = !results.iter().any(|result| is_resume(result));
+        let boxes_k = contains(&handler.body, |expr| {
+            matches!(expr, Expr::Closure(it) if it.capture.is_some())
+                && k.is_some_and(|k| variables_free(expr).contains(&k))
+        });
+        let mut answer = answers.reset.iter().chain(&answers.rest).take(1);
+        if boxes_k && facts.outer == Outer::Any && answer.any(|answer| is_static_object(program, answer)) {
+            facts.outer = Outer::Named(syn::parse_quote!('static));
+        }
         let output = (whole.is_none() && !is_statement).then_some(&own.signature.output);
         value_type = quote::quote!(#handler #output);
     }
@@ -196,4 +204,11 @@ pub fn facts(
             parameters.map(|parameter| name_of(&parameter.ident)).filter(|name| mentions(&value_type, name)).collect();
     }
     Facts { answers, ..facts }
+}
+
+/// Whether this is a `Box<dyn …>` with no lifetime.
+fn is_static_object(program: &Program, ty: &Type) -> bool {
+    let Type::Path(path) = bare_type(ty) else { return false };
+    let ty = program.index.types.get(&last_name(&path.path)).and_then(|info| info.alias.as_ref()).unwrap_or(ty);
+    matches!(unwrapped_type(ty), Type::TraitObject(it) if !it.bounds.iter().any(|bound| matches!(bound, syn::TypeParamBound::Lifetime(_))))
 }

@@ -326,8 +326,12 @@ fn hand_down(program: &mut Program, id: RegionId) -> bool {
     let region = &program.regions[id];
     let (mut own, function) = (region.expected.clone(), region.function);
     fill(&mut own, region.facts.answers.clone());
-    let wants = |callee: &RegionId| {
-        program.regions[*callee].facts.needs_answer || program.regions[*callee].facts.prefers_answer
+    let wants = |&callee: &RegionId| {
+        let facts = &program.regions[callee].facts;
+        let generics = program.functions.get(callee).into_iter().flat_map(|it| it.signature.generics.type_params());
+        let is_generic =
+            { generics }.any(|it| facts.answers.rest.iter().any(|rest| mentions(rest, &name_of(&it.ident))));
+        (facts.needs_answer || facts.prefers_answer) && !is_generic
     };
     let effects: Vec<&Site> =
         sites(program, id).filter(|site| site.facts.needs_answer || site.callees.iter().any(wants)).collect();

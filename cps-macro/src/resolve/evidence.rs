@@ -62,6 +62,10 @@ impl Ty {
         }
     }
 
+    fn is_collection(&self) -> bool {
+        matches!(self.without_references(), Self::Named(name, _) if habits::is_container(name) && name != "Box")
+    }
+
     pub fn without_references(&self) -> &Self {
         match self {
             Self::Shared(inner) | Self::Mutable(inner) | Self::Like(inner) => inner.without_references(),
@@ -384,8 +388,15 @@ impl Program {
             },
             "borrow" | "borrow_mut" => Ty::named("Ref", [receiver.target().clone()]),
             "enumerate" => Ty::named("_", [Ty::named("()", [Ty::Primitive, receiver.content()])]),
+            // Any type may have these, and give guards rather than references.
             "iter_mut" | "values_mut" | "get_mut" | "first_mut" | "last_mut" => {
-                Ty::named("_", [Ty::Mutable(Box::new(receiver.content()))])
+                Ty::named("_", [Ty::named("RefMut", [receiver.content()])])
+            }
+            "first" | "last" | "get" | "front" | "back" | "values" if receiver.is_collection() => {
+                Ty::named("_", [Ty::Shared(Box::new(receiver.content()))])
+            }
+            "cloned" | "copied" if receiver != Ty::Unknown => {
+                Ty::named("_", [receiver.content().without_references().clone()])
             }
             "chars" | "bytes" => Ty::named("_", [Ty::Primitive]),
             "rev" if matches!(&receiver, Ty::Named(name, _) if name == "..") => receiver,

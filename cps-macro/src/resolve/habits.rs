@@ -34,7 +34,9 @@ const OTHERS: &str = "clone get set take find find_map fmt hash write send recv 
 
 /// Evidently takes `self`.
 pub fn consumes(name: &str, arguments: usize) -> bool {
-    is_in(ADAPTORS, name) || is_in(CONSUMERS, name) || name.starts_with("into_") || name == "take" && arguments == 1
+    [ADAPTORS, CONSUMERS, "build finish"].iter().any(|list| is_in(list, name))
+        || name.starts_with("into_")
+        || name == "take" && arguments == 1
 }
 
 /// Evidently takes `&mut self`, on any type that has it.

@@ -1,12 +1,13 @@
 //! Which variables a value may borrow through. This decides which parameters must outlive a continuation, so a wrong
 //! guess either way fails to compile.
 
+use super::evidence::Ty;
 use super::habits;
 use crate::program::{Function, Program, VariableId};
 use crate::signature::has_elided_lifetime;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{variable, variables_free};
-use crate::syntax::{bare, is_capitalised, is_place, last_name, mentions, name_of, place_root, tails};
+use crate::syntax::{bare, is_capitalised, is_place, last_name, mentions, name_of, place_root, projected, tails};
 use syn::{Expr, ExprMethodCall, FnArg, ReturnType, Type};
 
 /// How much of a variable a value keeps.
@@ -46,7 +47,12 @@ impl Origins<'_> {
     /// For an expression that may be borrowed where it lies.
     pub fn of_place(&self, expr: &Expr) -> Vec<Origin> {
         let root = place_root(expr);
-        variable(root).map_or_else(|| self.of(root), |id| vec![(id, Reach::Whole)])
+        let origins = variable(root).map_or_else(|| self.of(root), |id| vec![(id, Reach::Whole)]);
+        // What lies behind a shared reference in a field outlives the field.
+        let mut parts =
+            std::iter::successors(Some(expr), |part| projected(part)).filter(|part| projected(part).is_some());
+        let is_through = parts.any(|part| matches!(self.0.type_of(part, self.1), Ty::Shared(_)));
+        kept(if is_through { Reach::Contents } else { Reach::Whole }, origins)
     }
 
     pub fn of(&self, expr: &Expr) -> Vec<Origin> {
@@ -109,6 +115,10 @@ impl Origins<'_> {
         match &*name_of(&call.method) {
             "clone" | "to_owned" | "to_vec" | "into_owned" | "concat" => {
                 kept(Reach::Contents, self.of_place(&call.receiver))
+            }
+            "next" | "next_if" | "pop" | "pop_front" | "pop_back" | "remove" if is_place(&call.receiver) => {
+                let is_local_view = variable(&call.receiver).is_some();
+                kept(if is_local_view { Reach::Whole } else { Reach::Contents }, self.of_place(&call.receiver))
             }
             "cloned" | "copied" if !is_iterator => kept(Reach::Contents, self.of_place(&call.receiver)),
             "collect" => kept(Reach::Held, self.of_items(&call.receiver)),

@@ -4,7 +4,7 @@ use super::bounds::Lifetimes;
 use crate::emit::{self, runtime};
 use crate::infer::Rename;
 use crate::program::{Mode, Program};
-use crate::syntax::last_name;
+use crate::syntax::{last_name, mentions};
 use proc_macro2::Span;
 use quote::{ToTokens, format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
@@ -194,6 +194,7 @@ pub fn take_shifting_closures(
         let sent = mode.sends.then(|| quote!(+ ::core::marker::Send + ::core::marker::Sync));
         match ty {
             _ if !mode.clones => {}
+            Type::ImplTrait(it) if mentions(&it.bounds, "Copy") && !mode.sends => {}
             Type::ImplTrait(syn::TypeImplTrait { bounds, .. }) => *ty = parse_quote!(impl #cloned #sent + #bounds),
             _ => signature.generics.make_where_clause().predicates.push(parse_quote!(#ty: #cloned #sent)),
         }

@@ -6,7 +6,6 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::iter::{Product, Sum, empty, once};
 use core::ops::ControlFlow::{self, Break, Continue};
-use core::ops::{Add, Mul};
 
 /// `Option` or `Result`, seen as a value or what there is instead.
 #[diagnostic::on_unimplemented(
@@ -197,15 +196,39 @@ pub fn finish_try<R: Try>(last: ControlFlow<R, R::Output>) -> R {
     }
 }
 
-/// `Sum` and `Product` pull their items, so each item is taken alone and combined with the operator.
+/// `Sum` and `Product` pull their items, so each item is taken alone, and then with the total so far. If `combine` stops
+/// short of the end of those two, as it does at a `None`, it would take no more.
+#[inline]
+fn combined<S>(total: S, item: S, combine: impl FnOnce(&mut Pair<S>) -> S) -> ControlFlow<S, S> {
+    let mut pair = Pair { items: [total, item].into_iter(), has_ended: false };
+    let total = combine(&mut pair);
+    if pair.has_ended { Continue(total) } else { Break(total) }
+}
+
+struct Pair<S> {
+    items: core::array::IntoIter<S, 2>,
+    has_ended: bool,
+}
+
+impl<S> Iterator for Pair<S> {
+    type Item = S;
+
+    #[inline]
+    fn next(&mut self) -> Option<S> {
+        let item = self.items.next();
+        self.has_ended = item.is_none();
+        item
+    }
+}
+
 #[inline]
 pub fn zero<S: Sum>() -> S {
     empty::<S>().sum()
 }
 
 #[inline]
-pub fn plus<S: Sum<T> + Add<Output = S>, T>(sum: S, item: T) -> S {
-    sum + once(item).sum()
+pub fn plus<S: Sum<T> + Sum, T>(sum: S, item: T) -> ControlFlow<S, S> {
+    combined(sum, once(item).sum(), |pair| pair.sum())
 }
 
 #[inline]
@@ -214,8 +237,8 @@ pub fn one<P: Product>() -> P {
 }
 
 #[inline]
-pub fn times<P: Product<T> + Mul<Output = P>, T>(product: P, item: T) -> P {
-    product * once(item).product()
+pub fn times<P: Product<T> + Product, T>(product: P, item: T) -> ControlFlow<P, P> {
+    combined(product, once(item).product(), |pair| pair.product())
 }
 
 /// An array that is built one item at a time.

@@ -22,7 +22,7 @@ impl<T> TypeOf<T> {
         const {
             assert!(
                 needs_drop::<F>() || !needs_drop::<T>(),
-                "this method was taken to consume its receiver, but only borrows it: write `(&receiver).method(…)`",
+                "this was taken to consume a local, but only borrows it: write `(&local).method(…)`, or `*&*local`",
             );
         }
         call()

@@ -264,7 +264,7 @@ pub fn needs_mutable_loan(program: &Program, id: VariableId, usage: Usage, clone
     match usage {
         Usage::Mutate | Usage::Assign => true,
         Usage::MaybeMutate => {
-            let is_mutable_item = matches!(&variable.ty, Ty::Like(item) if matches!(**item, Ty::Mutable(_)));
+            let is_mutable_item = matches!(variable.ty.without_references(), Ty::Named(name, _) if name == "RefMut");
             !clones && (is_mutable_reference || is_mutable_item || variable.is_mutable && !variable.is_temporary)
         }
         Usage::Move | Usage::GuessedMove => is_mutable_reference,

@@ -9,8 +9,9 @@ use crate::resolve::evidence::Ty;
 use crate::syntax::marks::{Mark, variable};
 use crate::syntax::template::template;
 use crate::syntax::{bare, bare_mut, generated, is_capitalised, is_deferred, last_name, refusal, start_of, take};
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::quote_spanned;
+use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Expr, Lifetime};
 
@@ -97,24 +98,29 @@ impl<'a, 'b> Flow<'a, 'b> {
         *assign.right = template!(span, [take(&mut assign.right)] => #runtime::Slot::new(_0));
     }
 
-    /// A call that is taken to consume a local is checked, if anything rests on that.
-    fn method_call(&mut self, expr: &mut Expr) {
-        let Expr::MethodCall(call) = &*expr else { return };
-        let guess = variable(&call.receiver).filter(|_| usage(bare(&call.receiver)) == Some(Usage::GuessedMove));
+    /// A method call or a `*` that is taken to consume a local is checked, if anything rests on that.
+    fn consumer(&mut self, expr: &mut Expr) {
+        fn operand(expr: &mut Expr) -> (&mut Expr, Span) {
+            match expr {
+                Expr::MethodCall(call) => (&mut call.receiver, call.method.span()),
+                Expr::Unary(unary) => (&mut unary.expr, unary.op.span()),
+                _ => unreachable!("the caller matched it"),
+            }
+        }
+
+        let (receiver, span) = operand(expr);
+        let guess = variable(receiver).filter(|_| usage(bare(receiver)) == Some(Usage::GuessedMove));
         let local = guess
             .and_then(|id| self.planner.local(id))
             .filter(|local| self.planner.is_checked(local.id) && !self.taken.contains(&local.id));
-        let span = call.method.span();
         visit_mut::visit_expr_mut(self, expr);
-        let (Some(local), Expr::MethodCall(call), runtime) = (local, &mut *expr, runtime(span)) else { return };
-        if self.planner.program.shifting_site(&Expr::MethodCall(call.clone())).is_some() {
-            return;
-        }
-        let receiver = std::mem::replace(&mut *call.receiver, template!(span, [] => __receiver));
+        let Some(local) = local.filter(|_| self.planner.program.shifting_site(expr).is_none()) else { return };
+        let (runtime, (place, _)) = (runtime(span), operand(expr));
+        let receiver = std::mem::replace(place, template!(span, [] => __receiver));
         *expr = if local.is_slot {
             template!(span, [receiver, take(expr)] => { let __receiver = _0; #runtime::type_of(&__receiver).consumed_by(|| _1) })
         } else {
-            *call.receiver = receiver.clone();
+            *place = receiver.clone();
             template!(span, [receiver, take(expr)] => #runtime::type_of(&_0).consumed_by(|| _1))
         };
     }
@@ -228,7 +234,7 @@ impl VisitMut for Flow<'_, '_> {
             _ if is_deferred(expr) => self.closure(expr),
             Expr::Return(_) | Expr::Break(_) | Expr::Continue(_) => self.exit(expr),
             Expr::Assign(assign) => self.assignment(assign),
-            Expr::MethodCall(_) => self.method_call(expr),
+            Expr::MethodCall(_) | Expr::Unary(_) => self.consumer(expr),
             Expr::Binary(lazy) if matches!(lazy.op, BinOp::And(_) | BinOp::Or(_)) => {
                 self.visit_expr_mut(&mut lazy.left);
                 self.optional(|this| this.visit_expr_mut(&mut lazy.right));

@@ -10,7 +10,7 @@ use crate::signature::{closure_inputs, without_generics};
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, attributes_mut, variable};
 use crate::syntax::template::template;
-use crate::syntax::{bare, bare_mut, contains, is_place, last_name, place_root, start_of, take};
+use crate::syntax::{bare, bare_mut, contains, is_place, last_name, place_root, search, start_of, take};
 use syn::{BinOp, Expr, Pat};
 
 /// What is evaluated after an operand, and before the expression that it belongs to.
@@ -88,6 +88,30 @@ impl Lowerer<'_> {
         let count = operands(&mut expr).len();
         self.fix_operands(&mut expr, count);
         Value::Call(expr)
+    }
+
+    pub(super) fn guess_boxes(&mut self, body: &Expr) {
+        let (program, mut boxes) = (&*self.program, Vec::new());
+        search(body, |call| {
+            if let (
+                Some(callee),
+                Expr::Call(syn::ExprCall { args, .. }) | Expr::MethodCall(syn::ExprMethodCall { args, .. }),
+            ) = (program.callee(call), call)
+            {
+                for (argument, input) in args.iter().rev().zip(callee.signature.inputs.iter().rev()) {
+                    if let (Expr::Unary(content), syn::FnArg::Typed(input)) = (bare(argument), input)
+                        && matches!(
+                            (content.op, program.read_type(&input.ty, callee)),
+                            (syn::UnOp::Deref(_), Ty::Named(..))
+                        )
+                    {
+                        boxes.extend(variable(&content.expr).filter(|&id| program.variables[id].ty == Ty::Unknown));
+                    }
+                }
+            }
+            true
+        });
+        boxes.into_iter().for_each(|id| self.program.variables[id].may_be_box = true);
     }
 
     /// A closure that is borrowed moves to a `let`, where the callee's bound no longer gives its parameters their types.

@@ -73,6 +73,7 @@ impl<'a> Lowerer<'a> {
 
     fn body(mut self, mut body: Expr) -> syn::Result<Block> {
         self.spell_out_exits(&mut body);
+        self.guess_boxes(&body);
         let parameters = std::mem::take(&mut self.out);
         let mut block = self.branch(body);
         block.statements.splice(0..0, parameters);
