@@ -85,3 +85,17 @@ one_shot! { numbers_alone:
         log(sum(&[4, 9, 30], 10) + sum(&[12], 20));
     }
 }
+
+one_shot! { loops_that_share_only_copies:
+    fn row(width: u8, marks: &[u8]) {
+        for column in (0..width).rev() {
+            for mark in marks { log((column, pause(*mark), width)); }
+        }
+    }
+
+    fn run() {
+        let last = 2;
+        for width in 0..=last { row(width, &[7, 8]); }
+        log(last);
+    }
+}

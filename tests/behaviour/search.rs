@@ -274,3 +274,18 @@ multi_shot! { guards_that_shift:
         }
     }
 }
+
+multi_shot! { each_path_has_its_own_place_in_a_loop:
+    fn check(names: Vec<String>, most: usize) {
+        for name in ["a".to_owned(), "bb".to_owned()] {
+            if choose(3) + name.len() > most { fail() }
+        }
+        for _ in 0..2 { choose(2); }
+        drop(names);
+    }
+
+    fn run() -> usize {
+        check(vec![String::new()], 3);
+        choose(2)
+    }
+}

@@ -42,6 +42,8 @@ pub enum Value {
     If(Expr, Box<Block>, Box<Block>),
     Match(Expr, Vec<Arm>),
     Loop(Lifetime, Box<Block>),
+    /// A `for` loop that never leaves early, and only reads copies of what is outside it.
+    Each(Expr, Box<Arm>),
     Stretch(Stretch),
     /// Goes on after the stretch.
     Next,
@@ -89,6 +91,7 @@ impl Value {
             Self::Plain(_) | Self::Call(_) | Self::Next => Vec::new(),
             Self::Block(_, block) | Self::Loop(_, block) | Self::Stretch(Stretch { block, .. }) => vec![block],
             Self::If(_, yes, no) => vec![yes, no],
+            Self::Each(_, turn) => vec![&mut turn.body],
             Self::Match(_, arms) => arms.iter_mut().map(|arm| &mut arm.body).collect(),
         }
     }
@@ -107,6 +110,7 @@ impl<'a> Part<'a> {
             }
             Self::Value(Value::Block(_, inner) | Value::Loop(_, inner)) => block(inner),
             Self::Value(Value::If(_, yes, no)) => [yes, no].into_iter().for_each(|branch| block(branch)),
+            Self::Value(Value::Each(_, turn)) => block(&turn.body),
             Self::Value(Value::Match(_, arms)) => arms.iter().for_each(|arm| block(&arm.body)),
             _ => {}
         }
@@ -121,7 +125,9 @@ impl<'a> Part<'a> {
                 .iter()
                 .flat_map(|init| [&*init.expr].into_iter().chain(init.diverge.iter().map(|(_, it)| &**it)))
                 .collect(),
-            Self::Value(Value::Plain(expr) | Value::Call(expr) | Value::If(expr, ..)) => vec![expr],
+            Self::Value(Value::Plain(expr) | Value::Call(expr) | Value::If(expr, ..) | Value::Each(expr, _)) => {
+                vec![expr]
+            }
             Self::Value(Value::Match(scrutinee, arms)) => {
                 [scrutinee].into_iter().chain(arms.iter().flat_map(|arm| &arm.guard)).collect()
             }

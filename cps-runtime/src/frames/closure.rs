@@ -101,6 +101,14 @@ pub struct Pushed<M: Mode, E: Locals<M>, R> {
 }
 
 impl<M: Mode, E: Locals<M>, R> Pushed<M, E, R> {
+    /// # Safety
+    /// The driver is running a one-shot `ClosureFrame<M, E, R>`, which is never in a frozen chunk.
+    #[inline]
+    pub unsafe fn resumed(driver: Driver) -> Self {
+        // SAFETY: the driver is alive.
+        Self { driver, stack: unsafe { driver.stack() }, frame: PhantomData }
+    }
+
     #[inline]
     pub fn env(&self) -> *mut E {
         // SAFETY: the frame is alive.

@@ -1,7 +1,7 @@
 //! The combinators that generated code calls. Every generic function between one of them and the user's closure has
 //! to be in this file; see `lanes!`.
 
-use crate::frames::closure::ClosureFrame;
+use crate::frames::closure::{ClosureFrame, Pushed};
 use crate::frames::context::{Cx, Exclusive, Loan, Shared, Step};
 use crate::frames::driver::{Driver, OnPanic, Ran};
 use crate::frames::mode::{Allows, Fits, Flag, Mode, No, OneShot};
@@ -161,6 +161,85 @@ where
                 Some(result)
             }
         };
+        guard.dismiss();
+        driver.conclude(result)
+    }
+}
+
+/// Runs `body` on each item, with a copy of `E`. A one-shot frame stays in place from one turn to the next.
+#[inline(always)]
+pub fn each<'k, 's, 'e, B, M, N, I, E, F>(cx: Cx<'k, 's, 'e, B, B, M>, _mode: N, turns: (I, E), body: F) -> Step<'k, 's, ()>
+where
+    M: Allows<N>,
+    N: Mode,
+    I: Iterator + Fits<N> + 's,
+    E: Copy + Fits<N> + 's,
+    F: Fits<N> + for<'j> Fn(E, I::Item, Cx<'j, 's, 'e, B, B, N>) -> Step<'j, 's, ()> + 's,
+{
+    // SAFETY: the context is given up.
+    Step::new(unsafe { start_each::<B, N, I, E, F>(cx.driver, turns, body) })
+}
+
+#[inline(always)]
+unsafe fn start_each<'s, 'e, B: 'e, N, I, E, F>(driver: Driver, mut turns: (I, E), body: F) -> Option<()>
+where
+    N: Mode,
+    I: Iterator + Fits<N>,
+    E: Copy + Fits<N>,
+    F: Fits<N> + for<'j> Fn(E, I::Item, Cx<'j, 's, 'e, B, B, N>) -> Step<'j, 's, ()>,
+{
+    // SAFETY: each turn starts when the last has returned a value, so it has the stack to itself.
+    unsafe {
+        if !N::Keeps::SET {
+            loop {
+                let Some(item) = turns.0.next() else { return Some(()) };
+                body(turns.1, item, Cx::new(driver)).value?;
+            }
+        }
+        let ops = const { &ClosureFrame::<N, (I, E), F>::ops(run_each::<B, N, I, E, F>) };
+        take_turns::<B, N, I, E, F>(driver, ClosureFrame::push(driver, ops, turns, body))
+    }
+}
+
+#[inline(always)]
+unsafe fn take_turns<'s, 'e, B: 'e, N, I, E, F>(driver: Driver, frame: Pushed<N, (I, E), F>) -> Option<()>
+where
+    N: Mode,
+    I: Iterator + Fits<N>,
+    E: Copy + Fits<N>,
+    F: for<'j> Fn(E, I::Item, Cx<'j, 's, 'e, B, B, N>) -> Step<'j, 's, ()>,
+{
+    // SAFETY: the frame has one owner and lends nothing, so its iterator can change in place.
+    unsafe {
+        while let Some(item) = (*frame.env()).0.next() {
+            if (*frame.rest())((*frame.env()).1, item, Cx::new(driver)).value.is_none() {
+                frame.leave();
+                return None;
+            }
+        }
+        drop(frame.pop());
+    }
+    Some(())
+}
+
+unsafe fn run_each<'s, 'e, B: 'e, N, I, E, F>(frame: Frame, driver: Driver) -> Ran
+where
+    N: Mode,
+    I: Iterator + Fits<N>,
+    E: Copy + Fits<N>,
+    F: Fits<N> + for<'j> Fn(E, I::Item, Cx<'j, 's, 'e, B, B, N>) -> Step<'j, 's, ()>,
+{
+    // SAFETY: `start_each` pushed this frame under a turn of the loop.
+    unsafe {
+        let (guard, result);
+        if N::Clones::SET {
+            let (turns, body);
+            (guard, turns, body, ()) = ClosureFrame::<N, (I, E), F>::resume(frame, driver);
+            result = start_each::<B, N, I, E, F>(driver, turns, body);
+        } else {
+            guard = OnPanic::new(driver, frame.below(size_of::<ClosureFrame<N, (I, E), F>>()));
+            result = take_turns::<B, N, I, E, F>(driver, Pushed::resumed(driver));
+        }
         guard.dismiss();
         driver.conclude(result)
     }

@@ -110,15 +110,16 @@ impl Lender<'_> {
     }
 
     fn value(&mut self, value: &mut Value) {
-        if let Value::Match(_, arms) = value {
-            for arm in arms {
-                let depth = self.owners.len();
-                self.owners.extend(variables_bound(&arm.pattern));
-                self.block(&mut arm.body, false);
-                self.owners.truncate(depth);
-            }
-        } else {
-            value.blocks_mut().into_iter().for_each(|block| self.block(block, false));
+        let arms = match value {
+            Value::Match(_, arms) => &mut arms[..],
+            Value::Each(_, turn) => std::slice::from_mut(&mut **turn),
+            _ => return value.blocks_mut().into_iter().for_each(|block| self.block(block, false)),
+        };
+        for arm in arms {
+            let depth = self.owners.len();
+            self.owners.extend(variables_bound(&arm.pattern));
+            self.block(&mut arm.body, false);
+            self.owners.truncate(depth);
         }
     }
 

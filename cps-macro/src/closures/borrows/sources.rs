@@ -82,7 +82,7 @@ impl Sources<'_> {
                 [self.of_value(&block.tail), label.as_ref().map_or(Vec::new(), |_| self.of_breaks(value))].concat()
             }
             Value::Loop(..) => self.of_breaks(value),
-            Value::Stretch(_) | Value::Next => Vec::new(),
+            Value::Stretch(_) | Value::Each(..) | Value::Next => Vec::new(),
         }
     }
 

@@ -177,6 +177,7 @@ impl Planner<'_> {
                 quote!(if (#condition) { #yes } else { #no })
             }
             Value::Match(scrutinee, arms) => self.matching(scrutinee, arms, target, later),
+            Value::Each(items, turn) => self.each(items, turn, target, later),
             Value::Loop(label, body) => {
                 // The next turn may use again what is declared outside the loop.
                 let mut again = last_uses([Part::Block(body)].into_iter());

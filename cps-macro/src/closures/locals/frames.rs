@@ -67,13 +67,13 @@ pub struct Join {
 }
 
 /// A call of `then`, or of one of its kin.
-struct Then {
-    span: Span,
-    mode: Mode,
-    held: Vec<VariableId>,
-    lent: Vec<VariableId>,
-    is_mutable: bool,
-    call: TokenStream,
+pub struct Then {
+    pub span: Span,
+    pub mode: Mode,
+    pub held: Vec<VariableId>,
+    pub lent: Vec<VariableId>,
+    pub is_mutable: bool,
+    pub call: TokenStream,
 }
 
 impl<'p> Planner<'p> {
@@ -290,7 +290,7 @@ impl<'p> Planner<'p> {
         };
         if let Value::Call(call) = value {
             let (prelude, then) = self.call(call, later);
-            let then = self.after_call(then, call, &binding, &mut go_on);
+            let then = self.after_call(then, Some(call), &binding, &mut go_on);
             return quote!(#prelude #then);
         }
         self.targets.push(Target::here(self, ty, later));
@@ -308,39 +308,45 @@ impl<'p> Planner<'p> {
         tokens
     }
 
-    fn after_call(&mut self, then: Then, call: &Expr, result: &TokenStream, rest: Rest<'_, 'p>) -> TokenStream {
+    fn after_call(&mut self, then: Then, call: Option<&Expr>, result: &TokenStream, rest: Rest<'_, 'p>) -> TokenStream {
         let (span, env) = (generated(then.span), self.tuple_pattern(&then.held, then.span));
-        let rest = if self.type_of(call) == Ty::Never {
+        let rest = if call.is_some_and(|call| self.type_of(call) == Ty::Never) {
             self.state = None;
             quote_spanned!(span=> |_, result, _| result)
         } else {
-            self.may_have_diverged = self.program.shifting_site(call).is_some_and(|site| site.kind == SiteKind::Marked);
+            self.may_have_diverged = call
+                .and_then(|call| self.program.shifting_site(call))
+                .is_some_and(|site| site.kind == SiteKind::Marked);
             let body = self.closure_body(true, rest);
             quote_spanned!(span=> |#env, #result, cx| { #body })
         };
         self.then(then, "then", rest)
     }
 
-    /// A shifting call whose value goes straight to a target. If no frame would hold anything, there is none.
+    /// A shifting call whose value goes straight to a target.
     pub(super) fn last_call(&mut self, call: &Expr, target: usize, later: &Later) -> TokenStream {
         let (prelude, then) = self.call(call, later);
+        let step = self.last_step(then, Some(call), target);
+        quote!(#prelude #step)
+    }
+
+    /// The same for a call, or else a loop. If no frame would hold anything, there is none.
+    pub(super) fn last_step(&mut self, then: Then, call: Option<&Expr>, target: usize) -> TokenStream {
         let span = generated(then.span);
         let is_direct = match self.enclosing.last() {
             None => true,
             Some(Enclosing::Join(join)) => self.known.exits.get(&join.id).is_some_and(|exits| *exits == [target]),
             Some(_) => false,
         };
-        if then.held.is_empty() && is_direct && self.needs_no_coercion(call, target) {
+        if then.held.is_empty() && is_direct && call.is_none_or(|call| self.needs_no_coercion(call, target)) {
             self.deliver(target, syn::parse_quote!(()));
-            let call = then.call;
-            return quote!(#prelude #call);
+            return then.call;
         }
         let mut deliver = |this: &mut Self| {
             let step = this.deliver(target, template!(span, [] => result));
             this.print(step)
         };
-        let then = self.after_call(then, call, &quote_spanned!(span=> result), &mut deliver);
-        quote!(#prelude #then)
+        self.after_call(then, call, &quote_spanned!(span=> result), &mut deliver)
     }
 
     fn needs_no_coercion(&self, call: &Expr, target: usize) -> bool {

@@ -3,6 +3,7 @@
 //! One pass does both. It is repeated until its [`Findings`] stop changing, and only the last pass's code is kept.
 
 mod blocks;
+mod each;
 mod flow;
 mod frames;
 mod state;
@@ -28,7 +29,7 @@ use syn::{Expr, Ident, Lifetime, Pat, Type};
 const WIDEST_TUPLE: usize = 12;
 
 /// The names that generated closures use for themselves.
-const RESERVED: [&str; 6] = ["cx", "lent", "task", "flow", "result", "self"];
+const RESERVED: [&str; 7] = ["cx", "turns", "lent", "task", "flow", "result", "self"];
 
 pub fn closures(
     program: &mut Program,

@@ -2,11 +2,11 @@
 
 use super::Lowerer;
 use crate::closures::ir::{Arm, Block, Statement, Value};
-use crate::closures::uses::Role;
+use crate::closures::uses::{Role, Usage, has_temporary, summary};
 use crate::emit::{runtime, tuples};
 use crate::program::VariableId;
 use crate::resolve::evidence::Ty;
-use crate::syntax::marks::{variable, variables_bound};
+use crate::syntax::marks::{variable, variables_bound, variables_free};
 use crate::syntax::template::{block_expr, template};
 use crate::syntax::{bare, bare_mut, contains, generated, macros, start_of, take};
 use syn::visit_mut::{self, VisitMut};
@@ -52,6 +52,10 @@ impl Lowerer<'_> {
                 let turn = template!(span, [*repeat.cond, repeat.body] => if _0 { _1 } else { break #label });
                 Value::Loop(label, Box::new(self.branch(turn)))
             }
+            Expr::ForLoop(repeat) if self.shares_only_copies(&repeat) => {
+                let turn = Arm { pattern: *repeat.pat, guard: None, body: self.block(repeat.body) };
+                Value::Each(*repeat.expr, Box::new(turn))
+            }
             Expr::ForLoop(repeat) => scoped(self.scope(|this| this.for_loop(repeat))),
             Expr::Call(assertion) => {
                 let test = self.assertion(assertion);
@@ -62,6 +66,25 @@ impl Lowerer<'_> {
                 Value::Next
             }
         }
+    }
+
+    /// Whether a loop can be a [`Value::Each`]: it names only numbers and shared parameters, and so borrows no local.
+    fn shares_only_copies(&self, repeat: &ExprForLoop) -> bool {
+        let (program, whole) = (&*self.program, Expr::ForLoop(repeat.clone()));
+        let (free, parameters) = (variables_free(&whole), program.functions[self.function].parameters.concat());
+        let is_copied = |&(id, usage): &(VariableId, Usage)| {
+            let variable = &program.variables[id];
+            let is_parameter = variable.ty.is_copy() && !variable.is_mutable && parameters.contains(&id);
+            !free.contains(&id)
+                || (variable.ty == Ty::Primitive || is_parameter) && matches!(usage, Usage::Read | Usage::Share)
+        };
+        let may_borrow = |part: &Expr| matches!(part, Expr::Reference(_) | Expr::Closure(_));
+        let leaves = |part: &Expr| matches!(part, Expr::Return(_) | Expr::Break(_) | Expr::Continue(_) | Expr::Try(_));
+        let binds_whole = matches!(&*repeat.pat, Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none());
+        (binds_whole || program.type_of(&repeat.expr, &program.functions[self.function]).item().has_no_drop())
+            && !(program.shifts(&repeat.expr) || has_temporary(&repeat.expr) || contains(&repeat.expr, may_borrow))
+            && !contains(&whole, leaves)
+            && summary(program, self.function, &whole).iter().all(is_copied)
     }
 
     /// `for p in e { b }` becomes `let mut items = e.into_iter(); loop { match items.next() { Some(p) => b, None => break } }`.

@@ -378,7 +378,9 @@ fn classify(classifier: &mut Classifier, block: &mut Block) {
 
 fn classify_value(classifier: &mut Classifier, value: &mut Value) {
     match value {
-        Value::Plain(expr) | Value::Call(expr) | Value::If(expr, ..) => classifier.visit_expr_mut(expr),
+        Value::Plain(expr) | Value::Call(expr) | Value::If(expr, ..) | Value::Each(expr, _) => {
+            classifier.visit_expr_mut(expr)
+        }
         Value::Match(scrutinee, arms) => {
             classifier.scrutinee(scrutinee, arms.iter().map(|arm| &arm.pattern), true);
             arms.iter_mut().flat_map(|arm| &mut arm.guard).for_each(|guard| classifier.visit_expr_mut(guard));
