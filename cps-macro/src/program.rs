@@ -73,6 +73,8 @@ pub enum OwnerKind {
 
 /// Code that shifts as one: the body of a function, a `reset!`, a handler, or a closure.
 pub struct Region {
+    /// The variables that it declares are this one and later ones.
+    pub first_variable: VariableId,
     pub kind: RegionKind,
     pub function: RegionId,
     /// In the order of evaluation.
@@ -242,7 +244,15 @@ impl Variable {
 impl Program {
     pub fn add_region(&mut self, kind: RegionKind, function: RegionId) -> RegionId {
         let (facts, expected) = Default::default();
-        self.regions.push(Region { kind, function, sites: Vec::new(), shifts: false, facts, expected });
+        self.regions.push(Region {
+            first_variable: self.variables.len(),
+            kind,
+            function,
+            sites: Vec::new(),
+            shifts: false,
+            facts,
+            expected,
+        });
         self.regions.len() - 1
     }
 

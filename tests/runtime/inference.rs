@@ -141,3 +141,23 @@ fn a_generic_answer_is_not_replaced() {
 
     assert_eq!(program::go(), Some(1));
 }
+
+#[test]
+fn a_stated_generic_answer_serves_two_resets() {
+    #[cps_runtime::cps]
+    mod program {
+        use cps_runtime::*;
+        #[cps(Result<R, u8>)]
+        fn throw<R, T>(e: u8) -> T {
+            shift!(|_| Err(e))
+        }
+        pub fn a() -> Result<u32, u8> {
+            reset!(Ok(throw(1)))
+        }
+        pub fn b() -> Result<String, u8> {
+            reset!(Ok(throw(2)))
+        }
+    }
+
+    assert_eq!((program::a(), program::b()), (Err(1), Err(2)));
+}

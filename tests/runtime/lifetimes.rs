@@ -215,3 +215,40 @@ fn a_slice_of_a_field_outlives_its_struct() {
     }
     assert_eq!(v, [Word("ab"), Op('+'), Num(1)]);
 }
+
+#[test]
+fn a_lent_local_shows_that_a_result_does_not_borrow() {
+    mod program {
+        #[derive(Clone)]
+        pub struct Board(Vec<u32>);
+        impl Board {
+            fn moves(&self) -> Vec<u32> {
+                self.0.clone()
+            }
+        }
+        pub use inner::*;
+        #[cps_runtime::cps]
+        mod inner {
+            use super::Board;
+            use cps_runtime::*;
+            fn choose<T: Clone>(xs: Vec<T>) -> T {
+                shift!(|k: Cont<T, u32>| xs.into_iter().map(|x| k(x)).sum())
+            }
+            fn step(board: &Board) -> u32 {
+                choose(board.moves())
+            }
+            fn step2(board: &Board) -> u32 {
+                let moves: Vec<u32> = board.moves();
+                choose(moves)
+            }
+            pub fn go() -> u32 {
+                reset!({
+                    let b = Board(vec![1, 2]);
+                    step2(&b) + step(&b)
+                })
+            }
+        }
+    }
+
+    assert_eq!(program::go(), 12);
+}

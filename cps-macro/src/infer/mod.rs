@@ -328,9 +328,8 @@ fn hand_down(program: &mut Program, id: RegionId) -> bool {
     fill(&mut own, region.facts.answers.clone());
     let wants = |&callee: &RegionId| {
         let facts = &program.regions[callee].facts;
-        let generics = program.functions.get(callee).into_iter().flat_map(|it| it.signature.generics.type_params());
-        let is_generic =
-            { generics }.any(|it| facts.answers.rest.iter().any(|rest| mentions(rest, &name_of(&it.ident))));
+        let mut generics = program.functions.get(callee).into_iter().flat_map(|it| it.signature.generics.type_params());
+        let is_generic = generics.any(|it| facts.answers.rest.iter().any(|rest| mentions(rest, &name_of(&it.ident))));
         (facts.needs_answer || facts.prefers_answer) && !is_generic
     };
     let effects: Vec<&Site> =

@@ -1,6 +1,7 @@
 //! Which parameters must outlive the continuation, because a handler may get what they borrow.
 
-use crate::program::{Facts, Outer, OwnerKind, Program, RegionId, Site, SiteKind};
+use crate::program::{Facts, Outer, OwnerKind, Program, Region, RegionId, RegionKind, Site, SiteKind, VariableId};
+use crate::resolve::evidence::Ty;
 use crate::resolve::origins::{Origin, Reach};
 use crate::syntax::{bare_type, mentions, name_of};
 use std::collections::BTreeSet;
@@ -46,16 +47,45 @@ pub fn reached(program: &Program, site: &Site, function: RegionId, facts: &mut F
     let arguments = site.arguments.iter().enumerate();
     let mut pending: Vec<Origin> =
         arguments.filter_map(|(at, origins)| Some(through(reach_at(at)?, origins))).flatten().collect();
-    let (function, mut seen) = (&program.functions[function], BTreeSet::new());
+    let (own, function, mut seen) = (function, &program.functions[function], BTreeSet::new());
     while let Some((id, reach)) = pending.pop() {
         let variable = &program.variables[id];
         if seen.insert((id, reach)) && !variable.ty.is_plain_data() {
             if let Some(at) = function.parameters.iter().position(|bound| bound.contains(&id)) {
+                let reach = match reach {
+                    Reach::Perhaps if is_lent(program, own, at, &mut BTreeSet::new()) => Reach::Contents,
+                    Reach::Perhaps => Reach::Whole,
+                    sure => sure,
+                };
                 facts.add_outer_parameter(at, reach_of(&function.signature.inputs[at], reach));
             }
             pending.extend(through(reach, &variable.made_from));
         }
     }
+}
+
+/// Whether some caller gives a parameter a borrow of a local, which could never outlive the continuation.
+fn is_lent(program: &Program, function: RegionId, at: usize, seen: &mut BTreeSet<VariableId>) -> bool {
+    let mut calls = program.sites.iter().filter(|site| site.callees.contains(&function));
+    calls.any(|site| site.arguments.get(at).is_some_and(|origins| has_local(program, site, origins, seen)))
+}
+
+fn has_local(program: &Program, site: &Site, origins: &[Origin], seen: &mut BTreeSet<VariableId>) -> bool {
+    let caller = program.regions[site.region].function;
+    let is_reset = |region: &&Region| region.function == caller && region.kind == RegionKind::Reset && region.shifts;
+    let first_inside = program.regions[..=site.region].iter().rfind(is_reset).map_or(0, |reset| reset.first_variable);
+    origins.iter().filter(|&&(id, reach)| reach != Reach::Contents && id >= first_inside).any(|&(id, _)| {
+        let variable = &program.variables[id];
+        let position = program.functions[caller].parameters.iter().position(|bound| bound.contains(&id));
+        let is_view = variable.made_from.iter().any(|&(_, reach)| reach == Reach::Whole);
+        match (&variable.ty, position) {
+            _ if !seen.insert(id) => false,
+            (Ty::Named(..), _) => true,
+            (_, Some(at)) => is_lent(program, caller, at, seen),
+            (Ty::Unknown, None) if !is_view => true,
+            (_, None) => has_local(program, site, &variable.made_from, seen),
+        }
+    })
 }
 
 /// Adds the parameters whose types name what must outlive the continuation, so that callers know of them.

@@ -15,6 +15,8 @@ use syn::{Expr, ExprMethodCall, FnArg, ReturnType, Type};
 pub enum Reach {
     /// A copy of what it points to, as `x.clone()` does.
     Contents,
+    /// Whatever a function out of sight makes of it.
+    Perhaps,
     /// The variable itself, or a view of it.
     Whole,
     /// The variable inside something else, as `vec![x]` does. Even a copy of that keeps it.
@@ -26,6 +28,7 @@ impl Reach {
     pub fn through(self, origin: Self) -> Self {
         match (self, origin) {
             (_, Self::Contents) | (Self::Contents, Self::Whole) => Self::Contents,
+            (_, Self::Perhaps) | (Self::Perhaps, _) => Self::Perhaps,
             _ => self.max(origin),
         }
     }
@@ -81,7 +84,7 @@ impl Origins<'_> {
                 (None, Expr::Path(path)) if is_capitalised(&last_name(&path.path)) => {
                     kept(Reach::Held, all(&mut call.args.iter()))
                 }
-                (None, _) => all(&mut std::iter::once(&*call.func).chain(&call.args)),
+                (None, _) => kept(Reach::Perhaps, all(&mut std::iter::once(&*call.func).chain(&call.args))),
             },
             (_, Expr::MethodCall(call)) => match program.callee(expr) {
                 Some(callee) => self.of_call(callee, std::iter::once(&*call.receiver).chain(&call.args)),
@@ -123,7 +126,10 @@ impl Origins<'_> {
             "cloned" | "copied" if !is_iterator => kept(Reach::Contents, self.of_place(&call.receiver)),
             "collect" => kept(Reach::Held, self.of_items(&call.receiver)),
             name if name == "into" || habits::gives_owned(name) => Vec::new(),
-            _ => self.of_place(&call.receiver).into_iter().chain(call.args.iter().flat_map(|it| self.of(it))).collect(),
+            name => {
+                let all = self.of_place(&call.receiver).into_iter().chain(call.args.iter().flat_map(|it| self.of(it)));
+                kept(if habits::lends(name, call.args.len()) { Reach::Whole } else { Reach::Perhaps }, all.collect())
+            }
         }
     }
 
