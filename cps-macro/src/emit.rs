@@ -70,8 +70,10 @@ pub fn mode(mode: Mode, span: Span) -> TokenStream {
 /// Makes a shifting call into a plain one that is passed `context`, and returns a step.
 pub fn call(program: &Program, mut call: Expr, context: Expr) -> Expr {
     let span = start_of(&call);
+    let ends_reset = program.shifting_site(&call).is_some_and(|site| site.ends_reset);
     if let (Some(kind @ (Kind::Shift | Kind::Escape)), Expr::Call(shift)) = (macros::kind(&call), &mut call) {
-        let (runtime, name) = (runtime(span), if kind == Kind::Shift { "shift" } else { "escape" });
+        let escape = if ends_reset { "escape_last" } else { "escape" };
+        let (runtime, name) = (runtime(span), if kind == Kind::Shift { "shift" } else { escape });
         let name = Ident::new(name, generated(span));
         // The user's macro makes the path, so that its import is used.
         let function = expanded::call(&macros::original(shift).path, quote_spanned!(generated(span)=> #runtime::#name));

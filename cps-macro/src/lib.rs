@@ -52,6 +52,7 @@ pub fn cps(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// Runs an expression, and delimits the shifts in it.
 ///
 /// The expression uses outer variables as a closure does, and `return` and `?` stop at the reset.
+/// `reset!(move …)` takes them, as a `move` closure does.
 ///
 /// Outside a [`#[cps]`](macro@cps) item, `reset!(f(…))` takes `f` to be a shifting function if nothing else in it
 /// shifts. For a plain `f`, write `reset!({ f(…) })`.

@@ -110,6 +110,8 @@ pub struct Site {
     pub arguments: Vec<Vec<Origin>>,
     pub argument_types: Vec<Ty>,
     pub shifts: bool,
+    /// It is an escape that is all of its reset's value, so nothing else says what it yields.
+    pub ends_reset: bool,
     /// For `shift!(name)`, the function.
     pub handler: Option<RegionId>,
     /// For a `shift!`, what its handler says.
@@ -267,6 +269,7 @@ impl Program {
             arguments,
             argument_types,
             shifts: false,
+            ends_reset: false,
             handler: None,
             facts,
         });

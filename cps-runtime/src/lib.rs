@@ -50,7 +50,7 @@ pub use frames::cont::{Cont, OnceCont, SendCont, SendOnceCont};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::closure::Shifting;
-    pub use crate::frames::context::{EnclosingReset, Step, escape, reset, ret, shift};
+    pub use crate::frames::context::{EnclosingReset, Step, escape, escape_last, reset, ret, shift};
     pub use crate::frames::lanes::*;
     pub use crate::frames::locals::And;
     pub use crate::frames::mode::{Escape, Inferred, Multi, Once, SendMulti, SendOnce};

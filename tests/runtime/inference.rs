@@ -161,3 +161,26 @@ fn a_stated_generic_answer_serves_two_resets() {
 
     assert_eq!((program::a(), program::b()), (Err(1), Err(2)));
 }
+
+#[test]
+fn an_escape_ends_a_reset() {
+    #[cps_runtime::cps]
+    mod program {
+        use cps_runtime::*;
+        pub fn run() -> usize {
+            reset!({
+                shift!(|k: OnceCont<(), usize>| k(()) + 1);
+                shift!(|_| 1)
+            })
+        }
+    }
+
+    assert_eq!(program::run(), 2);
+}
+
+#[test]
+fn an_escape_is_a_whole_reset() {
+    use cps_runtime::*;
+
+    assert_eq!(reset!(shift!(|_| 5)), 5);
+}

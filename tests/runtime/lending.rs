@@ -252,3 +252,51 @@ fn fields_are_moved_out_one_by_one() {
 
     assert_eq!(program::all(program::User { name: "a".into(), tags: vec!["b".into()], age: 1 }), ["ab", "2", "a", "1"]);
 }
+
+#[test]
+fn a_struct_update_takes_its_base_apart() {
+    #[cps_runtime::cps]
+    mod program {
+        use cps_runtime::*;
+        fn flip() -> bool {
+            shift!(|k: Cont<bool, usize>| k(true) + k(false))
+        }
+        #[derive(Clone)]
+        struct U {
+            name: String,
+            on: bool,
+        }
+        fn f(u: U) -> usize {
+            let u = U { on: flip(), ..u };
+            flip();
+            u.name.len() + u.on as usize
+        }
+        pub fn run() -> usize {
+            reset!(f(U { name: "ab".into(), on: false }))
+        }
+    }
+
+    assert_eq!(program::run(), 10);
+}
+
+#[test]
+fn closures_copy_a_value_of_unknown_type() {
+    #[cps_runtime::cps]
+    mod program {
+        use cps_runtime::*;
+        fn pick<T: Clone>(xs: Vec<T>) -> T {
+            shift!(|k: Cont<T, i32>| xs.into_iter().map(|x| k(x)).sum())
+        }
+        fn alt<T>(a: &dyn Fn() -> T, b: &dyn Fn() -> T) -> T {
+            if pick(vec![true, false]) { a() } else { b() }
+        }
+        pub fn run() -> i32 {
+            reset!({
+                let n = pick(vec![1]);
+                alt(&|| n + pick(vec![1]), &|| -n)
+            })
+        }
+    }
+
+    assert_eq!(program::run(), 1);
+}

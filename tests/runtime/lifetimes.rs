@@ -252,3 +252,27 @@ fn a_lent_local_shows_that_a_result_does_not_borrow() {
 
     assert_eq!(program::go(), 12);
 }
+
+#[test]
+fn a_lone_move_reset_takes_its_variables() {
+    use cps_runtime::*;
+
+    let kept = {
+        let (text, count) = (String::from("ab"), 1);
+        reset!(move { shift!(|k: OnceCont<'static, (), usize>| k); count += text.len(); count })
+    };
+    assert_eq!(kept.resume(()), 3);
+}
+
+#[test]
+fn a_move_reset_takes_a_parameter() {
+    #[cps_runtime::cps]
+    mod program {
+        use cps_runtime::*;
+        pub fn later(mut text: String) -> OnceCont<'static, char, String> {
+            reset!(move { text.push(shift!(|k: OnceCont<'static, char, String>| k)); text.to_uppercase() })
+        }
+    }
+
+    assert_eq!(program::later("a".into()).resume('b'), "AB");
+}

@@ -97,6 +97,25 @@ impl Splitter<'_> {
 impl VisitMut for Splitter<'_> {
     fn visit_item_mut(&mut self, _: &mut syn::Item) {}
 
+    /// `..base` becomes the fields that it stands for.
+    fn visit_expr_struct_mut(&mut self, value: &mut syn::ExprStruct) {
+        visit_mut::visit_expr_struct_mut(self, value);
+        let shape = value.rest.as_deref().and_then(variable).and_then(|id| self.shape(id));
+        let Some(((_, mut members), base)) = shape.zip(value.rest.clone()) else { return };
+        members.retain(|member| value.fields.iter().all(|field| field.member != *member));
+        for member in members {
+            let (base, dot_token) = (base.clone(), Default::default());
+            let expr = Expr::Field(syn::ExprField { attrs: Vec::new(), base, dot_token, member: member.clone() });
+            value.fields.push(syn::FieldValue {
+                attrs: Vec::new(),
+                member,
+                colon_token: Some(Default::default()),
+                expr,
+            });
+        }
+        (value.dot2_token, value.rest) = (None, None);
+    }
+
     fn visit_block_mut(&mut self, block: &mut Block) {
         visit_mut::visit_block_mut(self, block);
         for at in (0..block.stmts.len()).rev() {

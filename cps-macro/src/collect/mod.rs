@@ -55,7 +55,7 @@ pub fn lone(name: &str, input: TokenStream) -> syn::Result<Program> {
         input.parse::<syn::Expr>()?;
         input.parse::<Option<syn::Token![,]>>()
     };
-    syn::parse::Parser::parse2(one_expression, input.clone())?;
+    syn::parse::Parser::parse2(one_expression, macros::after_move(input.clone()).unwrap_or_else(|| input.clone()))?;
     let mut collector = Collector::default();
     collector.program.index.add_scope(None, None);
     collector.program.is_lone_reset = true;

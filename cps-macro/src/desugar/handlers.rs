@@ -32,6 +32,14 @@ const REPEATING: [&str; 12] = [
     "find_map",
 ];
 
+/// Whether this is a shift that ignores its continuation, and does not say what it would yield.
+pub fn never_yields(expr: &Expr) -> bool {
+    let (Some(Kind::Shift), Expr::Call(call)) = (macros::kind(bare(expr)), bare(expr)) else { return false };
+    let Expr::Closure(handler) = bare(&call.args[0]) else { return false };
+    let is_unused = |k: &Pat| !variables_bound(k).iter().any(|k| variables_used(&handler.body).contains(k));
+    handler.inputs.first().is_some_and(|k| !matches!(k, Pat::Type(_)) && is_unused(k))
+}
+
 /// The `shift!` that is being rewritten.
 struct Shift {
     call: Macro,
@@ -84,7 +92,7 @@ impl Desugarer<'_> {
         facts.needs_answer |= handler_shifts;
         let mode = facts.mode;
         self.program.sites[site].facts = facts;
-        self.inside_reset(&mut handler.body);
+        self.inside_reset(&mut handler.body, &[]);
         if handler_shifts {
             let body = take(&mut handler.body);
             let mut reset = macros::opened(Kind::Reset, shift.call.clone(), [body]);
@@ -123,14 +131,6 @@ impl Desugarer<'_> {
     /// reached, and becomes `same_type(1, shift!(|_| 0))`.
     pub(super) fn binary(&mut self, expr: &mut Expr) {
         let Expr::Binary(binary) = expr else { unreachable!("the caller matched it") };
-        let never_yields = |operand: &Expr| match bare(operand) {
-            shift @ Expr::Call(call) if macros::kind(shift) == Some(Kind::Shift) => {
-                matches!(bare(&call.args[0]), Expr::Closure(handler) if handler.inputs.first().is_some_and(|k| {
-                    !matches!(k, Pat::Type(_)) && !variables_bound(k).iter().any(|k| variables_used(&handler.body).contains(k))
-                }))
-            }
-            _ => false,
-        };
         let is_number =
             |operand| self.program.type_of(operand, &self.program.functions[self.function]) == Ty::Primitive;
         let is_arithmetic =

@@ -9,9 +9,9 @@ pub mod local_closures;
 use crate::emit::runtime;
 use crate::program::{Program, RegionId, SiteKind, VariableId};
 use crate::syntax::macros::{self, Kind};
-use crate::syntax::marks::{Mark, attributes_mut, variables_declared};
+use crate::syntax::marks::{Mark, attributes_mut, variables_declared, variables_free};
 use crate::syntax::template::template;
-use crate::syntax::{bare, bare_mut, start_of, take};
+use crate::syntax::{bare, bare_mut, start_of, tails, take};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, ExprCall, Ident, Pat, Stmt};
 
@@ -94,8 +94,30 @@ impl Desugarer<'_> {
         (syn::parse_quote!(#mutability #name), value)
     }
 
-    fn inside_reset(&mut self, body: &mut Expr) {
-        let outer = self.reset_locals.replace(variables_declared(body));
+    /// `reset!(move body)` starts with `let x = x` for each variable from outside.
+    fn reset(&mut self, reset: &mut ExprCall) {
+        let is_move = macros::after_move(macros::original(reset).tokens.clone()).is_some();
+        let (span, body) = (start_of(&reset.args[0]), &mut reset.args[0]);
+        if let [last] = tails(body)[..]
+            && handlers::never_yields(last)
+        {
+            self.program.sites[Mark::Site.of(bare(last)).expect("a shift has a site")].ends_reset = true;
+        }
+        let mut taken = if is_move { variables_free(body) } else { Vec::new() };
+        taken.retain(|&id| self.program.variables[id].ident != "self");
+        self.inside_reset(body, &taken);
+        for id in taken.into_iter().rev() {
+            let (mut pattern, value) = self.rebinding(id);
+            // A lone reset cannot see how its variables are declared.
+            if let (true, Pat::Ident(binding)) = (self.program.is_lone_reset, &mut pattern) {
+                binding.mutability.get_or_insert_default();
+            }
+            *body = template!(span, [pattern, value, take(body)] => { #[allow(unused_mut)] let _0 = _1; #[allow(unused_braces)] _2 });
+        }
+    }
+
+    fn inside_reset(&mut self, body: &mut Expr, taken: &[VariableId]) {
+        let outer = self.reset_locals.replace([&variables_declared(body), taken].concat());
         self.visit_expr_mut(body);
         self.reset_locals = outer;
     }
@@ -120,7 +142,7 @@ impl VisitMut for Desugarer<'_> {
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         match (macros::kind(expr), &mut *expr) {
-            (Some(Kind::Reset), Expr::Call(reset)) => self.inside_reset(&mut reset.args[0]),
+            (Some(Kind::Reset), Expr::Call(reset)) => self.reset(reset),
             (Some(Kind::Shift), _) => self.shift(expr, false),
             (_, Expr::Binary(_)) => self.binary(expr),
             _ => {

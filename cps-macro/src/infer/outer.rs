@@ -3,6 +3,7 @@
 use crate::program::{Facts, Outer, OwnerKind, Program, Region, RegionId, RegionKind, Site, SiteKind, VariableId};
 use crate::resolve::evidence::Ty;
 use crate::resolve::origins::{Origin, Reach};
+use crate::signature::closure_inputs;
 use crate::syntax::{bare_type, mentions, name_of};
 use std::collections::BTreeSet;
 use syn::{FnArg, Type};
@@ -102,7 +103,8 @@ pub fn named(program: &Program, id: RegionId, facts: &mut Facts) {
     };
     let names: Vec<String> =
         facts.outer_types.iter().cloned().chain(lifetime.iter().map(|it| name_of(&it.ident))).collect();
-    for (at, input) in function.signature.inputs.iter().enumerate() {
+    let closures = closure_inputs(&function.signature);
+    for (at, input) in function.signature.inputs.iter().enumerate().filter(|&(at, _)| closures[at].is_none()) {
         if names.iter().any(|name| mentions(input, name)) {
             let is_whole =
                 matches!(type_of(input), Type::Reference(it) if lifetime.is_some() && it.lifetime == lifetime);

@@ -185,7 +185,8 @@ fn arguments(kind: Kind, call: &Macro) -> Option<(Kind, Vec<Expr>)> {
     if kind == Unknown {
         return None;
     }
-    let Ok(list) = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated) else {
+    let tokens = after_move(call.tokens.clone()).filter(|_| kind == Reset).unwrap_or_else(|| call.tokens.clone());
+    let Ok(list) = Punctuated::<Expr, Token![,]>::parse_terminated.parse2(tokens) else {
         let tokens = &call.tokens;
         let repeat: syn::ExprRepeat = syn::parse2(quote!([#tokens])).ok().filter(|_| kind == List)?;
         return Some((Repeat, vec![*repeat.expr, *repeat.len]));
@@ -209,6 +210,13 @@ fn arguments(kind: Kind, call: &Macro) -> Option<(Kind, Vec<Expr>)> {
         }
     }
     Some((kind, list))
+}
+
+/// The body in `reset!(move body)`.
+pub fn after_move(tokens: TokenStream) -> Option<TokenStream> {
+    let mut trees = tokens.into_iter().peekable();
+    trees.next_if(|first| first.to_string() == "move")?;
+    trees.peek().is_some_and(|next| next.to_string() != "|").then(|| trees.collect())
 }
 
 /// The parts of `name = value` among a format string's arguments.

@@ -207,6 +207,12 @@ pub fn escape<'k, 's, A, B, C>(handler: impl FnOnce() -> C, cx: Cx<'k, 's, '_, B
     Step::new(None)
 }
 
+/// As [`escape`], where nothing says what it would yield.
+#[inline]
+pub fn escape_last<'k, 's, C>(handler: impl FnOnce() -> C, cx: Cx<'k, 's, '_, C, C, Escape>) -> Step<'k, 's, C> {
+    escape(handler, cx)
+}
+
 /// Runs `body` on an empty stack, which meets every mode.
 #[inline]
 pub fn reset<'e, B: 'e, C: 'e>(body: impl for<'k> FnOnce(Cx<'k, 'e, 'e, B, C, SendMulti>) -> Step<'k, 'e, B>) -> C {

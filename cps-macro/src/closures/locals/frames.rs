@@ -14,6 +14,7 @@ use crate::emit::{self, runtime};
 use crate::infer::spelling::is_same;
 use crate::program::{Mode, RegionKind, SiteKind, VariableId};
 use crate::resolve::evidence::Ty;
+use crate::signature::closure_inputs;
 use crate::syntax::marks::variables_free;
 use crate::syntax::template::template;
 use crate::syntax::{generated, macros, mentions, search, start_of};
@@ -221,6 +222,10 @@ impl<'p> Planner<'p> {
             }
             true
         });
+        // A closure that can be called again only copies what it uses by value.
+        let calls_again = self.program.callee(call).is_some_and(|callee| {
+            closure_inputs(&callee.signature).iter().any(Option::is_some) && !mentions(&callee.signature, "FnOnce")
+        });
         let is_lent = |&(id, usage): &(VariableId, Usage)| {
             let Some(local) = self.local(id) else { return false };
             let is_reference = local.pointers > 0 || matches!(self.program.variables[id].ty, Ty::Mutable(_));
@@ -230,7 +235,7 @@ impl<'p> Planner<'p> {
                 _ if local.is_shared => false,
                 _ if is_reference => later.contains(id),
                 Usage::Read => local.is_slot || captured.contains(&id),
-                Usage::Move => is_used_again,
+                Usage::Move => is_used_again || captured.contains(&id) && calls_again,
                 Usage::GuessedMove => is_used_again || self.known.unconsumed.contains(&id),
                 _ => true,
             }
