@@ -1,8 +1,8 @@
 //! Statements and branches. Each function here writes code that ends in a step.
 
 use super::Planner;
-use super::frames::Target;
 use super::state::{Later, Local, Status, merge};
+use super::targets::Target;
 use crate::closures::ir::{Arm, Block, Part, Statement, Value};
 use crate::emit::runtime;
 use crate::program::VariableId;

@@ -1,8 +1,9 @@
 //! A `for` loop whose turns share only copies. It needs one frame, which stays where it is.
 
 use super::Planner;
-use super::frames::{Target, Then};
+use super::calls::Then;
 use super::state::{Later, Local, Status};
+use super::targets::Target;
 use crate::closures::ir::{Arm, Part};
 use crate::closures::uses::Usage;
 use crate::emit::{self, runtime};

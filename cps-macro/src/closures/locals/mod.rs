@@ -3,10 +3,12 @@
 //! One pass does both. It is repeated until its [`Findings`] stop changing, and only the last pass's code is kept.
 
 mod blocks;
+mod calls;
 mod each;
 mod flow;
-mod frames;
+mod joins;
 mod state;
+mod targets;
 
 use super::ir::Block;
 use super::uses::Usage;
@@ -17,13 +19,13 @@ use crate::rewrite::{Part, finished};
 use crate::syntax::marks::Mark;
 use crate::syntax::{generated, name_of};
 use flow::Flow;
-use frames::{Enclosing, Target};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use state::{Findings, Later, Local, State, Status, merge};
 use std::collections::{BTreeMap, BTreeSet};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Ident, Lifetime, Pat, Type};
+use targets::{Enclosing, Target};
 
 /// As many as the runtime's `Locals` takes in one tuple.
 const WIDEST_TUPLE: usize = 12;
