@@ -46,7 +46,23 @@ fn run_first_example(name: &str, dependency: &str) {
 #[test]
 #[ignore = "needs git"]
 fn a_project_works_from_a_git_url() {
-    run_first_example("from_git", &format!("cps-runtime = {{ git = \"file://{ROOT}\" }}"));
+    // The checkout may be shallow, or have changes, so its files go into a repository of their own.
+    let repository = format!("{}/repository.git", env!("CARGO_TARGET_TMPDIR"));
+    stdout(Command::new("git").args(["init", "--bare", &repository]));
+    for step in [&["add", "--all"][..], &["commit", "--allow-empty", "--message=Test"]] {
+        let settings = [
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.com",
+            "--git-dir",
+            &repository,
+            "--work-tree",
+            ROOT,
+        ];
+        stdout(Command::new("git").current_dir(ROOT).args(settings).args(step));
+    }
+    run_first_example("from_git", &format!("cps-runtime = {{ git = \"file://{repository}\" }}"));
 }
 
 #[test]
