@@ -7,7 +7,7 @@ use crate::desugar::{called, passed_mut};
 use crate::program::{Program, RegionId, RegionKind, SiteKind};
 use crate::signature::closure_inputs;
 use crate::syntax::macros::{self, Kind};
-use crate::syntax::marks::{Mark, attributes_mut};
+use crate::syntax::marks::Mark;
 use crate::syntax::template::template;
 use crate::syntax::{generated, start_of, take};
 use proc_macro2::Span;
@@ -32,7 +32,7 @@ pub fn pass(program: &mut Program, function: RegionId, call: &mut Expr) {
         let (span, site) = (start_of(passed), program.shifting_site(passed));
         let (capture, body) = match passed {
             Expr::Path(_) if site.is_some_and(|site| site.kind == SiteKind::Parameter) => {
-                attributes_mut(passed).into_iter().for_each(|marks| Mark::Site.clear(marks));
+                Mark::Site.take(passed);
                 continue;
             }
             Expr::Path(_) => {

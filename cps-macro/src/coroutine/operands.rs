@@ -11,10 +11,10 @@ use crate::program::{Program, RegionId, SiteKind};
 use crate::resolve::evidence::Ty;
 use crate::syntax::marks::{variable, variables_used};
 use crate::syntax::template::{Piece, fill, template};
-use crate::syntax::{bare, bare_mut, contains, generated, is_place, place_root, start_of, take};
+use crate::syntax::{bare, bare_mut, contains, generated, input_type, is_place, place_root, start_of, take};
 use proc_macro2::{Delimiter, Group, Span};
 use quote::{format_ident, quote_spanned};
-use syn::{BinOp, Expr, FnArg};
+use syn::{BinOp, Expr};
 
 /// The operands of `expr` that drop their own temporaries in every edition.
 pub fn terminating(expr: &mut Expr) -> Vec<&mut Expr> {
@@ -34,11 +34,7 @@ pub fn mend(program: &Program, function: RegionId, call: &mut Expr, tail_of: Opt
     }
     let (span, callee) = (start_of(call), program.callee(call));
     let declared: Vec<Ty> = callee.map_or(Vec::new(), |callee| {
-        let read = |input: &FnArg| match input {
-            FnArg::Receiver(receiver) => program.read_type(&receiver.ty, callee),
-            FnArg::Typed(typed) => program.read_type(&typed.ty, callee),
-        };
-        callee.signature.inputs.iter().map(read).collect()
+        callee.signature.inputs.iter().map(|input| program.read_type(input_type(input), callee)).collect()
     });
     let (has_receiver, mut operands): (_, Vec<&mut Expr>) = match call {
         Expr::Call(call) => (false, call.args.iter_mut().collect()),
@@ -55,7 +51,7 @@ pub fn mend(program: &Program, function: RegionId, call: &mut Expr, tail_of: Opt
     let is_owned = |at: usize, operand: &Expr| match &types[at] {
         _ if matches!(bare(operand), Expr::Closure(_)) || is_constant(operand) => false,
         Ty::Unknown | Ty::Like(_) => !is_place(operand),
-        ty => !ty.has_no_drop() && !ty.is_plain_data(),
+        ty => ty.may_show_its_drop(),
     };
     let Some(last) = operands.iter().rposition(|operand| may_leave(operand)) else { return };
     let Some(first) = (0..last).find(|&at| is_owned(at, operands[at])) else { return };

@@ -4,7 +4,7 @@ use crate::program::{Facts, Outer, OwnerKind, Program, Region, RegionId, RegionK
 use crate::resolve::evidence::Ty;
 use crate::resolve::origins::{Origin, Reach};
 use crate::signature::closure_inputs;
-use crate::syntax::{bare_type, mentions, name_of};
+use crate::syntax::{bare_type, input_type, mentions, name_of};
 use std::collections::BTreeSet;
 use syn::{FnArg, Type};
 
@@ -21,14 +21,7 @@ impl Facts {
 
 /// Only a reference has contents that can outlive it.
 fn reach_of(input: &FnArg, reach: Reach) -> Reach {
-    if matches!(bare_type(type_of(input)), Type::Reference(_)) { reach } else { Reach::Whole }
-}
-
-fn type_of(input: &FnArg) -> &Type {
-    match input {
-        FnArg::Receiver(receiver) => &receiver.ty,
-        FnArg::Typed(typed) => &typed.ty,
-    }
+    if matches!(bare_type(input_type(input)), Type::Reference(_)) { reach } else { Reach::Whole }
 }
 
 /// Adds the parameters of `function` whose values may reach a handler through `site`.
@@ -107,7 +100,7 @@ pub fn named(program: &Program, id: RegionId, facts: &mut Facts) {
     for (at, input) in function.signature.inputs.iter().enumerate().filter(|&(at, _)| closures[at].is_none()) {
         if names.iter().any(|name| mentions(input, name)) {
             let is_whole =
-                matches!(type_of(input), Type::Reference(it) if lifetime.is_some() && it.lifetime == lifetime);
+                matches!(input_type(input), Type::Reference(it) if lifetime.is_some() && it.lifetime == lifetime);
             facts.add_outer_parameter(at, reach_of(input, if is_whole { Reach::Whole } else { Reach::Contents }));
         }
     }

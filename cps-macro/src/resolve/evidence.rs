@@ -62,6 +62,10 @@ impl Ty {
         }
     }
 
+    pub fn may_show_its_drop(&self) -> bool {
+        !self.has_no_drop() && !self.is_plain_data()
+    }
+
     fn is_collection(&self) -> bool {
         matches!(self.without_references(), Self::Named(name, _) if habits::is_container(name) && name != "Box")
     }

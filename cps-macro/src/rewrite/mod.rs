@@ -120,9 +120,8 @@ impl VisitMut for Writer<'_> {
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        if Mark::DroppedEarly.of(expr).is_some() {
+        if Mark::DroppedEarly.take(expr).is_some() {
             let span = crate::syntax::start_of(expr);
-            crate::syntax::marks::attributes_mut(expr).into_iter().for_each(|marks| Mark::DroppedEarly.clear(marks));
             *expr = crate::closures::dropped_early(crate::syntax::take(expr), span);
         }
         let kind = macros::kind(expr);

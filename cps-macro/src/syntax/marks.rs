@@ -82,6 +82,13 @@ impl Mark {
         })
     }
 
+    /// Takes this mark off an expression, and returns its number.
+    pub fn take(self, expr: &mut Expr) -> Option<usize> {
+        let number = self.of(expr)?;
+        self.clear(attributes_mut(expr)?);
+        Some(number)
+    }
+
     pub fn put(self, expr: &mut Expr, number: usize) {
         if let Some(attributes) = attributes_mut(expr) {
             self.set(attributes, number);

@@ -77,6 +77,13 @@ pub fn bare_type(ty: &Type) -> &Type {
     }
 }
 
+pub fn input_type(input: &syn::FnArg) -> &Type {
+    match input {
+        syn::FnArg::Receiver(receiver) => &receiver.ty,
+        syn::FnArg::Typed(typed) => &typed.ty,
+    }
+}
+
 /// Moves an expression out, to be replaced.
 pub fn take(expr: &mut Expr) -> Expr {
     std::mem::replace(expr, Expr::PLACEHOLDER)

@@ -203,7 +203,7 @@ impl Driver {
     pub unsafe fn expect_top(self, floor: Frame) {
         // SAFETY: both are frames of the driver's stack.
         if unsafe { self.stack().top.past_links() != floor.past_links() } {
-            super::abort("a shift was dropped on its way to its reset");
+            super::abort(super::DROPPED_SHIFT);
         }
     }
 }

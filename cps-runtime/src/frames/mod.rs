@@ -30,6 +30,8 @@ pub mod lanes {
     lanes!(a b c d e f g h i j k l m n o p);
 }
 
+const DROPPED_SHIFT: &str = "a shift was dropped on its way to its reset";
+
 /// A panic cannot leave an `extern "C"` function, so this ends the process, with or without `std`.
 #[cold]
 #[expect(improper_ctypes_definitions, reason = "only Rust calls it")]

@@ -190,7 +190,7 @@ impl<A, B, M: Mode> Drop for Wait<'_, '_, '_, A, B, M> {
             // SAFETY: this value is inside the frame.
             if unsafe { (&raw mut (*self.task.control()).state).replace(State::Closed) } == State::Waiting {
                 // The callee may be running, on what it borrows from here.
-                super::abort("a shift was dropped on its way to its reset");
+                super::abort(super::DROPPED_SHIFT);
             }
         }
     }

@@ -5,7 +5,6 @@ use crate::closures::ir::{Block, Statement, Value};
 use crate::closures::uses::{Role, Usage, is_temporary, operands, usage};
 use crate::emit::runtime;
 use crate::program::{Program, RegionId};
-use crate::resolve::evidence::Ty;
 use crate::syntax::marks::{Mark, clear_all, variable, variables_bound};
 use crate::syntax::template::template;
 use crate::syntax::{bare, bare_mut, generated, last_name, start_of, take};
@@ -21,7 +20,7 @@ impl Lowerer<'_> {
         let declared =
             stmts.iter().filter_map(|stmt| if let Stmt::Local(local) = stmt { Some(&local.pat) } else { None });
         let mut locals = declared.flat_map(variables_bound);
-        if locals.any(|id| shows_its_drop(&self.program.variables[id].ty)) {
+        if locals.any(|id| self.program.variables[id].ty.may_show_its_drop()) {
             self.check_temporaries(tail, Role::Value);
         }
     }
@@ -32,7 +31,7 @@ impl Lowerer<'_> {
             return;
         }
         let ty = self.program.type_of(expr, &self.program.functions[self.function]);
-        let is_checked = role == Role::Place && is_temporary(expr) && shows_its_drop(&ty);
+        let is_checked = role == Role::Place && is_temporary(expr) && ty.may_show_its_drop();
         let takes_receiver = crate::closures::uses::takes_receiver(self.program, self.function, expr);
         for (at, (operand, role)) in operands(expr).into_iter().enumerate() {
             self.check_temporaries(operand, if at == 0 && takes_receiver { Role::Value } else { role });
@@ -59,10 +58,6 @@ pub fn dropped_early(temporary: Expr, span: Span) -> Expr {
         #[allow(boxed_slice_into_iter)]
         return #runtime::edition(#runtime::boxed_slice().#into_iter());
     }))
-}
-
-fn shows_its_drop(ty: &Ty) -> bool {
-    !ty.has_no_drop() && !ty.is_plain_data()
 }
 
 /// A pattern that names every field is taken to move them, but a type with a destructor only has them copied.
@@ -111,7 +106,7 @@ impl Destructurings<'_> {
         let id = variable(scrutinee).filter(|_| usage(bare(scrutinee)) == Some(Usage::Move))?;
         let mut unseen = Unseen { checks: self, is_found: false };
         patterns.iter().for_each(|pattern| unseen.visit_pat(pattern));
-        if !unseen.is_found || !shows_its_drop(&self.program.variables[id].ty) {
+        if !unseen.is_found || !self.program.variables[id].ty.may_show_its_drop() {
             return None;
         }
         let (span, runtime, mut whole) = (start_of(scrutinee), runtime(start_of(scrutinee)), scrutinee.clone());

@@ -8,7 +8,7 @@ use crate::program::{SiteKind, VariableId};
 use crate::resolve::evidence::{Ty, is_compound_assignment};
 use crate::signature::{closure_inputs, without_generics};
 use crate::syntax::macros::{self, Kind};
-use crate::syntax::marks::{Mark, attributes_mut, variable};
+use crate::syntax::marks::{Mark, variable};
 use crate::syntax::template::template;
 use crate::syntax::{bare, bare_mut, contains, is_place, last_name, place_root, search, start_of, take};
 use syn::{BinOp, Expr, Pat};
@@ -296,8 +296,7 @@ impl Lowerer<'_> {
         }
         let temporary = self.temporary_for(&expr);
         self.temporaries.pop();
-        let is_checked = Mark::DroppedEarly.of(bare(&expr)).is_some();
-        attributes_mut(bare_mut(&mut expr)).into_iter().for_each(|marks| Mark::DroppedEarly.clear(marks));
+        let is_checked = Mark::DroppedEarly.take(bare_mut(&mut expr)).is_some();
         let value = self.value(expr, false);
         self.bind(temporary, value);
         if is_checked {
