@@ -1,10 +1,10 @@
 //! The runtime's names, and the pieces of generated code that more than one pass needs.
 
-use crate::program::{Mode, Program, RegionId, SiteKind};
+use crate::program::{Mode, Program, RegionId, SiteId, SiteKind};
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, clear_all};
 use crate::syntax::template::template;
-use crate::syntax::{bare_mut, expanded, generated, start_of, take};
+use crate::syntax::{bare_mut, expanded, generated, is_deferred, search, start_of};
 use proc_macro_crate::FoundCrate;
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote_spanned};
@@ -70,19 +70,23 @@ pub fn mode(mode: Mode, span: Span) -> TokenStream {
 /// Makes a shifting call into a plain one that is passed `context`, and returns a step.
 pub fn call(program: &Program, mut call: Expr, context: Expr) -> Expr {
     let span = start_of(&call);
-    let ends_reset = program.shifting_site(&call).is_some_and(|site| site.ends_reset);
-    if let (Some(kind @ (Kind::Shift | Kind::Escape)), Expr::Call(shift)) = (macros::kind(&call), &mut call) {
-        let escape = if ends_reset { "escape_last" } else { "escape" };
-        let (runtime, name) = (runtime(span), if kind == Kind::Shift { "shift" } else { escape });
-        let name = Ident::new(name, generated(span));
+    let id = Mark::Site.of(&call);
+    if let (Some(kind), Expr::Call(shift)) = (macros::kind(&call), &mut call) {
+        let id = id.expect("it shifts");
+        let (path, mode) = operation(program, id, kind);
+        let mut arguments: Vec<Expr> = std::mem::take(&mut shift.args).into_iter().collect();
+        // The tag goes first, so that the handler knows the answer type.
+        if kind != Kind::Operator {
+            arguments.reverse();
+        }
         // The user's macro makes the path, so that its import is used.
-        let function = expanded::call(&macros::original(shift).path, quote_spanned!(generated(span)=> #runtime::#name));
+        let function = expanded::call(&macros::original(shift).path, path);
         let mut attrs = std::mem::take(&mut shift.attrs);
         clear_all(&mut attrs);
         // With the user's span on both pairs of parentheses, the continuation knows the user's line.
         let (paren_token, expr) = (syn::token::Paren(span), Box::new(Expr::Verbatim(function)));
         let func = Box::new(Expr::Paren(syn::ExprParen { attrs: Vec::new(), paren_token, expr }));
-        let args = [take(&mut shift.args[0]), context].into_iter().collect();
+        let args = arguments.into_iter().chain(mode).chain([context]).collect();
         return Expr::Call(syn::ExprCall { attrs, func, paren_token, args });
     }
     let site = program.shifting_site(&call).filter(|site| site.kind == SiteKind::Call);
@@ -113,6 +117,42 @@ pub fn call(program: &Program, mut call: Expr, context: Expr) -> Expr {
     Mark::Site.clear(attributes);
     arguments.push(context);
     call
+}
+
+/// The runtime's function for a shift or an operator, and the mode if it takes one.
+fn operation(program: &Program, id: SiteId, kind: Kind) -> (TokenStream, Option<Expr>) {
+    let site = &program.sites[id];
+    let (span, needs) = (site.span, program.mode_of(site));
+    let name = match (site.operation, kind) {
+        ("", Kind::Shift) if site.facts.changes_answer => "shift_changing",
+        ("", Kind::Shift) => "shift",
+        ("", _) if site.ends_reset => "answer_last",
+        ("", _) => "answer",
+        ("prompt", _) if needs.unknown => "prompt_within",
+        (name, _) => name,
+    };
+    let has_body = kind == Kind::Operator && site.body.is_some();
+    let module = if has_body { lane(program, site.region, id, span) } else { runtime(span) };
+    let mode = (has_body || name.starts_with("resume")).then(|| Expr::Verbatim(mode(needs, span)));
+    let name = Ident::new(name, generated(span));
+    (quote_spanned!(generated(span)=> #module::#name), mode)
+}
+
+/// `&cx`, for a handler that runs in place.
+pub fn context(span: Span) -> Expr {
+    let mut cx = template!(span, [] => cx);
+    Mark::Context.put(&mut cx, 0);
+    template!(span, [cx] => &_0)
+}
+
+/// Whether code names [`context`] outside its closures.
+pub fn names_context(code: &Expr) -> bool {
+    let mut found = false;
+    search(code, |expr| {
+        found |= Mark::Context.of(expr).is_some();
+        !is_deferred(expr)
+    });
+    found
 }
 
 pub fn twin_name(name: &Ident) -> Ident {

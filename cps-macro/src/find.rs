@@ -2,12 +2,26 @@
 
 use crate::program::{OwnerKind, Program, RegionId, RegionKind, SiteId, SiteKind};
 use crate::resolve::habits;
-use crate::syntax::{last_name, name_of, refusal};
-use proc_macro2::Span;
+use crate::syntax::{last_name, name_of, operators, refusal};
+use proc_macro2::{Span, TokenStream};
+use syn::parse::Parser;
+use syn::punctuated::Punctuated;
+use syn::{Expr, Token};
 
-pub fn no_reset() -> syn::Error {
-    let help = "wrap the expression in `reset!(…)`, or move it to a `#[cps]` function and call that inside one";
-    refusal(Span::call_site(), "this `shift!` has no enclosing `reset!`", help)
+/// The error of an operator that no attribute or `reset!` has rewritten.
+pub fn no_reset(name: &str, input: TokenStream) -> syn::Error {
+    let arguments = Punctuated::<Expr, Token![,]>::parse_terminated.parse2(input);
+    match arguments.map(|arguments| operators::arguments(name, arguments.into_iter().collect())) {
+        Err(error) => error,
+        Ok(None) => {
+            let help = format!("write {}", operators::usage(name));
+            refusal(Span::call_site(), format!("`{name}!` does not take these arguments"), &help)
+        }
+        Ok(Some(_)) => {
+            let help = "wrap the expression in `reset!(…)`, or move it to a `#[cps]` function and call that inside one";
+            refusal(Span::call_site(), format!("this `{name}!` has no enclosing `reset!`"), help)
+        }
+    }
 }
 
 pub fn under_macro(span: Span, name: &str) -> syn::Error {
@@ -23,7 +37,7 @@ pub fn shifts(program: &mut Program) {
     forget_unused_twins(program);
     for region in 0..program.regions.len() {
         let function = program.regions[region].function;
-        if matches!(program.regions[region].kind, RegionKind::Reset | RegionKind::ShiftingClosure)
+        if matches!(program.regions[region].kind, RegionKind::Reset | RegionKind::Prompt | RegionKind::ShiftingClosure)
             && is_used(program, function)
         {
             program.functions[function].has_reset = true;
@@ -68,7 +82,8 @@ impl Search<'_> {
     }
 
     fn spread_from_seeds(&mut self) {
-        let is_seed = |kind| matches!(kind, SiteKind::Shift | SiteKind::Marked | SiteKind::Parameter);
+        let is_seed =
+            |kind| matches!(kind, SiteKind::Shift | SiteKind::Operator | SiteKind::Marked | SiteKind::Parameter);
         let mut seeds: Vec<SiteId> =
             (0..self.program.sites.len()).filter(|&site| is_seed(self.program.sites[site].kind)).collect();
         for id in 0..self.program.functions.len() {
@@ -171,6 +186,10 @@ fn check(program: &Program, id: RegionId) -> Option<syn::Error> {
         );
         return Some(refusal(span, problem, "use a loop instead of the closure, or put a `reset!` inside it"));
     }
+    if region.kind == RegionKind::Thunk {
+        let problem = format!("this shifts, and a `before`, an `after` or a clean-up may not{}", chain(program, first));
+        return Some(refusal(span, problem, "move it into the body, or put a `reset!` around it"));
+    }
     let (why, name) = (why_not(program, id)?, &program.functions[id].signature.ident);
     Some(refusal(span, format!("`{name}` shifts, but {why}{}", chain(program, first)), "wrap this in `reset!(…)`"))
 }
@@ -203,7 +222,7 @@ fn chain(program: &Program, start: SiteId) -> String {
     let mut seen = vec![false; program.regions.len()];
     while let Some((site, path)) = paths.pop_front() {
         let site = &program.sites[site];
-        if matches!(site.kind, SiteKind::Shift | SiteKind::Marked) {
+        if matches!(site.kind, SiteKind::Shift | SiteKind::Operator | SiteKind::Marked) {
             return if path.is_empty() {
                 String::new()
             } else {

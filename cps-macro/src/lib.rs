@@ -77,12 +77,97 @@ pub fn shifting(input: TokenStream) -> TokenStream {
 /// | `shift!(\|k\| handler)` | `k` is the continuation, and `k(x)` resumes it with `x` as the value of the shift. |
 /// | `shift!(\|k: Cont<A, B>\| -> C { … })` | The shift yields `A`, `k` returns `B`, and the reset returns `C`. |
 /// | `shift!(name)` | The handler is a function. |
+/// | `shift!(tag, \|k\| handler)` | Captures up to the tag's [`prompt!`]. `k(x)` is a shifting call, so outer tags stay in reach. |
 ///
 /// A handler takes the locals that it names as a `move` closure does, and may borrow only what lies outside the reset.
 /// One that ignores `k`, or only calls it last, may read any local and allocates nothing.
 #[proc_macro]
 pub fn shift(input: TokenStream) -> TokenStream {
-    expanded::contents(input.into()).unwrap_or_else(|| find::no_reset().into_compile_error()).into()
+    operator("shift", input)
+}
+
+/// Delimits a body, and gives it a `Tag` that shifts can name: `prompt!(|tag| body)`.
+///
+/// The body's type is its answer type throughout. Shifts to outer tags pass through it, and shifts without a tag stop
+/// at it, as do `return` and `?`. It shifts, so it goes under a [`reset!`].
+#[proc_macro]
+pub fn prompt(input: TokenStream) -> TokenStream {
+    operator("prompt", input)
+}
+
+/// As a tagged [`shift!`], but `k` has no prompt of its own: `control!(tag, |k| handler)`.
+///
+/// So a later shift to the tag also captures the code that called `k`.
+#[proc_macro]
+pub fn control(input: TokenStream) -> TokenStream {
+    operator("control", input)
+}
+
+/// Leaves a tag's [`prompt!`] or [`escape!`] with a value: `abort!(tag, value)`. Its type is `!`.
+#[proc_macro]
+pub fn abort(input: TokenStream) -> TokenStream {
+    operator("abort", input)
+}
+
+/// A prompt that only [`abort!`] can reach: `escape!(|tag| body)`.
+///
+/// It allocates nothing, and if the tag is unused it is just its body. Other shifts pass through it.
+#[proc_macro]
+pub fn escape(input: TokenStream) -> TokenStream {
+    operator("escape", input)
+}
+
+/// Copies the continuation without leaving it, and goes on with a value: `capture!(|k| value)`.
+///
+/// `k` is a `Cont` or a `SendCont` up to the nearest prompt or reset; with `capture!(tag, |k| value)`, up to the tag's
+/// prompt. `k(x)` is a shifting call.
+#[proc_macro]
+pub fn capture(input: TokenStream) -> TokenStream {
+    operator("capture", input)
+}
+
+/// Runs `before` on every way into a body, and `after` on every way out: `wind!(before, body, after)`.
+///
+/// A shift leaves the body before its handler runs, and a resumption enters it again. Dropping a continuation does
+/// neither. `before` and `after` may not shift.
+#[proc_macro]
+pub fn wind(input: TokenStream) -> TokenStream {
+    operator("wind", input)
+}
+
+/// Runs `cleanup` once, when the body has been left and no continuation can enter it again: `finally!(body, cleanup)`.
+#[proc_macro]
+pub fn finally(input: TokenStream) -> TokenStream {
+    operator("finally", input)
+}
+
+/// What `std::panic::catch_unwind` is to plain code: `catch_panic!(body)` gives a `std::thread::Result`.
+///
+/// It goes with the body into each continuation. The handler of a shift that leaves the body is outside it.
+#[proc_macro]
+pub fn catch_panic(input: TokenStream) -> TokenStream {
+    operator("catch_panic", input)
+}
+
+/// Resumes a continuation inside this computation, so that outer tags stay in reach: `resume!(k, value)`.
+///
+/// `k` is any continuation, or a reference to a multi-shot one.
+#[proc_macro]
+pub fn resume(input: TokenStream) -> TokenStream {
+    operator("resume", input)
+}
+
+/// Drops the rest of the computation, up to the nearest prompt or reset, and resumes `k` in its place: `jump!(k, value)`.
+///
+/// Its type is `!`. A loop of jumps runs in constant memory.
+#[proc_macro]
+pub fn jump(input: TokenStream) -> TokenStream {
+    operator("jump", input)
+}
+
+fn operator(name: &str, input: TokenStream) -> TokenStream {
+    let input = TokenStream2::from(input);
+    expanded::contents(input.clone()).unwrap_or_else(|| find::no_reset(name, input).into_compile_error()).into()
 }
 
 fn attribute(arguments: TokenStream2, item: TokenStream2) -> TokenStream2 {

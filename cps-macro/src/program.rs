@@ -77,12 +77,26 @@ pub struct Region {
     pub first_variable: VariableId,
     pub kind: RegionKind,
     pub function: RegionId,
+    /// The region that it is written in.
+    pub parent: Option<RegionId>,
+    /// The operator whose body it is, or the tagged shift whose handler.
+    pub owner: Option<SiteId>,
     /// In the order of evaluation.
     pub sites: Vec<SiteId>,
     pub shifts: bool,
     pub facts: Facts,
     /// For a reset, what its surroundings and its body say of the answer types.
     pub expected: Answers,
+    pub surroundings: Surroundings,
+}
+
+/// What is known of the prompts that a region runs in. It is `unknown` if callers out of sight may have more.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Surroundings {
+    /// The shifts that pass through them.
+    pub crossing: Mode,
+    /// All shifts in them.
+    pub inside: Mode,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -90,8 +104,14 @@ pub enum RegionKind {
     Function,
     /// Also a handler, which has a reset of its own.
     Reset,
+    /// The body of a `prompt!`, or a tagged handler. It starts on an empty stack, and has one answer type.
+    Prompt,
+    /// The body of an `escape!`, a `wind!` or a `catch_panic!`. What it does counts for the region around it.
+    Enclosed,
     /// A closure or `async` block that nothing can rewrite.
     PlainClosure,
+    /// The `before` or `after` of a `wind!`, or a clean-up.
+    Thunk,
     /// A closure whose callers can be rewritten. What it does counts for the region around it.
     Closure,
     /// The closure of a `shifting!`, which takes a task whatever it does.
@@ -112,15 +132,33 @@ pub struct Site {
     pub shifts: bool,
     /// It is an escape that is all of its reset's value, so nothing else says what it yields.
     pub ends_reset: bool,
-    /// For `shift!(name)`, the function.
+    /// For `shift!(name)`, the function. For `k(x)`, the region that `k` is given to.
     pub handler: Option<RegionId>,
+    /// The region of a prompt's body, or of a tagged handler.
+    pub body: Option<RegionId>,
+    /// For `k(x)`, what `k` is.
+    pub continuation: Continuation,
+    /// What a tagged shift's tag may come from.
+    pub tag: Vec<Origin>,
+    /// The runtime's function for an operator or a tagged shift.
+    pub operation: &'static str,
     /// For a `shift!`, what its handler says.
     pub facts: Facts,
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct Continuation {
+    pub mode: Mode,
+    /// It has no prompt of its own.
+    pub is_open: bool,
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum SiteKind {
+    /// What stops at the nearest reset or prompt: `shift!` and `capture!` without a tag, and `jump!`.
     Shift,
+    /// Any other operator, and `k(x)` where that shifts.
+    Operator,
     /// A call of functions in sight.
     Call,
     /// A call with `.cps()`.
@@ -155,6 +193,20 @@ pub struct Facts {
     pub changes_answer: bool,
     /// A chain of calls can come back to this function.
     pub may_recur: bool,
+    /// What the shifts to each tag need. There, what must outlive the continuation must outlive the tag.
+    pub tags: BTreeMap<TagSource, Facts>,
+    /// For a tag: a continuation may be part of its answer.
+    pub answers_with_continuation: bool,
+}
+
+/// Where a tag comes from.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TagSource {
+    /// It is the parameter at this position, or is in it.
+    Parameter(usize),
+    /// The `prompt!` or `escape!` with this body; or what is in a continuation that this region is given.
+    Prompt(RegionId),
+    Unknown,
 }
 
 /// In these types, the continuation's lifetime is always spelled [`crate::emit::outer_lifetime`].
@@ -201,6 +253,10 @@ impl Mode {
         }
     }
 
+    pub fn known(self) -> Self {
+        Self { unknown: false, ..self }
+    }
+
     pub fn may_clone(self) -> bool {
         self.clones || self.unknown
     }
@@ -224,6 +280,10 @@ pub struct Variable {
     pub closure: Option<RegionId>,
     /// It is a twin's closure parameter.
     pub is_shifting_parameter: bool,
+    /// It is the tag of the `prompt!` or `escape!` with this body.
+    pub tag_of: Option<RegionId>,
+    /// It is the `k` that this region is given, and calling it shifts.
+    pub continuation_of: Option<RegionId>,
 }
 
 impl Variable {
@@ -239,6 +299,8 @@ impl Variable {
             made_from: Vec::new(),
             closure: None,
             is_shifting_parameter: false,
+            tag_of: None,
+            continuation_of: None,
         }
     }
 }
@@ -250,12 +312,25 @@ impl Program {
             first_variable: self.variables.len(),
             kind,
             function,
+            parent: None,
+            owner: None,
+            surroundings: Surroundings::default(),
             sites: Vec::new(),
             shifts: false,
             facts,
             expected,
         });
         self.regions.len() - 1
+    }
+
+    /// The runtime's function that runs a region.
+    pub fn operation_of(&self, region: RegionId) -> &'static str {
+        self.regions[region].owner.map_or("", |site| self.sites[site].operation)
+    }
+
+    /// A region, and those that it is written in.
+    pub fn enclosing(&self, region: RegionId) -> impl Iterator<Item = RegionId> {
+        std::iter::successors(Some(region), |&region| self.regions[region].parent)
     }
 
     pub fn add_site(&mut self, kind: SiteKind, span: Span, region: RegionId, callees: Vec<RegionId>) -> SiteId {
@@ -271,6 +346,10 @@ impl Program {
             shifts: false,
             ends_reset: false,
             handler: None,
+            body: None,
+            continuation: Continuation::default(),
+            tag: Vec::new(),
+            operation: "",
             facts,
         });
         self.regions[region].sites.push(self.sites.len() - 1);

@@ -43,22 +43,31 @@ mod frames;
 mod support;
 
 pub use closure::{ShiftingFn, ShiftingFnMut, ShiftingFnOnce};
-pub use cps_macro::{cps, reset, shift, shifting};
+#[cfg(feature = "std")]
+pub use cps_macro::catch_panic;
+pub use cps_macro::{
+    abort, capture, control, cps, escape, finally, jump, prompt, reset, resume, shift, shifting, wind,
+};
 pub use frames::cont::{Cont, OnceCont, SendCont, SendOnceCont};
+pub use frames::prompt::{Outside, Tag};
 
 /// What generated code needs. All of it is safe to call, and none of it is stable.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::closure::Shifting;
-    pub use crate::frames::context::{EnclosingReset, Step, escape, escape_last, reset, ret, shift};
+    pub use crate::frames::cont::Abandoned;
+    pub use crate::frames::context::{EnclosingReset, Step, ret};
     pub use crate::frames::lanes::*;
     pub use crate::frames::locals::And;
     pub use crate::frames::mode::{Escape, Inferred, Multi, Once, SendMulti, SendOnce};
+    pub use crate::frames::shifts::*;
+    pub use crate::frames::tagged::*;
     pub use crate::frames::task::{Scope, Task};
     pub use crate::support::adaptors::*;
     pub use crate::support::checks::*;
     pub use crate::support::end::then_end;
     pub use crate::support::exits::*;
+    pub use crate::support::finally::*;
     pub use crate::support::locals::{Moved, Reborrow, Slot, Within};
     pub use crate::support::operands::{Held, Raises};
     pub use alloc::{string::String, vec::Vec};
@@ -66,6 +75,7 @@ pub mod __private {
     pub use core::convert::{Infallible, identity};
     pub use core::future::pending;
     pub use core::iter::{IntoIterator, Iterator};
+    pub use core::marker::PhantomData;
     pub use core::mem::drop;
     pub use core::ops::ControlFlow::{Break, Continue};
     pub use core::option::Option::{None, Some};

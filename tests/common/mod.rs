@@ -7,6 +7,15 @@ use std::process::{Command, Output};
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
+/// For `cargo --config`: runs programs under valgrind, which fails on any error or leak.
+pub const VALGRIND: &str = "target.'cfg(all())'.runner = \
+    'valgrind --quiet --error-exitcode=1 --leak-check=full --errors-for-leak-kinds=definite,indirect'";
+
+/// A number from the environment.
+pub fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().expect("it is a number"))
+}
+
 pub fn cargo(directory: impl AsRef<Path>) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(directory);

@@ -7,7 +7,7 @@
 mod common;
 mod generator;
 
-use common::Package;
+use common::{Package, setting};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
@@ -112,7 +112,6 @@ fn check(package: &Package, seeds: &[u64]) -> BTreeMap<(u64, &'static str), Stri
 
 #[test]
 fn random_programs_behave_as_plain_rust_does() {
-    let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let (first, count) = (setting("RANDOM_SEED", 0), setting("RANDOM_PROGRAMS", 40));
     let package =
         Package::new(&format!("random{first}"), &std::env::var("RANDOM_EDITION").unwrap_or("2024".into()), "");

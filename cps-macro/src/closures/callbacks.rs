@@ -3,16 +3,16 @@
 //! `twice(|x| body)` becomes `twice(|argument, _, cx| reset!({ let x = argument; body }))`, where that reset stands for
 //! the closure's region, and is written out as a step on `cx`.
 
+use crate::desugar::operators::{step, with_inputs};
 use crate::desugar::{called, passed_mut};
 use crate::program::{Program, RegionId, RegionKind, SiteKind};
 use crate::signature::closure_inputs;
-use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::Mark;
 use crate::syntax::template::template;
-use crate::syntax::{generated, start_of, take};
+use crate::syntax::{start_of, take};
 use proc_macro2::Span;
 use quote::format_ident;
-use syn::{Expr, Ident, ReturnType, Stmt};
+use syn::{Expr, Ident};
 
 /// Rewrites the closures that `call` passes, if it is a call of a multi-shot twin.
 pub fn pass(program: &mut Program, function: RegionId, call: &mut Expr) {
@@ -43,28 +43,6 @@ pub fn pass(program: &mut Program, function: RegionId, call: &mut Expr) {
         };
         let region = program.add_region(RegionKind::Closure, function);
         program.regions[region].facts.mode = mode;
-        let runtime = crate::emit::crate_name(span);
-        let mut step =
-            macros::opened(Kind::Reset, syn::parse_quote_spanned!(generated(span)=> ::#runtime::reset!()), [body]);
-        Mark::Region.put(&mut step, region);
-        *argument = template!(span, [step] => #capture |#(#names,)* _, cx| _0);
+        *argument = template!(span, [step(span, region, body)] => #capture |#(#names,)* _, cx| _0);
     }
-}
-
-/// A closure's body, after a `let` for each of its inputs.
-fn with_inputs(closure: &mut syn::ExprClosure, names: &[Ident]) -> Expr {
-    let (span, mut body) = (closure.or1_token.span, take(&mut closure.body));
-    if let ReturnType::Type(_, output) = &closure.output {
-        body = template!(span, [body] => { let result: #output = _0; result });
-    }
-    let Expr::Block(mut whole) = template!(span, [body] => { _0 }) else { unreachable!("it is a block") };
-    let lets = closure.inputs.iter().zip(names).map(|(input, name)| {
-        let mut local: Stmt = syn::parse_quote_spanned!(generated(span)=> let _ = #name;);
-        if let Stmt::Local(local) = &mut local {
-            local.pat = input.clone();
-        }
-        local
-    });
-    whole.block.stmts.splice(0..0, lets);
-    Expr::Block(whole)
 }

@@ -55,7 +55,7 @@ impl Check<'_> {
     }
 
     fn binds_copies(&self, pattern: &Pat) -> bool {
-        let has_ref = uses::Classifier { program: self.program, function: self.function }.shape(pattern).borrows;
+        let has_ref = uses::Classifier::new(self.program, self.function).shape(pattern).borrows;
         !has_ref && variables_bound(pattern).iter().all(|&id| self.program.variables[id].ty.is_copy())
     }
 
@@ -75,7 +75,7 @@ impl Check<'_> {
                 Expr::Try(_) | Expr::RawAddr(_) | Expr::Unsafe(_) => false,
                 _ => kind != Some(Kind::Unknown) && !is_deferred(expr),
             };
-            is_plain && !matches!(kind, Some(Kind::Shift | Kind::Escape))
+            is_plain && !matches!(kind, Some(Kind::Shift | Kind::Answer))
         });
         is_plain
     }
@@ -172,7 +172,7 @@ impl Check<'_> {
                 variable(left).is_some() && self.is_step(right, false)
             }
             Expr::Assign(it) => variable(&it.left).is_some() && self.is_step(&it.right, false),
-            _ if site.is_some_and(|site| site.kind == SiteKind::Shift) => true,
+            _ if matches!(macros::kind(expr), Some(Kind::Shift | Kind::Answer)) => true,
             _ if site.is_some_and(|site| site.kind != SiteKind::Call || !site.closures.is_empty()) => false,
             Expr::Call(_) if !matches!(macros::kind(expr), None | Some(Kind::Format)) => false,
             Expr::Call(_) | Expr::MethodCall(_) | Expr::Binary(_) | Expr::Unary(_) | Expr::Cast(_) => {

@@ -21,6 +21,7 @@ pub use evident::{is_evident, shifts_only_in_loops};
 pub use lower::dropped_early;
 pub use outer::passed_outer_variables;
 
+use crate::desugar::in_place::forget_winds;
 use crate::desugar::local_closures;
 use crate::program::{Program, RegionId, RegionKind};
 use crate::signature::Shifting;
@@ -46,6 +47,9 @@ pub fn prepare(program: &mut Program) {
                 fields::take_apart(self.0, function, &parameters, body);
                 local_closures::inline(self.0, function, body);
                 cfg::split_by_cfg(body);
+            }
+            if matches!(self.0.regions[region].kind, RegionKind::Reset | RegionKind::Prompt) {
+                forget_winds(body);
             }
         }
     }
@@ -87,7 +91,7 @@ pub fn reset(program: &mut Program, region: RegionId, body: &Expr) -> syn::Resul
         let mut block = lower::reset(program, region, body.clone())?;
         outer::adopt(program, function, body, &mut block);
         borrows::lend(program, function, &mut block);
-        if program.regions[region].kind == RegionKind::Reset {
+        if matches!(program.regions[region].kind, RegionKind::Reset | RegionKind::Prompt) {
             outer::share_end(program, region, body, &mut block);
         }
         locals::closures(program, region, &block, None)

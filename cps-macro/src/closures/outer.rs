@@ -2,7 +2,7 @@
 
 use super::ir::{Block, Part, Statement, Stretch, Value};
 use super::uses::{self, Usage};
-use crate::emit::runtime;
+use crate::emit::{names_context, runtime};
 use crate::program::{Program, RegionId, VariableId};
 use crate::resolve::evidence::Ty;
 use crate::syntax::marks::{variable, variables_free};
@@ -19,9 +19,8 @@ pub fn passed_outer_variables(program: &Program, function: RegionId, body: &Expr
                 || usage == Usage::Share && program.variables[id].ty == Ty::Primitive
         };
         let is_rewritten = contains(body, |expr| matches!(expr, Expr::Unary(it) if variable(&it.expr) == Some(id)));
-        let is_usable = !matches!(program.variables[id].ty, Ty::Mutable(_))
-            && !is_rewritten
-            && program.variables[id].ident != "self";
+        let is_usable =
+            !matches!(program.variables[id].ty, Ty::Mutable(_)) && !is_rewritten && name_in(body, id) != "self";
         is_usable && uses.iter().all(|&(used, usage)| used != id || is_value(usage))
     };
     variables_free(body).into_iter().filter(is_passed).map(|id| (id, name_in(body, id))).collect()
@@ -100,7 +99,12 @@ pub fn share_end(program: &Program, region: RegionId, body: &Expr, block: &mut B
     let mutates = block.parts().skip(last + 1).flat_map(Part::uses).any(|(id, usage)| {
         matches!(usage, Usage::Assign | Usage::Mutate | Usage::MaybeMutate) && outer.contains(&id) && !is_adopted(id)
     });
-    if mutates && mode.may_clone() && !mode.sends && Part::Value(&block.tail).mode(program).is_none() {
+    let mut needs_context = false;
+    for part in block.parts().skip(last + 1) {
+        part.walk(&mut |part| needs_context |= part.own_expressions().into_iter().any(names_context));
+    }
+    if mutates && !needs_context && mode.may_clone() && !mode.sends && Part::Value(&block.tail).mode(program).is_none()
+    {
         let statements = block.statements.drain(first..=last).collect();
         let inner = Box::new(Block { statements, tail: Value::Next });
         let stretch =

@@ -5,7 +5,8 @@ use crate::resolve::evidence::{Ty, is_comparison, is_compound_assignment};
 use crate::resolve::habits;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, variable, variables_free};
-use crate::syntax::{bare, bare_mut, is_capitalised, is_place, last_name, name_of, search};
+use crate::syntax::operators::Operator;
+use crate::syntax::{bare, bare_mut, contains, is_capitalised, is_place, last_name, name_of, search};
 use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Expr, Pat, UnOp};
 
@@ -46,13 +47,13 @@ pub fn marked_uses(expr: &Expr) -> Vec<(VariableId, Usage)> {
 /// The uses in an expression that has not been marked.
 pub fn summary(program: &Program, function: RegionId, expr: &Expr) -> Vec<(VariableId, Usage)> {
     let mut expr = expr.clone();
-    Classifier { program, function }.visit_expr_mut(&mut expr);
+    Classifier::new(program, function).visit_expr_mut(&mut expr);
     marked_uses(&expr)
 }
 
 /// The operands of `expr` that it may change where they lie, and what it evidently does with each.
 pub fn place_usages<'a>(program: &Program, function: RegionId, expr: &'a mut Expr) -> Vec<(&'a mut Expr, Usage)> {
-    let classifier = Classifier { program, function };
+    let classifier = Classifier::new(program, function);
     let by_patterns = |patterns: Vec<&Pat>| {
         if patterns.into_iter().any(|pattern| classifier.shape(pattern).mutates) { Mutate } else { Share }
     };
@@ -78,7 +79,7 @@ pub fn place_usages<'a>(program: &Program, function: RegionId, expr: &'a mut Exp
 /// Whether this is a call of a method that seems to take `self`.
 pub fn takes_receiver(program: &Program, function: RegionId, expr: &Expr) -> bool {
     let expr = bare(expr);
-    matches!(expr, Expr::MethodCall(call) if matches!(Classifier { program, function }.receiver_usage(expr, call), Move | GuessedMove))
+    matches!(expr, Expr::MethodCall(call) if matches!(Classifier::new(program, function).receiver_usage(expr, call), Move | GuessedMove))
 }
 
 /// Whether a `move` closure with this body would take fields of the variable, rather than all of it.
@@ -95,9 +96,15 @@ pub fn names_only_fields(body: &Expr, id: VariableId) -> bool {
 pub struct Classifier<'a> {
     pub program: &'a Program,
     pub function: RegionId,
+    /// Inside a body that is rewritten later, and classified again then.
+    is_nested: bool,
 }
 
-impl Classifier<'_> {
+impl<'a> Classifier<'a> {
+    pub fn new(program: &'a Program, function: RegionId) -> Self {
+        Self { program, function, is_nested: false }
+    }
+
     /// `is_part` says that the usage is of a field, an element or a target, not of the whole.
     fn place(&mut self, expr: &mut Expr, usage: Usage, is_part: bool) {
         let expr = bare_mut(expr);
@@ -268,6 +275,9 @@ impl VisitMut for Classifier<'_> {
         let kind = macros::kind(expr);
         let receiver = if let Expr::MethodCall(call) = &*expr { self.receiver_usage(expr, call) } else { Move };
         match (kind, &mut *expr) {
+            (Some(Kind::Reset), Expr::Call(reset)) => {
+                Classifier { is_nested: true, ..*self }.visit_expr_mut(&mut reset.args[0]);
+            }
             (Some(kind), Expr::Call(call)) => {
                 for (at, argument) in call.args.iter_mut().enumerate() {
                     let usage = match (kind, at) {
@@ -337,8 +347,11 @@ impl VisitMut for Classifier<'_> {
                         || usage == Read
                         || usage == Move && matches!(ty, Ty::Like(inner) if **inner == Ty::Primitive)
                 };
+                // A variable of an enclosing body may by now be a pointer, which does not live as long as its target.
+                let names_outer = contains(expr, |part| Mark::Renamed.of(part).is_some());
+                let can_copy = !free.is_empty() && !names_outer && uses.iter().all(is_read);
                 if let (true, Expr::Closure(closure)) =
-                    (!free.is_empty() && uses.iter().all(is_read) && !self.program.is_lone_reset, &mut *expr)
+                    (can_copy && !self.program.is_lone_reset && !self.is_nested, &mut *expr)
                 {
                     closure.capture = Some(Default::default());
                 }
@@ -392,8 +405,10 @@ pub fn operands(expr: &mut Expr) -> Vec<(&mut Expr, Role)> {
     fn after<'a>(place: &'a mut Expr, rest: impl IntoIterator<Item = &'a mut Expr>) -> Vec<(&'a mut Expr, Role)> {
         [(place, Role::Place)].into_iter().chain(values(rest)).collect()
     }
+    let takes_closures = Operator::of(expr).is_some_and(Operator::has_body);
     match (macros::kind(expr), expr) {
-        (Some(Kind::Shift | Kind::Escape | Kind::Reset | Kind::Unknown), _) => Vec::new(),
+        _ if takes_closures => Vec::new(),
+        (Some(Kind::Shift | Kind::Answer | Kind::Reset | Kind::Unknown), _) => Vec::new(),
         (Some(kind), Expr::Call(call)) => {
             let count = match kind {
                 Kind::Assert => 0,

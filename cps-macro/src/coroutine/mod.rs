@@ -213,6 +213,9 @@ impl VisitMut for Rewriter<'_> {
         if is_deferred(expr) {
             return;
         }
+        if Mark::Context.of(expr).is_some() {
+            *expr = template!(start_of(expr), [] => task);
+        }
         for operand in operands::terminating(expr) {
             operands::mend(self.program, self.function, operand, None);
         }

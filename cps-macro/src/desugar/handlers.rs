@@ -1,20 +1,24 @@
-//! Reads each `shift!`'s handler, and runs it in place if it only ignores its continuation or calls it last.
+//! Reads each `shift!`'s handler, and gives it the continuation that it needs, if it needs one.
 
 use super::Desugarer;
-use crate::closures::uses::has_temporary;
+use super::operators::{step, with_context};
+use super::resumes::{Callee, Resumes, shifting_resumes};
+use crate::closures::passed_outer_variables;
 use crate::emit::{runtime, taking};
 use crate::infer::handler::{Declared, declared_by_constructor, declared_by_function, declared_by_use, facts};
-use crate::program::{Mode, SiteId, VariableId};
-use crate::resolve::evidence::{Ty, is_compound_assignment};
+use crate::infer::tags::of_tagged_shift;
+use crate::program::{Continuation, Mode, RegionId, RegionKind, SiteId, VariableId};
+use crate::resolve::evidence::Ty;
 use crate::syntax::macros::{self, Kind};
-use crate::syntax::marks::{Mark, variable, variables_bound, variables_free, variables_used};
-use crate::syntax::template::template;
-use crate::syntax::{
-    bare, bare_mut, contains, expanded, generated, is_deferred, is_place, place_root, refusal, search, start_of, take,
+use crate::syntax::marks::{
+    Mark, attributes_mut, clear_all, variable, variables_bound, variables_free, variables_used,
 };
+use crate::syntax::operators::Operator;
+use crate::syntax::template::template;
+use crate::syntax::{bare, bare_mut, contains, generated, last_name, place_root, refusal, search, start_of, take};
 use proc_macro2::Span;
 use syn::visit_mut::{self, VisitMut};
-use syn::{BinOp, Expr, ExprClosure, Ident, Macro, Pat, Stmt, Type, parse_quote};
+use syn::{BinOp, Expr, ExprClosure, Ident, Macro, Pat, Type, parse_quote};
 
 /// Methods that may call their closure many times.
 const REPEATING: [&str; 12] = [
@@ -32,30 +36,47 @@ const REPEATING: [&str; 12] = [
     "find_map",
 ];
 
-/// Whether this is a shift that ignores its continuation, and does not say what it would yield.
+/// Whether this is an `abort!`, or a shift that ignores its continuation and does not say what it would yield.
 pub fn never_yields(expr: &Expr) -> bool {
-    let (Some(Kind::Shift), Expr::Call(call)) = (macros::kind(bare(expr)), bare(expr)) else { return false };
+    let (Some(Kind::Shift), Expr::Call(call)) = (macros::kind(bare(expr)), bare(expr)) else {
+        return Operator::of(bare(expr)) == Some(Operator::Abort);
+    };
     let Expr::Closure(handler) = bare(&call.args[0]) else { return false };
     let is_unused = |k: &Pat| !variables_bound(k).iter().any(|k| variables_used(&handler.body).contains(k));
     handler.inputs.first().is_some_and(|k| !matches!(k, Pat::Type(_)) && is_unused(k))
 }
 
+/// The type of a closure's one input, if it is written.
+pub fn annotation(closure: &ExprClosure) -> Option<Type> {
+    if let Some(Pat::Type(typed)) = closure.inputs.first() { Some((*typed.ty).clone()) } else { None }
+}
+
+/// `Cont<'_, _, _>` or one of its kin.
+pub fn continuation_type(mode: Mode, span: Span) -> Type {
+    let name = Ident::new(crate::emit::continuation_name(mode), generated(span));
+    let runtime = crate::emit::crate_name(span);
+    syn::parse_quote_spanned!(generated(span)=> ::#runtime::#name<'_, _, _>)
+}
+
 /// The `shift!` that is being rewritten.
-struct Shift {
-    call: Macro,
-    site: SiteId,
-    span: Span,
-    k: Option<VariableId>,
+pub struct Shift {
+    pub call: Macro,
+    pub site: SiteId,
+    pub span: Span,
+    pub k: Option<VariableId>,
+    pub tag: Option<Expr>,
+    region: RegionId,
     annotation: Option<Type>,
+    /// Its value is unused.
+    is_statement: bool,
 }
 
 impl Desugarer<'_> {
-    /// `is_statement` says that the shift's value is unused.
     pub(super) fn shift(&mut self, expr: &mut Expr, is_statement: bool) {
         let (span, site) = (start_of(expr), Mark::Site.of(expr).expect("a shift has a site"));
         let region = Mark::Region.of(expr).expect("a handler has a region");
         let Expr::Call(call) = expr else { unreachable!("an opened macro is a call") };
-        let mac = macros::original(call).clone();
+        let (original, tag) = (macros::original(call).clone(), call.args.get(1).cloned());
         let argument = bare_mut(&mut call.args[0]);
         self.program.sites[site].arguments = vec![crate::resolve::origins::whole(variables_free(argument))];
         let Expr::Closure(handler) = argument else {
@@ -73,57 +94,93 @@ impl Desugarer<'_> {
                 "write `|k|`, or `|_|`",
             ));
         }
-        let annotation = match &handler.inputs[0] {
-            Pat::Type(typed) => Some((*typed.ty).clone()),
-            _ => None,
-        };
-        let shift = Shift { call: mac, site, span, k: variables_bound(&handler.inputs[0]).pop(), annotation };
-        let mut declared = self.declared(&shift, handler);
-        if let Some(k) = shift.k {
-            Resumes(vec![k]).visit_expr_mut(&mut handler.body);
+        let (k, annotation) = (variables_bound(&handler.inputs[0]).pop(), annotation(handler));
+        let mut shift = Shift { call: original, site, span, k, tag, region, annotation, is_statement };
+        let named_tag = self.name_tag(&mut shift, handler);
+        let mut value = self.handled(&shift, handler.clone());
+        if let Some((name, tag)) = named_tag {
+            value = template!(span, [tag, value] => ({ let #name = _0; _1 }));
         }
-        let handler_shifts = self.program.regions[region].shifts;
+        let mut attributes = std::mem::take(&mut call.attrs);
+        clear_all(&mut attributes);
+        match &mut value {
+            Expr::Paren(whole) => whole.attrs = attributes,
+            call => attributes_mut(call).expect("it is a call").extend(attributes),
+        }
+        *expr = value;
+    }
+
+    /// A tag is evaluated once, before the handler takes anything. Unless that cannot show, it gets a `let`.
+    fn name_tag(&mut self, shift: &mut Shift, handler: &ExprClosure) -> Option<(Ident, Expr)> {
+        let tag = shift.tag.as_mut()?;
+        self.visit_expr_mut(tag);
+        let root = variable(place_root(tag)).filter(|_| !contains(tag, |part| matches!(part, Expr::Index(_))));
+        let is_fixed = root.is_some_and(|root| {
+            let is_constant = variable(tag).is_some() && !self.program.variables[root].is_mutable;
+            is_constant || !variables_used(&handler.body).contains(&root)
+        });
+        let name = (!is_fixed).then(|| self.fresh("tag"))?;
+        Some((name.clone(), std::mem::replace(tag, parse_quote!(#name))))
+    }
+
+    fn handled(&mut self, shift: &Shift, mut handler: ExprClosure) -> Expr {
+        let (span, runtime) = (shift.span, runtime(shift.span));
+        let mut declared = self.declared(shift, &handler);
+        let mut names = Resumes(shift.k.into_iter().collect());
+        names.visit_expr_mut(&mut handler.body);
+        let resumes = shifting_resumes(&handler.body, &names.0);
+        let sites = &self.program.regions[shift.region].sites;
+        let shifts = sites.iter().any(|site| self.program.sites[*site].shifts && !resumes.contains(site));
         let ignores = shift.k.is_none_or(|k| !variables_used(&handler.body).contains(&k));
-        let is_in_place = ignores || !handler_shifts && self.resumes_last(&shift, handler);
-        if is_in_place {
+        let is_in_place =
+            if shifts { ignores && shift.tag.is_none() } else { ignores || self.resumes_last(shift, &handler) };
+        if is_in_place || ignores {
             declared.mode = Mode::ESCAPE;
         }
-        let mut facts = facts(self.program, self.function, Some(declared), Some((handler, shift.k)), is_statement);
-        facts.needs_answer |= handler_shifts;
+        let mut facts =
+            facts(self.program, self.function, Some(declared), Some((&handler, shift.k)), shift.is_statement);
+        facts.needs_answer |= shifts;
         let mode = facts.mode;
-        self.program.sites[site].facts = facts;
-        self.inside_reset(&mut handler.body, &[]);
-        if handler_shifts {
-            let body = take(&mut handler.body);
-            let mut reset = macros::opened(Kind::Reset, shift.call.clone(), [body]);
-            Mark::Region.put(&mut reset, region);
+        let site = &mut self.program.sites[shift.site];
+        site.facts = if shift.tag.is_some() { of_tagged_shift(facts, &handler.body, shift.k) } else { facts };
+        site.operation = match (&shift.tag, is_in_place) {
+            (None, _) => "",
+            (_, true) => "answer_to",
+            _ if last_name(&shift.call.path) == "control" => "control_to",
+            _ => "shift_to",
+        };
+        let (taken, values) = (self.taken_by(shift, &handler), self.values_taken_by(shift, &handler));
+        if let (Some(k), Some(_), false) = (shift.k, &shift.tag, is_in_place) {
+            let is_reused = mode.clones || mode.unknown && self.most_uses(&handler.body, k) > 1;
+            let last = self.last_resumes(&handler.body, k, &taken);
+            let kind = Continuation { mode, is_open: self.program.operation_of(shift.region) == "control_to" };
+            let callee = Callee { names: names.0, kind, is_reused, region: shift.region };
+            self.make_resumes_shift(&mut handler.body, &callee, &last);
+        }
+        match shift.tag {
+            Some(_) => self.inside_prompt(&mut handler.body, None, &[&taken, shift.k.as_slice()].concat()),
+            None => self.inside_reset(&mut handler.body, &[]),
+        }
+        if shifts && shift.tag.is_none() {
+            let mut reset = macros::opened(Kind::Reset, shift.call.clone(), [take(&mut handler.body)]);
+            Mark::Region.put(&mut reset, shift.region);
             *handler.body = template!(span, [reset] => { _0 });
         }
-        if !is_in_place {
-            let handler = handler.clone();
-            call.args[0] = self.capturing(&shift, handler, mode);
-            return;
-        }
-        self.program.sites[site].arguments.clear();
-        let (output, mut body) = (handler.output.clone(), take(&mut handler.body));
-        let runtime = runtime(span);
-        let mut value = if ignores {
-            shift.escape(template!(span, [body] => || #output { #[allow(unused_braces)] _0 }))
+        let value = if is_in_place {
+            self.program.sites[shift.site].arguments.clear();
+            shift.in_place(&mut handler, ignores)
         } else {
-            shift.run_in_place(&mut body);
-            let used = expanded::call(&shift.call.path, quote::quote!());
-            template!(span, [body] => { #used; #[allow(unused_braces)] _0 })
+            let arguments =
+                [self.capturing(shift, handler, mode, [&taken, &values])].into_iter().chain(shift.tag.clone());
+            let mut call = macros::opened(Kind::Shift, shift.call.clone(), arguments);
+            Mark::Site.put(&mut call, shift.site);
+            call
         };
-        if let Some(annotation) = &shift.annotation {
-            value = template!(span, [value] => #runtime::resumed::<#annotation>(_0));
-        } else if ignores && is_statement {
-            value = template!(span, [value] => #runtime::identity::<()>(_0));
-        }
-        let attributes = std::mem::take(&mut call.attrs);
-        *expr = template!(span, [value] => (_0));
-        if let Expr::Paren(whole) = expr {
-            whole.attrs = attributes;
-            crate::syntax::marks::clear_all(&mut whole.attrs);
+        match &shift.annotation {
+            _ if !is_in_place && !ignores => value,
+            Some(annotation) => template!(span, [value] => (#runtime::resumed::<#annotation>(_0))),
+            None if ignores && shift.is_statement => template!(span, [value] => (#runtime::identity::<()>(_0))),
+            None => template!(span, [value] => (_0)),
         }
     }
 
@@ -208,190 +265,79 @@ impl Desugarer<'_> {
         2 * self.most_uses(&body, k)
     }
 
-    /// Whether the handler calls `k` only last, with nothing of its own that must outlive the call.
-    fn resumes_last(&self, shift: &Shift, handler: &ExprClosure) -> bool {
-        let k = shift.k.expect("it is used");
-        let mut leaves_early = false;
-        search(&handler.body, |expr| {
-            leaves_early |= match (macros::kind(expr), expr) {
-                (Some(Kind::Unknown), Expr::Call(call)) => self.program.may_hide_exit(macros::original(call)),
-                _ => matches!(expr, Expr::Return(_) | Expr::Try(_)),
-            };
-            !is_deferred(expr)
-        });
-        let own = crate::syntax::marks::variables_declared(&handler.body);
-        let changes_a_copy = contains(&handler.body, |expr| {
-            let place = match expr {
-                Expr::Assign(assign) => &assign.left,
-                Expr::Binary(binary) if is_compound_assignment(binary.op) => &binary.left,
-                _ => return false,
-            };
-            let is_local = |id: &VariableId| {
-                !own.contains(id) && self.reset_locals.as_ref().is_none_or(|locals| locals.contains(id))
-            };
-            let is_value = |id: VariableId| {
-                self.program.variables[id].is_mutable && !matches!(self.program.variables[id].ty, Ty::Mutable(_))
-            };
-            variable(place_root(place)).filter(is_local).is_some_and(is_value)
-        });
-        !leaves_early && !changes_a_copy && self.ends_in_resumes(&handler.body, k)
+    /// The variables that a handler takes, if it gets its continuation. It borrows those outside its prompt or reset,
+    /// unless it only wants their values: the body may have taken those in.
+    fn taken_by(&self, shift: &Shift, handler: &ExprClosure) -> Vec<VariableId> {
+        let locals = self.locals_under(shift.tag.as_ref()).filter(|_| handler.capture.is_none());
+        let values = self.values_taken_by(shift, handler);
+        let is_taken = |id: &VariableId| locals.is_none_or(|it| it.contains(id)) || values.contains(id);
+        self.program.sites[shift.site].arguments[0].iter().map(|&(id, _)| id).filter(is_taken).collect()
     }
 
-    fn ends_in_resumes(&self, expr: &Expr, k: VariableId) -> bool {
-        let is_free_of_k = |expr: &Expr| !variables_used(expr).contains(&k);
-        let block = |block: &syn::Block| {
-            let Some((Stmt::Expr(tail, None), before)) = block.stmts.split_last() else {
-                return is_free_of_k(&crate::syntax::template::block_expr(block.clone()));
-            };
-            let is_done_by_then = |stmt: &Stmt| match stmt {
-                Stmt::Expr(expr, _) => is_free_of_k(expr) && macros::kind(expr) != Some(Kind::Unknown),
-                Stmt::Local(local) => {
-                    local.init.as_ref().is_some_and(|init| is_free_of_k(&init.expr) && init.diverge.is_none())
-                        && matches!(variables_bound(&local.pat)[..], [only] if self.program.variables[only].ty == Ty::Primitive)
-                }
-                _ => false,
-            };
-            before.iter().all(is_done_by_then) && self.ends_in_resumes(tail, k)
+    fn values_taken_by(&self, shift: &Shift, handler: &ExprClosure) -> Vec<VariableId> {
+        let region = &self.program.regions[self.program.sites[shift.site].region];
+        let is_taken = |id: &VariableId| match region.kind {
+            RegionKind::Function => false,
+            // One of unknown type may be a `&mut`, which the handler should only reborrow.
+            RegionKind::Reset => self.program.variables[*id].ty.is_copy(),
+            _ => true,
         };
-        match bare(expr) {
-            expr if is_free_of_k(expr) => true,
-            Expr::Block(inner) if inner.label.is_none() => block(&inner.block),
-            Expr::If(it) => {
-                is_free_of_k(&it.cond)
-                    && !contains(&it.cond, |test| matches!(test, Expr::Let(_)))
-                    && block(&it.then_branch)
-                    && it.else_branch.as_ref().is_some_and(|(_, other)| self.ends_in_resumes(other, k))
-            }
-            Expr::Match(it) => {
-                let is_simple = |arm: &syn::Arm| arm.guard.is_none() && variables_bound(&arm.pat).is_empty();
-                is_place(&it.expr)
-                    && !has_temporary(&it.expr)
-                    && is_free_of_k(&it.expr)
-                    && it.arms.iter().all(|arm| is_simple(arm) && self.ends_in_resumes(&arm.body, k))
-            }
-            resume => resumed_value(resume, k).is_some_and(|value| is_free_of_k(value) && !has_temporary(value)),
-        }
+        let values = passed_outer_variables(self.program, self.function, &handler.body);
+        values.into_iter().map(|(id, _)| id).filter(is_taken).collect()
     }
 
-    /// A handler that gets its continuation. It takes the locals that it names, and borrows what is outside the reset.
-    fn capturing(&mut self, shift: &Shift, mut handler: ExprClosure, mode: Mode) -> Expr {
-        if shift.annotation.is_none() {
-            let name = Ident::new(crate::emit::continuation_name(mode), generated(shift.span));
-            let pattern = std::mem::replace(&mut handler.inputs[0], parse_quote!(_));
-            let runtime = crate::emit::crate_name(shift.span);
-            let ty = syn::parse_quote_spanned!(generated(shift.span)=> ::#runtime::#name<'_, _, _>);
-            handler.inputs[0] = Pat::Type(syn::PatType {
-                attrs: Vec::new(),
-                pat: Box::new(pattern),
-                colon_token: Default::default(),
-                ty,
-            });
-        }
-        let Some(locals) = self.reset_locals.as_ref().filter(|_| handler.capture.is_none()) else {
-            handler.capture = Some(syn::Token![move](generated(shift.span)));
-            return Expr::Closure(handler);
+    /// A handler that gets its continuation. Of what it takes, the `values` may be lent to the body that it is in.
+    fn capturing(
+        &mut self,
+        shift: &Shift,
+        mut handler: ExprClosure,
+        mode: Mode,
+        [mut taken, values]: [&[VariableId]; 2],
+    ) -> Expr {
+        let (span, runtime) = (shift.span, runtime(shift.span));
+        let mut pattern = match std::mem::replace(&mut handler.inputs[0], parse_quote!(_)) {
+            Pat::Type(typed) => *typed.pat,
+            pattern => pattern,
         };
-        let named =
-            self.program.sites[shift.site].arguments[0].iter().filter(|(variable, _)| locals.contains(variable));
-        let taken = named.map(|&(variable, _)| self.rebinding(variable)).collect();
-        taking(shift.span, taken, take(&mut handler.body), |body| {
+        let ty = match &shift.annotation {
+            _ if mode == Mode::ESCAPE => syn::parse_quote_spanned!(generated(span)=> #runtime::Abandoned<_, _>),
+            Some(annotation) => annotation.clone(),
+            None => continuation_type(mode, span),
+        };
+        if shift.tag.is_some() {
+            self.run_at_prompt(shift, &mut handler, &mut pattern, taken);
+        }
+        let (pat, ty) = (Box::new(pattern), Box::new(ty));
+        handler.inputs[0] = Pat::Type(syn::PatType { attrs: Vec::new(), pat, colon_token: Default::default(), ty });
+        if handler.capture.is_some() || self.locals_under(shift.tag.as_ref()).is_none() {
+            handler.capture = Some(syn::Token![move](generated(span)));
+            taken = values;
+        }
+        let taken = taken.iter().map(|&id| self.rebinding(id)).collect();
+        taking(span, taken, take(&mut handler.body), |body| {
             Expr::Closure(ExprClosure { body: Box::new(body), ..handler })
         })
     }
-}
 
-impl Shift {
-    fn escape(&self, closure: Expr) -> Expr {
-        let mut call = macros::opened(Kind::Escape, self.call.clone(), [closure]);
-        Mark::Site.put(&mut call, self.site);
-        call
-    }
-
-    /// Each last `k(x)` becomes `x`, and each other result an escape.
-    fn run_in_place(&self, expr: &mut Expr) {
-        let k = self.k.expect("it is used");
-        if !variables_used(expr).contains(&k) {
-            *expr = self.escape(template!(self.span, [take(expr)] => || _0));
-            return;
+    /// `|k| body` becomes `|continuation, cx| step`, whose frames own `k` and all that the handler takes.
+    fn run_at_prompt(&mut self, shift: &Shift, handler: &mut ExprClosure, k: &mut Pat, taken: &[VariableId]) {
+        let (span, mut body) = (shift.span, take(&mut handler.body));
+        if let syn::ReturnType::Type(_, output) = std::mem::replace(&mut handler.output, syn::ReturnType::Default) {
+            let runtime = runtime(span);
+            body = template!(span, [body] => #runtime::identity::<#output>(_0));
         }
-        let block = |block: &mut syn::Block| {
-            let mut whole = crate::syntax::template::block_expr(block.clone());
-            if variables_used(&whole).contains(&k) {
-                let Some(Stmt::Expr(tail, None)) = block.stmts.last_mut() else {
-                    unreachable!("`ends_in_resumes` checked")
-                };
-                self.run_in_place(tail);
-            } else {
-                self.run_in_place(&mut whole);
-                block.stmts = vec![Stmt::Expr(whole, None)];
+        if self.program.shifts(&body) {
+            let name = self.fresh("continuation");
+            let own = std::mem::replace(k, parse_quote!(#name));
+            if shift.k.is_some_and(|k| variables_used(&body).contains(&k)) {
+                body = template!(span, [own, body] => { let _0 = #name; #[allow(unused_braces)] _1 });
             }
-        };
-        match bare_mut(expr) {
-            Expr::Block(inner) => block(&mut inner.block),
-            Expr::If(branch) => {
-                block(&mut branch.then_branch);
-                let (_, otherwise) = branch.else_branch.as_mut().expect("`ends_in_resumes` checked");
-                self.run_in_place(otherwise);
-            }
-            Expr::Match(branch) => branch.arms.iter_mut().for_each(|arm| self.run_in_place(&mut arm.body)),
-            resume => {
-                let value = resumed_value(resume, k).expect("`ends_in_resumes` checked").clone();
-                // Clippy would call the user's own `()` needless.
-                *resume = if matches!(&value, Expr::Tuple(unit) if unit.elems.is_empty()) {
-                    template!(self.span, [] => ())
-                } else {
-                    value
-                };
+            for &id in taken.iter().rev().filter(|&&id| self.program.variables[id].ident != "self") {
+                let (pattern, name) = (self.rebinding(id).0, &self.program.variables[id].ident);
+                body = template!(span, [pattern, body] => { #[allow(unused_mut)] let _0 = #name; #[allow(unused_braces)] _1 });
             }
         }
-    }
-}
-
-/// The `x` of `k.resume(x)`.
-pub fn resumed_value(expr: &Expr, k: VariableId) -> Option<&Expr> {
-    match bare(expr) {
-        Expr::MethodCall(call)
-            if call.method == "resume" && variable(&call.receiver) == Some(k) && call.args.len() == 1 =>
-        {
-            call.args.first()
-        }
-        _ => None,
-    }
-}
-
-/// `k(x)` becomes `k.resume(x)`, also where `k` has been cloned, borrowed or moved to another variable.
-struct Resumes(Vec<VariableId>);
-
-impl VisitMut for Resumes {
-    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
-
-    fn visit_local_mut(&mut self, local: &mut syn::Local) {
-        visit_mut::visit_local_mut(self, local);
-        let source = local.init.as_ref().map(|init| match bare(&init.expr) {
-            Expr::Reference(borrow) => &*borrow.expr,
-            Expr::MethodCall(call) if call.method == "clone" => &*call.receiver,
-            other => other,
-        });
-        if source.and_then(variable).is_some_and(|source| self.0.contains(&source)) {
-            self.0.extend(variables_bound(&local.pat));
-        }
-    }
-
-    fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        visit_mut::visit_expr_mut(self, expr);
-        if let Expr::Call(call) = expr
-            && variable(&call.func).is_some_and(|called| self.0.contains(&called))
-        {
-            let span = start_of(&call.func);
-            *expr = Expr::MethodCall(syn::ExprMethodCall {
-                attrs: std::mem::take(&mut call.attrs),
-                receiver: Box::new(take(&mut call.func)),
-                dot_token: syn::Token![.](span),
-                method: Ident::new("resume", span),
-                turbofish: None,
-                paren_token: call.paren_token,
-                args: std::mem::take(&mut call.args),
-            });
-        }
+        *handler.body = step(span, shift.region, body);
+        with_context(handler);
     }
 }

@@ -169,7 +169,7 @@ impl VisitMut for Returns<'_> {
         if is_deferred(expr) {
             return;
         }
-        super::spell_out_try(expr);
+        super::exits::spell_out_try(expr);
         visit_mut::visit_expr_mut(self, expr);
         if let Expr::Return(exit) = expr {
             self.found = true;

@@ -11,7 +11,7 @@ use syn::{Expr, Stmt};
 
 pub fn inline(program: &mut Program, function: RegionId, body: &mut Expr) {
     let whole = body.clone();
-    let desugarer = Desugarer { program, function, reset_locals: None, names: 0 };
+    let desugarer = Desugarer::new(program, function);
     Inliner { desugarer, whole: &whole, closures: Vec::new() }.visit_expr_mut(body);
 }
 

@@ -1,24 +1,28 @@
-//! Rewrites handlers, and closures that are given to standard adaptors, as simpler Rust.
+//! Rewrites handlers, operators, and closures that are given to standard adaptors, as simpler Rust.
 
 pub mod adaptors;
 mod chains;
-pub mod handlers;
+pub mod exits;
+mod handlers;
+pub mod in_place;
 mod inline;
 pub mod local_closures;
+pub mod operators;
+pub mod resumes;
 
-use crate::emit::runtime;
 use crate::program::{Program, RegionId, SiteKind, VariableId};
 use crate::syntax::macros::{self, Kind};
-use crate::syntax::marks::{Mark, attributes_mut, variables_declared, variables_free};
+use crate::syntax::marks::{Mark, attributes_mut, variable, variables_declared, variables_free};
+use crate::syntax::operators::Operator;
 use crate::syntax::template::template;
-use crate::syntax::{bare, bare_mut, start_of, tails, take};
+use crate::syntax::{bare, bare_mut, search, start_of, tails, take};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, ExprCall, Ident, Pat, Stmt};
 
 pub fn bodies(program: &mut Program) {
     program.change_bodies(|program, function, body| {
         if program.needs_rewriting(function) {
-            Desugarer { program, function, reset_locals: None, names: 0 }.visit_expr_mut(body);
+            Desugarer { tags: tags_named(body), ..Desugarer::new(program, function) }.visit_expr_mut(body);
         }
     });
 }
@@ -52,25 +56,45 @@ pub fn called(program: &mut Program, mut function: Expr, arguments: Vec<Expr>) -
     Expr::Call(call)
 }
 
-/// `e?` becomes a `match` with a `return` in it.
-pub fn spell_out_try(expr: &mut Expr) {
-    let Expr::Try(tried) = expr else { return };
-    let (span, runtime) = (tried.question_token.span, runtime(tried.question_token.span));
-    *expr = template!(span, [take(&mut tried.expr)] => (match #runtime::Try::branch(_0) {
-        #runtime::Continue(__output) => __output,
-        #runtime::Break(__residual) => return #runtime::FromResidual::from_residual(__residual),
-    }));
+/// The variables that operators take as their tags.
+fn tags_named(body: &Expr) -> Vec<VariableId> {
+    let mut tags = Vec::new();
+    search(body, |expr| {
+        if let (Some(Kind::Shift), Expr::Call(shift)) = (macros::kind(expr), expr) {
+            tags.extend(shift.args.get(1).and_then(variable));
+        }
+        true
+    });
+    tags
 }
 
 struct Desugarer<'a> {
     program: &'a mut Program,
     function: RegionId,
-    /// Inside a reset, the variables that it declares.
-    reset_locals: Option<Vec<VariableId>>,
+    /// The resets, prompts and handlers around the current expression, innermost last.
+    delimiters: Vec<Delimiter>,
+    tags: Vec<VariableId>,
     names: usize,
 }
 
-impl Desugarer<'_> {
+struct Delimiter {
+    is_reset: bool,
+    tag: Option<VariableId>,
+    /// The variables that it declares or takes.
+    locals: Vec<VariableId>,
+}
+
+impl<'a> Desugarer<'a> {
+    fn new(program: &'a mut Program, function: RegionId) -> Self {
+        Self { program, function, delimiters: Vec::new(), tags: Vec::new(), names: 0 }
+    }
+
+    /// The variables that a shift's continuation owns, or `None` if that is all of the function's.
+    fn locals_under(&self, tag: Option<&Expr>) -> Option<&[VariableId]> {
+        let stops = |it: &&Delimiter| tag.is_none_or(|tag| it.is_reset || it.tag.is_some() && it.tag == variable(tag));
+        self.delimiters.iter().rfind(stops).map(|delimiter| &delimiter.locals[..])
+    }
+
     /// A name that nothing else in the function has.
     fn fresh(&mut self, role: &str) -> Ident {
         self.names += 1;
@@ -117,9 +141,18 @@ impl Desugarer<'_> {
     }
 
     fn inside_reset(&mut self, body: &mut Expr, taken: &[VariableId]) {
-        let outer = self.reset_locals.replace([&variables_declared(body), taken].concat());
+        self.inside(body, Delimiter { is_reset: true, tag: None, locals: taken.to_vec() });
+    }
+
+    fn inside_prompt(&mut self, body: &mut Expr, tag: Option<VariableId>, taken: &[VariableId]) {
+        self.inside(body, Delimiter { is_reset: false, tag, locals: taken.to_vec() });
+    }
+
+    fn inside(&mut self, body: &mut Expr, mut delimiter: Delimiter) {
+        delimiter.locals.extend(variables_declared(body));
+        self.delimiters.push(delimiter);
         self.visit_expr_mut(body);
-        self.reset_locals = outer;
+        self.delimiters.pop();
     }
 }
 
@@ -144,6 +177,7 @@ impl VisitMut for Desugarer<'_> {
         match (macros::kind(expr), &mut *expr) {
             (Some(Kind::Reset), Expr::Call(reset)) => self.reset(reset),
             (Some(Kind::Shift), _) => self.shift(expr, false),
+            (Some(Kind::Operator), _) => self.operator(Operator::of(expr).expect("it is one"), expr),
             (_, Expr::Binary(_)) => self.binary(expr),
             _ => {
                 // A chain is taken whole, so this comes before its parts are visited.

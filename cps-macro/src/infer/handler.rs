@@ -1,7 +1,7 @@
 //! What one handler says about answer types, modes and lifetimes.
 
 use super::spelling::is_same;
-use crate::desugar::handlers::resumed_value;
+use crate::desugar::resumes::resumed_value;
 use crate::program::{Answers, Facts, Mode, Outer, Program, RegionId, VariableId};
 use crate::syntax::marks::{Mark, variable, variables_free};
 use crate::syntax::{

@@ -6,9 +6,12 @@
 pub mod handler;
 mod outer;
 pub mod spelling;
+pub mod tags;
 
 use crate::find::family;
-use crate::program::{Answers, Facts, Mode, Outer, OwnerKind, Program, RegionId, RegionKind, Site, SiteKind};
+use crate::program::{
+    Answers, Facts, Mode, Outer, OwnerKind, Program, Region, RegionId, RegionKind, Site, SiteKind, TagSource,
+};
 use crate::resolve::evidence::Ty;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::Mark;
@@ -24,6 +27,7 @@ const MOST_ROUNDS: usize = 64;
 pub fn answers(program: &mut Program) {
     let order = callees_first(program);
     expect_at_resets(program);
+    tags::mark_entries(program);
     let settle = |program: &mut Program, pass: fn(&mut Program, RegionId) -> bool, order: &[RegionId]| {
         let mut rounds =
             (0..MOST_ROUNDS).map(|_| order.iter().fold(false, |changed, &region| pass(program, region) | changed));
@@ -32,6 +36,7 @@ pub fn answers(program: &mut Program) {
     let callers_first: Vec<RegionId> = order.iter().rev().copied().collect();
     for _ in 0..MOST_ROUNDS {
         if !(settle(program, gather, &order)
+            || settle(program, tags::spread, &callers_first)
             || settle(program, hand_down, &callers_first)
             || settle(program, default, &order)
             || settle(program, conform, &order))
@@ -39,6 +44,7 @@ pub fn answers(program: &mut Program) {
             break;
         }
     }
+    tags::settle_bodies(program);
     for id in 0..program.functions.len() {
         let region = &program.regions[id];
         let lacks = |region: RegionId| {
@@ -81,7 +87,8 @@ fn callees_first(program: &mut Program) -> Vec<RegionId> {
             None => {
                 is_open[region] = Some(true);
                 pending.push((region, true));
-                pending.extend(sites(program, region).flat_map(|site| &site.callees).map(|&callee| (callee, false)));
+                let callees = sites(program, region).flat_map(|site| site.callees.iter().chain(&site.body));
+                pending.extend(callees.map(|&callee| (callee, false)));
             }
         }
     }
@@ -107,25 +114,35 @@ fn expect_at_resets(program: &mut Program) {
         if !program.functions[function].has_reset {
             return;
         }
-        let reset_of =
-            |expr: &Expr| Mark::Region.of(bare(expr)).filter(|_| macros::kind(bare(expr)) == Some(Kind::Reset));
+        let reset_of = |expr: &Expr| match (macros::kind(bare(expr)), bare(expr)) {
+            (Some(Kind::Reset), reset) => Mark::Region.of(reset),
+            (_, prompt) => program.shifting_site(prompt).filter(|site| site.operation == "prompt")?.body,
+        };
         let output = match &program.functions[function].signature.output {
             ReturnType::Type(_, ty) => Some((**ty).clone()),
             ReturnType::Default => (!program.is_lone_reset).then(|| syn::parse_quote!(())),
         };
         let mut typed = Typed(output.iter().map(|output| (&*body, output)).collect());
         typed.visit_expr(body);
+        let (mut resets, mut rests) = (Vec::new(), Vec::new());
         for (value, ty) in typed.0 {
-            for region in tails(value).into_iter().filter_map(reset_of) {
-                program.regions[region].expected.reset = program.transplant(ty, function, function);
-            }
+            let regions = tails(value).into_iter().filter_map(reset_of);
+            resets.extend(regions.map(|region| (region, program.transplant(ty, function, function))));
         }
         search(body, |expr| {
-            if let (Some(region), Expr::Call(reset)) = (reset_of(expr), expr) {
-                program.regions[region].expected.rest = program.spell(&reset.args[0], function);
+            if let (Some(Kind::Reset), Some(region), Expr::Call(reset)) = (macros::kind(expr), reset_of(expr), expr) {
+                rests.push((region, program.spell(&reset.args[0], function)));
             }
             true
         });
+        resets.into_iter().for_each(|(region, ty)| program.regions[region].expected.reset = ty);
+        for (region, ty) in rests {
+            let Region { kind, expected, .. } = &mut program.regions[region];
+            expected.rest = ty;
+            if *kind == RegionKind::Prompt {
+                fill(expected, Answers { rest: expected.reset.clone(), reset: expected.rest.clone() });
+            }
+        }
     });
 }
 
@@ -237,13 +254,18 @@ fn gather(program: &mut Program, id: RegionId) -> bool {
     for site in sites(program, id) {
         for other in site.callees.iter().map(|&callee| &program.regions[callee].facts).chain([&site.facts]) {
             let is_own = std::ptr::eq(other, &site.facts)
-                || site.kind == SiteKind::Passed && site.callees[0] >= program.functions.len();
+                || matches!(site.kind, SiteKind::Passed | SiteKind::Operator)
+                    && site.callees[0] >= program.functions.len();
             absorb(&mut facts, other, is_own);
         }
         facts.mode = facts.mode.join(program.mode_of(site));
         facts.may_recur |= matches!(site.kind, SiteKind::Marked | SiteKind::Parameter);
         facts.changes_answer |= site.kind == SiteKind::Marked || site.facts.changes_answer;
         outer::reached(program, site, function, &mut facts);
+        tags::gather(program, site, &mut facts);
+        let body = site.body.map(|body| &program.regions[body].facts);
+        facts.may_recur |= body.is_some_and(|body| body.may_recur);
+        facts.changes_answer |= site.operation == "wind" && body.is_some_and(|body| body.changes_answer);
         effects.push(answers_at(program, site));
     }
     // `first; second` gives the reset what `first` does, and needs of the rest what `second` does.
@@ -287,6 +309,11 @@ fn gather_function(program: &Program, id: RegionId, facts: &mut Facts) {
         facts.outer_types.extend(other.outer_types.get("Self").cloned());
         facts.mode = facts.mode.join(other.mode);
         facts.add_outer_parameters_of(other);
+        for (&source, theirs) in other.tags.iter().filter(|(source, _)| matches!(source, TagSource::Parameter(_))) {
+            let tag = facts.tags.entry(source).or_default();
+            tags::merge(tag, theirs, false);
+            tag.add_outer_parameters_of(theirs);
+        }
         fill(&mut facts.answers, answers_of(program, member, id));
     }
     if function.is_twin {
@@ -296,7 +323,7 @@ fn gather_function(program: &Program, id: RegionId, facts: &mut Facts) {
         let mut callers: Vec<RegionId> = users(id).collect();
         while let Some(caller) = callers.pop() {
             facts.mode = facts.mode.join(program.regions[caller].facts.mode);
-            if program.regions[caller].kind == RegionKind::Closure {
+            if matches!(program.regions[caller].kind, RegionKind::Closure | RegionKind::Enclosed) {
                 callers.extend(users(caller).filter(|&user| user < caller));
             }
         }
@@ -313,6 +340,7 @@ fn gather_function(program: &Program, id: RegionId, facts: &mut Facts) {
         facts.answers = Answers { rest: program.transplant(rest, id, id), reset: program.transplant(reset, id, id) };
     }
     outer::named(program, id, facts);
+    facts.tags.values_mut().for_each(|tag| outer::named(program, id, tag));
 }
 
 fn fill(answers: &mut Answers, from: Answers) -> bool {

@@ -2,7 +2,8 @@
 
 use crate::program::{Facts, Outer, OwnerKind, Program, Region, RegionId, RegionKind, Site, SiteKind, VariableId};
 use crate::resolve::evidence::Ty;
-use crate::resolve::origins::{Origin, Reach};
+use crate::resolve::origins::Origin;
+pub use crate::resolve::origins::Reach;
 use crate::signature::closure_inputs;
 use crate::syntax::{bare_type, input_type, mentions, name_of};
 use std::collections::BTreeSet;
@@ -35,6 +36,17 @@ pub fn reached(program: &Program, site: &Site, function: RegionId, facts: &mut F
             .copied()
             .max(),
     };
+    add_reached(program, site, function, facts, reach_at);
+}
+
+/// The same, where `reach_at` says how much of each argument the handler gets.
+pub fn add_reached(
+    program: &Program,
+    site: &Site,
+    function: RegionId,
+    facts: &mut Facts,
+    reach_at: impl Fn(usize) -> Option<Reach>,
+) {
     let through = |reach: Reach, origins: &[Origin]| -> Vec<Origin> {
         origins.iter().map(|&(id, origin)| (id, reach.through(origin).min(Reach::Whole))).collect()
     };
@@ -66,7 +78,9 @@ fn is_lent(program: &Program, function: RegionId, at: usize, seen: &mut BTreeSet
 
 fn has_local(program: &Program, site: &Site, origins: &[Origin], seen: &mut BTreeSet<VariableId>) -> bool {
     let caller = program.regions[site.region].function;
-    let is_reset = |region: &&Region| region.function == caller && region.kind == RegionKind::Reset && region.shifts;
+    let is_reset = |region: &&Region| {
+        region.function == caller && matches!(region.kind, RegionKind::Reset | RegionKind::Prompt) && region.shifts
+    };
     let first_inside = program.regions[..=site.region].iter().rfind(is_reset).map_or(0, |reset| reset.first_variable);
     origins.iter().filter(|&&(id, reach)| reach != Reach::Contents && id >= first_inside).any(|&(id, _)| {
         let variable = &program.variables[id];

@@ -5,6 +5,7 @@ use crate::collect::{TypeInfo, trait_names};
 use crate::program::{Function, OwnerKind, Program};
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::variable;
+use crate::syntax::operators::Operator;
 use crate::syntax::{bare, bare_type, is_capitalised, last_name, name_of, tails, type_arguments};
 use syn::{BinOp, Expr, ExprCall, ExprMethodCall, FnArg, Lit, Member, Path, ReturnType, Type, UnOp, WherePredicate};
 
@@ -332,6 +333,9 @@ impl Program {
             Some(Kind::Format) if last_name(&macros::original(call).path) == "format" => {
                 return Ty::named("String", []);
             }
+            Some(Kind::Operator) if matches!(Operator::of(expr), Some(Operator::Abort | Operator::Jump)) => {
+                return Ty::Never;
+            }
             Some(Kind::Shift) => return self.type_of_shift(call, function),
             Some(_) => return Ty::Unknown,
             None => {}
@@ -350,6 +354,7 @@ impl Program {
         let owner_name = last_name(&owner);
         match name.as_str() {
             "Some" => Ty::named("Option", first()),
+            "enter" | "enter_from" if owner_name == "__private" => first().unwrap_or_default(),
             "exit" | "abort" if owner_name == "process" => Ty::Never,
             "new" if call.args.len() == 1 && (habits::is_pointer(&owner_name) || owner_name == "Mutex") => {
                 Ty::named(&owner_name, first())

@@ -3,6 +3,7 @@
 mod callees;
 pub mod evidence;
 pub mod habits;
+pub mod operators;
 pub mod origins;
 mod sites;
 
@@ -198,7 +199,8 @@ impl Resolver<'_> {
 
     fn path(&mut self, path: &mut syn::ExprPath, is_called: bool) {
         Mark::Variable.clear(&mut path.attrs);
-        let Some(ident) = path.path.get_ident().filter(|_| path.qself.is_none()) else { return };
+        let is_generated = Mark::Context.get(&path.attrs).is_some();
+        let Some(ident) = path.path.get_ident().filter(|_| path.qself.is_none() && !is_generated) else { return };
         let name = name_of(ident);
         let is_outside = self.program.is_lone_reset && !is_called && !is_capitalised(&name);
         let id = self.look_up(&name).or_else(|| {
@@ -298,8 +300,10 @@ impl VisitMut for Resolver<'_> {
         let is_by_value = !crate::syntax::mentions(&local.pat, "ref");
         let origins = if is_by_value { self.origins().of(&init.expr) } else { self.origins().of_place(&init.expr) };
         self.bind_whole(&mut local.pat, self.type_of(&init.expr), &origins);
+        let continuation = crate::syntax::marks::variable(operators::without_copy(&init.expr));
+        let continuation = continuation.and_then(|id| self.program.variables[id].continuation_of);
         if let [variable] = &mut self.program.variables[first..] {
-            variable.closure = closure;
+            (variable.closure, variable.continuation_of) = (closure, continuation);
         }
     }
 

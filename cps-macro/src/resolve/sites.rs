@@ -8,6 +8,7 @@ use crate::program::{OwnerKind, RegionId, RegionKind, SiteId, SiteKind};
 use crate::signature::closure_inputs;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, attributes_mut, variable};
+use crate::syntax::operators;
 use crate::syntax::{bare, bare_mut, is_capitalised, last_name, name_of, refusal, start_of, take};
 use syn::Expr;
 use syn::visit_mut::VisitMut;
@@ -19,6 +20,8 @@ impl Resolver<'_> {
                 let region = self.in_region(RegionKind::Reset, |this| this.reset_body(&mut call.args[0]));
                 Mark::Region.put(expr, region);
             }
+            (Some(Kind::Shift), Expr::Call(call)) if call.args.len() == 2 => self.tagged_shift(expr),
+            (Some(Kind::Operator), _) => self.operator(expr),
             (Some(Kind::Shift), Expr::Call(call)) => {
                 let handler = bare_mut(&mut call.args[0]);
                 let region = self.in_region(RegionKind::Reset, |this| this.names(handler));
@@ -87,15 +90,16 @@ impl Resolver<'_> {
         self.program.functions[function].errors.push(error);
     }
 
-    fn in_region(&mut self, kind: RegionKind, visit: impl FnOnce(&mut Self)) -> RegionId {
+    pub(super) fn in_region(&mut self, kind: RegionKind, visit: impl FnOnce(&mut Self)) -> RegionId {
         let region = self.program.add_region(kind, self.program.regions[self.region].function);
         let outer = std::mem::replace(&mut self.region, region);
+        self.program.regions[region].parent = Some(outer);
         visit(self);
         self.region = outer;
         region
     }
 
-    fn add_site(&mut self, expr: &mut Expr, kind: SiteKind, callees: Vec<RegionId>) -> SiteId {
+    pub(super) fn add_site(&mut self, expr: &mut Expr, kind: SiteKind, callees: Vec<RegionId>) -> SiteId {
         let site = self.program.add_site(kind, start_of(expr), self.region, callees);
         Mark::Site.put(expr, site);
         site
@@ -123,9 +127,8 @@ impl Resolver<'_> {
         let name = last_name(&call.path);
         let span = call.path.segments.last().map_or(call.bang_token.span, |last| last.ident.span());
         if name == "shift" && !self.program.index.macros.contains_key(&name) {
-            let help = "write `shift!(|k| …)`, or `shift!(name)` for a handler that is a function";
             let error = call.parse_body::<Expr>().err().map_or(span, |error| error.span());
-            self.error(refusal(error, "`shift!` takes one handler", help));
+            self.error(refusal(error, "`shift!` takes one handler", &format!("write {}", operators::usage(&name))));
         } else if let Some(shift) = macros::called(&call.tokens).iter().find(|called| *called == "shift")
             && !macros::calls(&call.tokens, "reset")
             && name != "reset"
@@ -145,7 +148,7 @@ impl Resolver<'_> {
             }
             (Expr::Path(path), Some(_)) if self.makes_sites => {
                 self.path(path, false);
-                let (kind, callees) = self.target(passed)?;
+                let (kind, callees) = self.target(passed).filter(|(kind, _)| *kind != SiteKind::Operator)?;
                 let site =
                     self.add_site(passed, if kind == SiteKind::Parameter { kind } else { SiteKind::Passed }, callees);
                 self.program.sites[site].arguments = vec![source.to_vec()];
@@ -162,6 +165,7 @@ impl Resolver<'_> {
     fn target(&self, function: &Expr) -> Option<(SiteKind, Vec<RegionId>)> {
         match (variable(function).map(|id| &self.program.variables[id]), bare(function)) {
             (Some(variable), _) if variable.is_shifting_parameter => Some((SiteKind::Parameter, Vec::new())),
+            (Some(variable), _) if self.can_resume(variable) => Some((SiteKind::Operator, Vec::new())),
             (Some(variable), _) => Some((SiteKind::LocalCall, vec![variable.closure?])),
             (None, Expr::Path(path)) => Some((SiteKind::Call, self.program.functions_at(path, &self.function)))
                 .filter(|(_, found)| !found.is_empty()),

@@ -23,8 +23,13 @@ impl Writer<'_> {
         let step = if !self.program.shifts(&body) {
             // Its handlers all run in place, or it only has to match a trait.
             let (runtime, output) = (runtime(span), shifting.output.clone().map(|output| quote!(-> #output)));
+            let names_context = emit::names_context(&body);
             let body = finished(self.program, id, coroutine::with_parameters(shifting, body));
-            quote_spanned!(generated(span)=> #runtime::ret(#runtime::plain(move || #output #body), cx.same()))
+            let mut closure = quote_spanned!(generated(span)=> move || #output #body);
+            if names_context {
+                closure = quote_spanned!(generated(span)=> { let cx = &cx; #closure });
+            }
+            quote_spanned!(generated(span)=> #runtime::ret(#runtime::plain(#closure), cx.same()))
         } else if facts.mode.clones
             || facts.changes_answer
             || facts.mode.keeps && closures::is_evident(self.program, id, &body)
@@ -49,11 +54,20 @@ impl Writer<'_> {
     pub(super) fn reset(&mut self, region: RegionId, body: Expr) -> TokenStream {
         let span = start_of(&body);
         let runtime = runtime(span);
-        let is_callback = self.program.regions[region].kind == RegionKind::Closure;
+        let has_context = self.program.regions[region].kind != RegionKind::Reset;
+        let on_context = |step| match has_context {
+            true => quote!({ #step }),
+            false => quote_spanned!(generated(span)=> #runtime::reset(|cx| { #step })),
+        };
         if !self.program.shifts(&body) {
+            let needs_context = has_context || emit::names_context(&body);
             let body = finished(self.program, self.function, body);
             let value = quote_spanned!(generated(span)=> #runtime::plain(|| #body));
-            return if is_callback { quote_spanned!(generated(span)=> #runtime::ret(#value, cx)) } else { value };
+            return if needs_context {
+                on_context(quote_spanned!(generated(span)=> #runtime::ret(#value, cx)))
+            } else {
+                value
+            };
         }
         let facts = &self.program.regions[region].facts;
         let (mode, is_one_shot) = (facts.mode, !facts.mode.may_clone());
@@ -64,7 +78,7 @@ impl Writer<'_> {
             Some(Ok(step)) => Ok(step),
             Some(Err(error)) if !is_one_shot => Err(error),
             _ => {
-                let passed = if mode.keeps {
+                let passed = if mode.keeps || has_context {
                     closures::passed_outer_variables(self.program, self.function, &body)
                 } else {
                     Vec::new()
@@ -79,8 +93,7 @@ impl Writer<'_> {
             }
         };
         match step {
-            Ok(step) if is_callback => quote!({ #step }),
-            Ok(step) => quote_spanned!(generated(span)=> #runtime::reset(|cx| { #step })),
+            Ok(step) => on_context(step),
             Err(error) => {
                 let (body, error) = (self.broken(self.function, body, &error), error.to_compile_error());
                 quote!({ let _ = || #body; #error })

@@ -152,10 +152,13 @@ impl VisitMut for Breaker<'_> {
             || self.program.callee(expr).is_some_and(|it| it.is_twin);
         *expr = match (macros::kind(expr), &mut *expr) {
             (_, Expr::Closure(closure)) => return clear_all(&mut closure.attrs),
-            (Some(Kind::Shift | Kind::Escape | Kind::Reset | Kind::Shifting), Expr::Call(call)) => {
+            (Some(Kind::Shift | Kind::Answer | Kind::Operator | Kind::Reset | Kind::Shifting), Expr::Call(call)) => {
                 let used = expanded::call(&macros::original(call).path, quote!());
-                template!(span, [take(&mut call.args[0]), error] => ({ #used; let unknown = _1; let _ = || _0; unknown }))
+                let elems = std::mem::take(&mut call.args);
+                let arguments = Expr::Tuple(syn::ExprTuple { attrs: Vec::new(), paren_token: call.paren_token, elems });
+                template!(span, [arguments, error] => ({ #used; let unknown = _1; let _ = || _0; unknown }))
             }
+            (_, Expr::Path(path)) if Mark::Context.get(&path.attrs).is_some() => error,
             (Some(Kind::Unknown), Expr::Call(call)) if shifts || last_name(&macros::original(call).path) == "shift" => {
                 let (path, names) = (
                     macros::original(call).path.to_token_stream(),

@@ -132,6 +132,12 @@ impl VisitMut for Writer<'_> {
             *expr = Expr::Verbatim(quote!(#(#attributes)* #reset));
             return;
         }
+        if let (None, Some(region), Expr::Call(finally)) = (kind, Mark::Region.of(expr), &mut *expr)
+            && self.program.regions[region].facts.mode.may_clone()
+        {
+            let (span, runtime) = (start_of(&finally.func), crate::emit::runtime(start_of(&finally.func)));
+            *finally.func = crate::syntax::template::template!(span, [] => #runtime::finally_shared);
+        }
         let site = Mark::Site.of(expr).map(|site| &self.program.sites[site]);
         if let (true, Expr::Closure(closure)) =
             (site.is_some_and(|site| site.shifts && site.kind == SiteKind::Defined), &mut *expr)

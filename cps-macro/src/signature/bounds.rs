@@ -1,11 +1,10 @@
 //! The lifetimes and bounds that a shifting function's signature gains.
 
-use crate::program::{Function, OwnerKind, Program};
+use crate::program::{Facts, Function, OwnerKind, Program};
 use crate::resolve::origins::Reach;
 use crate::syntax::{mentions, name_of, respanned};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
-use std::collections::{BTreeMap, BTreeSet};
 use syn::visit_mut::{self, VisitMut};
 use syn::{FnArg, Ident, Lifetime, Signature, Type, WherePredicate, parse_quote};
 
@@ -15,7 +14,7 @@ pub fn has_elided_lifetime(program: &Program, ty: &Type) -> bool {
     lifetimes.all.iter().any(|lifetime| lifetime.ident == "_")
 }
 
-/// Makes everything that a frame may hold outlive `'lent`, and all that a handler may hold outlive `'outer`.
+/// Makes everything that a frame may hold outlive `'lent`, and all that a handler may hold outlive `'outer` or its tag.
 pub struct Bounds<'a> {
     pub program: &'a Program,
     pub lent: &'a Lifetime,
@@ -36,7 +35,7 @@ impl Bounds<'_> {
         }
     }
 
-    fn fresh(&mut self) -> Lifetime {
+    pub fn fresh(&mut self) -> Lifetime {
         let lifetime = Lifetime::new(&format!("'cps_{}", self.new_lifetimes.len()), self.lent.span());
         self.new_lifetimes.push(lifetime.clone());
         self.require(&lifetime, self.lent);
@@ -48,13 +47,17 @@ impl Bounds<'_> {
         function: &Function,
         signature: &mut Signature,
         output: &mut Type,
-        outer: &BTreeMap<usize, Reach>,
+        outlived: &[(Lifetime, &Facts)],
         is_opaque: bool,
     ) {
         let output_borrows = is_opaque || has_elided_lifetime(self.program, output);
         let (mut sources, mut borrows_self) = (Vec::new(), false);
         for (at, input) in signature.inputs.iter_mut().enumerate() {
-            let (is_receiver, is_outer) = (matches!(input, FnArg::Receiver(_)), outer.contains_key(&at));
+            let outer: Vec<(&Lifetime, Reach)> = outlived
+                .iter()
+                .filter_map(|(lifetime, facts)| Some((lifetime, *facts.outer_parameters.get(&at)?)))
+                .collect();
+            let (is_receiver, is_outer) = (matches!(input, FnArg::Receiver(_)), !outer.is_empty());
             let (ty, is_conditional) = match input {
                 FnArg::Receiver(receiver) => (&mut *receiver.ty, false),
                 FnArg::Typed(typed) => (&mut *typed.ty, typed.attrs.iter().any(|it| it.path().is_ident("cfg"))),
@@ -74,7 +77,8 @@ impl Bounds<'_> {
                 named.visit_type_mut(ty);
                 all = named.all;
             }
-            let lifetimes: Vec<&Lifetime> = [self.lent].into_iter().chain(is_outer.then_some(self.outer)).collect();
+            let lifetimes: Vec<&Lifetime> =
+                [self.lent].into_iter().chain(outer.iter().map(|&(lifetime, _)| lifetime)).collect();
             Opaque { bounds: self, lifetimes: &lifetimes, needs_names: is_opaque }.visit_type_mut(ty);
             // The `impl` that it may be in has parameters of its own, which only the whole type can speak for.
             let is_unseen_parameter = function.owner.kind == OwnerKind::Unseen && !mentions(&*ty, "impl");
@@ -85,7 +89,9 @@ impl Bounds<'_> {
                 let mut parts: Vec<TokenStream> =
                     names.filter(|name| mentions(&*ty, &name_of(name))).map(|name| quote!(#name)).collect();
                 let (ty, outermost) = match &*ty {
-                    Type::Reference(it) if outer.get(&at) == Some(&Reach::Contents) => (&*it.elem, 1),
+                    Type::Reference(it) if is_outer && outer.iter().all(|&(_, reach)| reach == Reach::Contents) => {
+                        (&*it.elem, 1)
+                    }
                     whole => (whole, 0),
                 };
                 let inner = all.iter().skip(outermost).map(|lifetime| quote!(#lifetime));
@@ -108,9 +114,12 @@ impl Bounds<'_> {
         }
     }
 
-    pub fn generics(&mut self, function: &Function, outer_types: &BTreeSet<String>) {
-        let (lent, outer) = (self.lent, self.outer);
-        self.require(outer, lent);
+    pub fn generics(&mut self, function: &Function, outlived: &[(Lifetime, &Facts)]) {
+        let lent = self.lent;
+        let outer = |name: String| {
+            outlived.iter().filter(move |(_, facts)| facts.outer_types.contains(&name)).map(|(lifetime, _)| lifetime)
+        };
+        self.require(self.outer, lent);
         if function.owner.kind != OwnerKind::None
             && (function.owner.kind != OwnerKind::Unseen
                 || mentions(&function.signature, "Self")
@@ -118,16 +127,12 @@ impl Bounds<'_> {
         {
             self.require(quote!(Self), lent);
         }
-        if outer_types.contains("Self") {
-            self.require(quote!(Self), outer);
-        }
+        outer("Self".to_owned()).for_each(|outer| self.require(quote!(Self), outer));
         for generics in [&function.owner.generics, &function.signature.generics] {
             generics.lifetimes().for_each(|parameter| self.require(&parameter.lifetime, lent));
             for parameter in generics.type_params() {
                 self.require(&parameter.ident, lent);
-                if outer_types.contains(&name_of(&parameter.ident)) {
-                    self.require(&parameter.ident, outer);
-                }
+                outer(name_of(&parameter.ident)).for_each(|outer| self.require(&parameter.ident, outer));
             }
         }
     }

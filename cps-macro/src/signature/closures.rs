@@ -3,7 +3,7 @@
 use super::bounds::Lifetimes;
 use crate::emit::{self, runtime};
 use crate::infer::Rename;
-use crate::program::{Mode, Program};
+use crate::program::{Mode, Program, RegionId, RegionKind, SiteKind};
 use crate::syntax::{last_name, mentions};
 use proc_macro2::Span;
 use quote::{ToTokens, format_ident, quote};
@@ -115,6 +115,20 @@ pub fn closure_inputs(signature: &Signature) -> Vec<Option<Vec<Type>>> {
         }
     };
     signature.inputs.iter().map(arity).collect()
+}
+
+/// If a twin calls its closures in a prompt of its own, that prompt's answer type: the `R` of a `Tag<'_, R>` that a
+/// closure takes, or else what the code shows.
+pub fn prompt_around_closures(program: &Program, twin: RegionId) -> Option<Type> {
+    let mut calls = program.sites.iter().filter(|site| site.kind == SiteKind::Parameter);
+    let call = calls.find(|site| program.regions[site.region].function == twin)?;
+    let prompt = program.enclosing(call.region).find(|&region| program.regions[region].kind == RegionKind::Prompt)?;
+    let mut inputs = closure_inputs(&program.functions[twin].signature).into_iter().flatten().flatten();
+    let of_tag = inputs.find_map(|mut input| match super::tag_arguments(&mut input)?.last()? {
+        syn::GenericArgument::Type(answer) => Some(answer.clone()),
+        _ => None,
+    });
+    of_tag.or_else(|| program.regions[prompt].expected.rest.clone())
 }
 
 /// In a twin, `Fn(A) -> R` becomes `AsyncFn(A, Task<…>) -> R`; in a multi-shot one, `Fn(A, Within<…>, Cx<…>) -> Step<R>`.

@@ -2,9 +2,11 @@
 
 mod bounds;
 mod closures;
+mod tags;
 
 pub use bounds::has_elided_lifetime;
 pub use closures::{closure_inputs, without_generics};
+pub use tags::tag_arguments;
 
 use crate::emit::{self, outer_lifetime, runtime};
 use crate::infer::Rename;
@@ -13,7 +15,7 @@ use crate::resolve::evidence::Ty;
 use crate::syntax::marks::clear_all;
 use crate::syntax::{bare_type, generated, mentions};
 use bounds::Bounds;
-use closures::{take_shifting_closures, tie_results};
+use closures::{prompt_around_closures, take_shifting_closures, tie_results};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
@@ -60,7 +62,10 @@ pub fn shifting(program: &Program, id: RegionId) -> Shifting {
     });
     let mode = emit::mode(facts.mode, span);
     if function.is_twin {
-        take_shifting_closures(program, &mut signature, facts.mode, &lent, [&outer, &rest]);
+        match prompt_around_closures(program, id) {
+            Some(answer) => take_shifting_closures(program, &mut signature, facts.mode, &lent, [&lent, &answer]),
+            None => take_shifting_closures(program, &mut signature, facts.mode, &lent, [&outer, &rest]),
+        }
     }
     let mut output: Type = match &signature.output {
         ReturnType::Default => parse_quote!(()),
@@ -76,8 +81,11 @@ pub fn shifting(program: &Program, id: RegionId) -> Shifting {
         new_types: Vec::new(),
         predicates: Vec::new(),
     };
-    bounds.inputs(function, &mut signature, &mut output, &facts.outer_parameters, is_opaque);
-    bounds.generics(function, &facts.outer_types);
+    let mut outlived = vec![(outer.clone(), facts)];
+    outlived.extend(tags::name_prompts(&mut bounds, function, &mut signature, facts));
+    bounds.inputs(function, &mut signature, &mut output, &outlived, is_opaque);
+    bounds.generics(function, &outlived);
+    tags::add_outsides(program, function, &mut signature, facts);
     let Bounds { new_lifetimes, new_types, predicates, .. } = bounds;
     if function.is_twin && facts.mode.clones {
         tie_results(program, &mut signature, &output, &lent);

@@ -4,6 +4,7 @@
 //! the names that it mentions.
 
 use super::marks::Mark;
+use super::operators::{self, Operator};
 use super::template::template;
 use super::{bare, idents, is_capitalised, last_name, name_of, start_of};
 use proc_macro2::{Group, Span, TokenStream, TokenTree};
@@ -15,9 +16,12 @@ use syn::{Expr, ExprCall, ExprLit, ExprMacro, Ident, Lit, Macro, Pat, Stmt, Toke
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
+    /// Also `control!`. The handler comes first, and then the tag if it has one.
     Shift,
     /// A `shift!` whose handler ignores its continuation.
-    Escape,
+    Answer,
+    /// `prompt!`, `wind!` and the rest. Once it is desugared, it takes its arguments as a call does.
+    Operator,
     Reset,
     Shifting,
     /// Borrows all its arguments.
@@ -39,13 +43,14 @@ pub enum Kind {
 
 use Kind::*;
 
-const KINDS: [Kind; 12] =
-    [Shift, Escape, Reset, Shifting, Format, Panic, Write, Assert, Compare, List, Repeat, Unknown];
+const KINDS: [Kind; 13] =
+    [Shift, Answer, Kind::Operator, Reset, Shifting, Format, Panic, Write, Assert, Compare, List, Repeat, Unknown];
 
 impl Kind {
     fn named(name: &str) -> Self {
         match name {
-            "shift" => Shift,
+            "shift" | "control" => Shift,
+            _ if Operator::named(name).is_some() => Kind::Operator,
             "reset" => Reset,
             "shifting" => Shifting,
             "format" | "format_args" | "print" | "println" | "eprint" | "eprintln" => Format,
@@ -87,7 +92,9 @@ const INERT: [&str; 12] = [
 
 /// Whether a macro of this name is the standard library's, and hides no exit.
 pub fn is_standard(name: &str) -> bool {
-    Kind::named(name) != Unknown || INERT.contains(&name) || name == "matches"
+    !matches!(Kind::named(name), Unknown | Kind::Operator) && name != "control"
+        || INERT.contains(&name)
+        || name == "matches"
 }
 
 pub fn kind(expr: &Expr) -> Option<Kind> {
@@ -192,8 +199,10 @@ fn arguments(kind: Kind, call: &Macro) -> Option<(Kind, Vec<Expr>)> {
         return Some((Repeat, vec![*repeat.expr, *repeat.len]));
     };
     let mut list: Vec<Expr> = list.into_iter().collect();
-    if matches!(kind, Shift | Reset | Shifting) && list.len() != 1 {
-        return None;
+    match kind {
+        Reset | Shifting if list.len() != 1 => return None,
+        Shift | Kind::Operator => return Some((kind, operators::arguments(&last_name(&call.path), list)?)),
+        _ => {}
     }
     if let Some(Expr::Lit(ExprLit { lit: Lit::Str(format), .. })) =
         kind.format_position().and_then(|at| list.get(at)).map(bare)

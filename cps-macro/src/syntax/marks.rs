@@ -23,9 +23,11 @@ pub enum Mark {
     Renamed,
     /// On a temporary that closures drop sooner than editions before 2024 do.
     DroppedEarly,
+    /// On the `cx` that a handler in place names, which a coroutine calls `task`.
+    Context,
 }
 
-const NAMES: [&str; 9] = [
+const NAMES: [&str; 10] = [
     "__function",
     "__variable",
     "__site",
@@ -35,6 +37,7 @@ const NAMES: [&str; 9] = [
     "__usage",
     "__renamed",
     "__dropped_early",
+    "__context",
 ];
 
 impl Mark {

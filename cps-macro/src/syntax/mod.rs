@@ -4,6 +4,7 @@ pub mod expanded;
 pub mod limits;
 pub mod macros;
 pub mod marks;
+pub mod operators;
 pub mod options;
 pub mod template;
 

@@ -69,6 +69,14 @@ impl<M: Mode, E: Locals<M>, R: Fits<M>> ClosureFrame<M, E, R> {
 }
 
 impl<M: Mode, E: Locals<M>, R> ClosureFrame<M, E, R> {
+    /// # Safety
+    /// `frame` is a `Self`, and stays as it is while this is used.
+    #[inline]
+    pub unsafe fn peek<'a>(frame: Frame) -> &'a E {
+        // SAFETY: the caller's promise.
+        unsafe { &(*frame.as_ptr::<Self>()).env }
+    }
+
     #[inline]
     unsafe fn read(frame: Frame) -> (E, R) {
         let this = frame.as_ptr::<Self>();

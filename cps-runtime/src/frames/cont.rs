@@ -2,8 +2,8 @@
 
 use super::context::Invariant;
 use super::driver::Driver;
-use super::mode::{Multi, Once, SendMulti, SendOnce};
-use super::stack::{Frozen, Parked, Stack};
+use super::mode::{Escape, Mode, Multi, Once, SendMulti, SendOnce};
+use super::stack::{Frozen, Origin, Owned, Parked, Stack, Suspended};
 use core::fmt;
 use core::marker::PhantomData;
 use core::mem::ManuallyDrop;
@@ -20,12 +20,44 @@ use core::panic::Location;
 pub unsafe trait Continuation<'e> {
     type Value;
     type Answer;
-    type Mode;
+    type Mode: Mode;
 
     /// # Safety
     /// The caller gives up `stack`. Its frames meet `Mode`, borrow only from each other and for `'e`, and take a
     /// `Value` to an `Answer`.
-    unsafe fn capture(stack: Stack, at: &'static Location<'static>) -> Self;
+    unsafe fn capture(stack: Stack, origin: Origin) -> Self;
+}
+
+/// What `resume!` and `jump!` take.
+///
+/// # Safety
+/// Only this module implements this.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be resumed here",
+    note = "this takes a continuation, or a reference to a `Cont` or a `SendCont`"
+)]
+pub unsafe trait Resumable<'a> {
+    type Value;
+    type Answer;
+
+    /// Frames that borrow only from each other and for `'a`, and take a `Value` to an `Answer`.
+    fn into_frames(self) -> Suspended;
+}
+
+/// What a handler that ignores its continuation takes. The frames are dropped before it starts.
+pub struct Abandoned<A, B>(Invariant<(A, B)>);
+
+// SAFETY: in this module.
+unsafe impl<A, B> Continuation<'_> for Abandoned<A, B> {
+    type Value = A;
+    type Answer = B;
+    type Mode = Escape;
+
+    #[inline]
+    unsafe fn capture(stack: Stack, _: Origin) -> Self {
+        drop(Owned(stack.top));
+        Self(PhantomData)
+    }
 }
 
 macro_rules! continuation {
@@ -44,9 +76,22 @@ macro_rules! continuation {
             type Mode = $mode;
 
             #[inline]
-            unsafe fn capture(stack: Stack, at: &'static Location<'static>) -> Self {
+            unsafe fn capture(stack: Stack, origin: Origin) -> Self {
                 // SAFETY: the caller gives up the stack, and multi-shot modes count every frame.
-                Self(unsafe { stack.$capture(at) }, PhantomData)
+                Self(unsafe { stack.$capture(origin) }, PhantomData)
+            }
+        }
+
+        // SAFETY: in this module.
+        unsafe impl<'a, A, B> Resumable<'a> for $name<'a, A, B> {
+            type Value = A;
+            type Answer = B;
+
+            #[inline]
+            fn into_frames(self) -> Suspended {
+                let this = ManuallyDrop::new(self);
+                // SAFETY: the frames move out of `this`, which is not dropped.
+                unsafe { (&raw const this.0).read() }.into_suspended()
             }
         }
 
@@ -59,7 +104,7 @@ macro_rules! continuation {
 
         impl<A, B> fmt::Debug for $name<'_, A, B> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.debug_struct(stringify!($name)).field("captured_at", &format_args!("{}", self.0.location())).finish()
+                f.debug_struct(stringify!($name)).field("captured_at", &format_args!("{}", self.0.origin().at)).finish()
             }
         }
 
@@ -75,10 +120,10 @@ macro_rules! one_shot {
         impl<A, B> $name<'_, A, B> {
             /// Runs the rest of the computation, with `value` as the result of the `shift!`.
             #[inline]
+            #[track_caller]
             pub fn resume(self, value: A) -> B {
-                let this = ManuallyDrop::new(self);
-                // SAFETY: the frames move out of `this`, which is not dropped, and have the types that `capture` got.
-                unsafe { Driver::resume((&raw const this.0).read().into_stack(), value) }
+                // SAFETY: the frames have the types that `capture` got.
+                unsafe { Driver::resume(self.into_frames(), value, Location::caller()) }
             }
         }
     };
@@ -91,9 +136,21 @@ macro_rules! multi_shot {
         impl<A, B> $name<'_, A, B> {
             /// Runs the rest of the computation on a clone of its locals, with `value` as the result of the `shift!`.
             #[inline]
+            #[track_caller]
             pub fn resume(&self, value: A) -> B {
                 // SAFETY: the frames have the types that `capture` got.
-                unsafe { Driver::resume(self.0.share(), value) }
+                unsafe { Driver::resume(self.into_frames(), value, Location::caller()) }
+            }
+        }
+
+        // SAFETY: in this module.
+        unsafe impl<'a, A, B> Resumable<'a> for &$name<'a, A, B> {
+            type Value = A;
+            type Answer = B;
+
+            #[inline]
+            fn into_frames(self) -> Suspended {
+                self.0.clone().into_suspended()
             }
         }
 

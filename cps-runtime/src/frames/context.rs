@@ -1,12 +1,8 @@
 //! The types that a rewritten function takes and returns.
 
-use super::cont::Continuation;
-use super::driver::{Driver, Occasion, OnPanic};
-use super::mode::{Allows, Escape, SendMulti};
-use super::stack::{Frame, Stack};
+use super::driver::Driver;
+use super::mode::Allows;
 use core::marker::PhantomData;
-use core::mem::{ManuallyDrop, transmute_copy};
-use core::panic::Location;
 
 pub(super) type Invariant<T> = PhantomData<*mut T>;
 
@@ -168,70 +164,26 @@ pub fn ret<'k, 's, A, B, M>(value: A, _cx: Cx<'k, 's, '_, B, B, M>) -> Step<'k, 
     Step::new(Some(value))
 }
 
-/// Captures the continuation. The handler and the value that it resumes with are `'e`, as `k` can free all else.
-#[inline]
-#[track_caller]
-pub fn shift<'k, 's, 'e, K, C, H>(handler: H, cx: Cx<'k, 's, 'e, K::Answer, C, K::Mode>) -> Step<'k, 's, K::Value>
-where
-    K: Continuation<'e, Value: 'e>,
-    H: FnOnce(K) -> C + 'e,
-{
+/// Running code, which has a context or can get one.
+///
+/// # Safety
+/// `driver` returns the driver that is running it.
+pub unsafe trait Running {
+    fn driver(&self) -> Driver;
+}
+
+// SAFETY: nothing else can run on a driver while its context is out.
+unsafe impl<B, C, M> Running for Cx<'_, '_, '_, B, C, M> {
     #[inline]
-    unsafe fn handle<'e, K: Continuation<'e>, C, H: FnOnce(K) -> C>(driver: Driver, occasion: Occasion) {
-        if occasion == Occasion::Unwind {
-            return;
-        }
-        // SAFETY: the handler is the last thing posted, and the types are those of the context that shifted.
-        unsafe {
-            let (handler, at) = driver.collect::<(H, _)>();
-            driver.answer(handler(K::capture(driver.stack(), at)));
-        }
+    fn driver(&self) -> Driver {
+        self.driver
     }
-
-    // SAFETY: the context is consumed, so nothing else touches the driver before it runs the handler.
-    unsafe {
-        cx.driver.post((handler, Location::caller()));
-        cx.driver.set_handler(handle::<K, C, H>);
-    }
-    Step::new(None)
 }
 
-/// Runs a handler that ignores its continuation, in place, and then drops the continuation.
-#[inline]
-pub fn escape<'k, 's, A, B, C>(handler: impl FnOnce() -> C, cx: Cx<'k, 's, '_, B, C, Escape>) -> Step<'k, 's, A> {
-    // SAFETY: `C` is the driver's answer type.
-    unsafe {
-        cx.driver.answer(handler());
-        cx.driver.set_handler(Driver::escaped::<C>);
-    }
-    Step::new(None)
-}
-
-/// As [`escape`], where nothing says what it would yield.
-#[inline]
-pub fn escape_last<'k, 's, C>(handler: impl FnOnce() -> C, cx: Cx<'k, 's, '_, C, C, Escape>) -> Step<'k, 's, C> {
-    escape(handler, cx)
-}
-
-/// Runs `body` on an empty stack, which meets every mode.
-#[inline]
-pub fn reset<'e, B: 'e, C: 'e>(body: impl for<'k> FnOnce(Cx<'k, 'e, 'e, B, C, SendMulti>) -> Step<'k, 'e, B>) -> C {
-    // SAFETY: a value shows that `B` is `C`, and that at most links are left. Otherwise the handler writes the answer.
-    unsafe {
-        Driver::start(Stack::over(Frame::bottom()), |driver| {
-            let guard = OnPanic::new(driver, Frame::bottom());
-            let step = body(Cx::new(driver));
-            guard.dismiss();
-            match step.value {
-                Some(value) => {
-                    driver.drop_frames();
-                    Some(transmute_copy(&ManuallyDrop::new(value)))
-                }
-                None => {
-                    driver.handle();
-                    None
-                }
-            }
-        })
+// SAFETY: it is the same code.
+unsafe impl<T: Running> Running for &T {
+    #[inline]
+    fn driver(&self) -> Driver {
+        T::driver(self)
     }
 }

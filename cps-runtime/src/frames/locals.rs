@@ -7,7 +7,7 @@ use super::mode::{Fits, Mode};
 /// Each is bounded alone, so that an error points at the one that does not fit.
 ///
 /// # Safety
-/// Only this module implements this.
+/// A frame of that mode can soundly hold, clone and send the value.
 pub unsafe trait Locals<M> {
     fn clone_locals(&self) -> Self;
 
@@ -17,7 +17,7 @@ pub unsafe trait Locals<M> {
 
 macro_rules! tuples {
     () => {
-        // SAFETY: in this module.
+        // SAFETY: it holds nothing.
         unsafe impl<M> Locals<M> for () {
             #[inline]
             fn clone_locals(&self) {}
@@ -27,7 +27,7 @@ macro_rules! tuples {
         }
     };
     ($first:ident $($local:ident)*) => {
-        // SAFETY: in this module.
+        // SAFETY: each part fits the mode.
         #[allow(non_snake_case, unused_variables)]
         unsafe impl<M: Mode, $first: Fits<M>, $($local: Fits<M>),*> Locals<M> for ($first, $($local),*) {
             #[inline]
@@ -51,7 +51,7 @@ tuples!(A B C D E F G H I J K L);
 /// More locals than one tuple holds.
 pub struct And<Older, Newer>(pub Older, pub Newer);
 
-// SAFETY: in this module.
+// SAFETY: each part fits the mode.
 unsafe impl<M, Older: Locals<M>, Newer: Locals<M>> Locals<M> for And<Older, Newer> {
     #[inline]
     fn clone_locals(&self) -> Self {

@@ -1,26 +1,33 @@
 //! Frames and everything that touches them. All of the crate's `unsafe` is under this module.
 //!
-//! [`stack`] and [`driver`] are untyped. [`context`] and [`cont`] put types on them, and the other modules define the
-//! kinds of frame. `docs/internals.md` gives the argument for soundness as a whole.
+//! [`stack`], [`driver`], [`request`] and [`level`] are untyped. [`context`], [`cont`] and [`prompt`] put types on them.
+//! [`shifts`] and [`tagged`] make requests, and the other modules define the kinds of frame.
+//! `docs/internals.md` gives the argument for soundness as a whole.
 #![allow(unsafe_code)]
 
 mod closure;
 pub mod cont;
 pub mod context;
 mod driver;
+mod level;
 pub mod locals;
+mod marker;
 pub mod mode;
 #[cfg_attr(not(feature = "std"), path = "native_no_std.rs")]
 mod native;
+pub mod prompt;
+mod request;
+pub mod shifts;
 mod stack;
+pub mod tagged;
 pub mod task;
 
 /// `rustc` allows 128 nested instantiations of one generic function along a chain of calls, and each shifting call
-/// passes through `lane.rs`. So that file is compiled many times, and generated code takes the copies in turn.
+/// passes through `lane`. So that module is compiled many times, and generated code takes the copies in turn.
 macro_rules! lanes {
     ($($lane:ident)*) => {$(
         #[allow(clippy::duplicate_mod)]
-        #[path = "lane.rs"]
+        #[path = "lane/mod.rs"]
         pub mod $lane;
     )*};
 }

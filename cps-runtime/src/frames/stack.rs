@@ -8,8 +8,9 @@
 
 use super::driver::{Driver, Ran};
 use super::native;
+use super::prompt::Prompt;
 use alloc::alloc::{Layout, alloc, dealloc, handle_alloc_error};
-use core::mem::forget;
+use core::mem::{ManuallyDrop, MaybeUninit, forget};
 use core::panic::Location;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -19,6 +20,9 @@ use core::sync::atomic::{AtomicUsize, fence};
 const FIRST_CHUNK: usize = 104;
 const LARGEST_CHUNK: usize = 1 << 20;
 const WORD: usize = align_of::<usize>();
+
+/// A place in the user's source.
+pub type Place = &'static Location<'static>;
 
 /// What a frame can do. A pointer to this is the first word of every frame.
 pub struct Ops {
@@ -220,13 +224,12 @@ impl Count {
 
 /// A chunk's header.
 pub struct Chunk {
-    size: usize,
+    size: u32,
+    /// The offset of the top frame, while a one-shot continuation holds the stack.
+    parked: u32,
     /// The next chunk of the run, in use or spare.
     next: *mut Chunk,
-    /// The top frame, while a one-shot continuation holds the stack.
-    parked: Frame,
-    /// The shift that captured it.
-    parked_at: Option<&'static Location<'static>>,
+    parked_by: MaybeUninit<Origin>,
 }
 
 impl Chunk {
@@ -235,14 +238,15 @@ impl Chunk {
 
     #[inline]
     fn allocate(size: usize) -> *mut Self {
-        let layout = Layout::from_size_align(size, WORD).expect("a frame fits in memory");
+        let layout = Layout::from_size_align(size, align_of::<Self>()).expect("a frame fits in memory");
+        let size = size.try_into().expect("a frame is smaller than 4 GiB");
         // SAFETY: the size is not zero, and has room for the header.
         unsafe {
             let chunk = alloc(layout).cast::<Self>();
             if chunk.is_null() {
                 handle_alloc_error(layout);
             }
-            chunk.write(Self { size, next: ptr::null_mut(), parked: Frame::bottom(), parked_at: None });
+            chunk.write(Self { size, parked: 0, next: ptr::null_mut(), parked_by: MaybeUninit::uninit() });
             chunk
         }
     }
@@ -254,7 +258,7 @@ impl Chunk {
             // SAFETY: `allocate` made it with this layout.
             unsafe {
                 let Self { size, next, .. } = chunk.read();
-                dealloc(chunk.cast(), Layout::from_size_align_unchecked(size, WORD));
+                dealloc(chunk.cast(), Layout::from_size_align_unchecked(size as usize, align_of::<Self>()));
                 chunk = next;
             }
         }
@@ -346,12 +350,12 @@ impl Stack {
             } else if below.0.addr().get() - chunk.addr() >= need {
                 below.as_ptr()
             } else {
-                if (*chunk).next.is_null() || (*(*chunk).next).size < need {
+                if (*chunk).next.is_null() || ((*(*chunk).next).size as usize) < need {
                     Chunk::free((&raw mut (*chunk).next).replace(ptr::null_mut()));
-                    (*chunk).next = Chunk::allocate(((*chunk).size.min(LARGEST_CHUNK / 4) * 4).max(need));
+                    (*chunk).next = Chunk::allocate((((*chunk).size as usize).min(LARGEST_CHUNK / 4) * 4).max(need));
                 }
                 self.chunk = (*chunk).next;
-                self.chunk.cast::<u8>().add((*self.chunk).size)
+                self.chunk.cast::<u8>().add((*self.chunk).size as usize)
             };
             let place = end.sub(size_of::<Link>()).map_addr(|address| address & !(frame.align() - 1));
             place.cast::<Link>().write(link);
@@ -362,20 +366,21 @@ impl Stack {
 
     /// Packs the stack into one word, for a one-shot continuation.
     #[inline]
-    pub unsafe fn park(mut self, at: &'static Location<'static>) -> Parked {
+    pub unsafe fn park(mut self, origin: Origin) -> Parked {
         // SAFETY: the chunk is this stack's own.
         unsafe {
             if self.chunk == Chunk::NONE {
                 self = self.with_room(Layout::new::<[usize; 0]>());
             }
-            ((*self.chunk).parked, (*self.chunk).parked_at) = (self.top, Some(at));
+            (*self.chunk).parked = (self.top.0.addr().get() - self.chunk.addr()) as u32;
+            (*self.chunk).parked_by.write(origin);
             Parked(NonNull::new_unchecked(self.chunk))
         }
     }
 
     /// Gives up the right to push, so that the frames can be shared. All of them must be counted.
     #[inline]
-    pub unsafe fn freeze(self, at: &'static Location<'static>) -> Frozen {
+    pub unsafe fn frozen(self) -> Self {
         let mut top = self.top;
         // SAFETY: links have no count, so none may be left on top; the caller owns them.
         unsafe {
@@ -383,34 +388,92 @@ impl Stack {
                 top = top.unlink();
             }
         }
-        Frozen { top: Owned(top), at }
+        Self::over(top)
+    }
+
+    /// As [`Self::frozen`], for a multi-shot continuation.
+    #[inline]
+    pub unsafe fn freeze(self, origin: Origin) -> Frozen {
+        // SAFETY: the caller's promise.
+        Frozen { top: Owned(unsafe { self.frozen() }.top), origin }
+    }
+}
+
+/// What a continuation knows of its shift.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    pub prompt: Prompt,
+    pub at: Place,
+}
+
+/// A stack that is about to run, with the prompt at its base. It owns a share of the frames.
+pub struct Suspended(Stack, Prompt);
+
+impl Suspended {
+    /// # Safety
+    /// The caller gives up the stack.
+    #[inline]
+    pub unsafe fn new(stack: Stack, prompt: Prompt) -> Self {
+        Self(stack, prompt)
+    }
+
+    #[inline]
+    pub fn empty(prompt: Prompt) -> Self {
+        Self(Stack::over(Frame::bottom()), prompt)
+    }
+
+    #[inline]
+    pub fn prompt(&self) -> Prompt {
+        self.1
+    }
+
+    #[inline]
+    pub fn into_parts(self) -> (Stack, Prompt) {
+        let this = ManuallyDrop::new(self);
+        (this.0, this.1)
+    }
+
+    /// # Safety
+    /// The stack is frozen.
+    #[inline]
+    pub unsafe fn share(&self) -> Self {
+        // SAFETY: a frozen stack has a counted frame or the bottom on top, and `self` keeps it alive.
+        unsafe { self.0.top.retain() };
+        Self(self.0, self.1)
+    }
+}
+
+impl Drop for Suspended {
+    #[inline]
+    fn drop(&mut self) {
+        drop(Owned(self.0.top));
     }
 }
 
 /// A stack that is not running, and may have several owners.
 pub struct Frozen {
     top: Owned,
-    at: &'static Location<'static>,
+    origin: Origin,
 }
 
 impl Frozen {
-    /// A share of the frames, to run.
     #[inline]
-    pub fn share(&self) -> Stack {
-        // SAFETY: `freeze` left a counted frame or the bottom on top, and `self` keeps it alive.
-        unsafe { self.top.0.retain() };
-        Stack::over(self.top.0)
+    pub fn into_suspended(self) -> Suspended {
+        let this = ManuallyDrop::new(self);
+        Suspended(Stack::over(this.top.0), this.origin.prompt)
     }
 
-    pub fn location(&self) -> &'static Location<'static> {
-        self.at
+    pub fn origin(&self) -> Origin {
+        self.origin
     }
 }
 
 impl Clone for Frozen {
     #[inline]
     fn clone(&self) -> Self {
-        Self { top: Owned(self.share().top), at: self.at }
+        // SAFETY: `freeze` left a counted frame or the bottom on top, and `self` keeps it alive.
+        unsafe { self.top.0.retain() };
+        Self { top: Owned(self.top.0), origin: self.origin }
     }
 }
 
@@ -421,18 +484,20 @@ impl Parked {
     #[inline]
     fn stack(&self) -> Stack {
         let chunk = self.0.as_ptr();
-        // SAFETY: this value keeps the chunk alive.
-        Stack { top: unsafe { (*chunk).parked }, chunk }
-    }
-
-    pub fn location(&self) -> &'static Location<'static> {
-        // SAFETY: this value keeps the chunk alive.
-        unsafe { (*self.0.as_ptr()).parked_at }.expect("`park` set it")
+        // SAFETY: this value keeps the chunk alive, and `park` put the offset in it.
+        Stack { top: Frame(unsafe { self.0.cast().add((*chunk).parked as usize) }), chunk }
     }
 
     #[inline]
-    pub fn into_stack(self) -> Stack {
-        core::mem::ManuallyDrop::new(self).stack()
+    pub fn origin(&self) -> Origin {
+        // SAFETY: as above.
+        unsafe { (*self.0.as_ptr()).parked_by.assume_init() }
+    }
+
+    #[inline]
+    pub fn into_suspended(self) -> Suspended {
+        let this = ManuallyDrop::new(self);
+        Suspended(this.stack(), this.origin().prompt)
     }
 }
 

@@ -6,7 +6,7 @@
 //! time, and the [`Wait`] must be pinned inside the frame: there it cannot be leaked, and until it is dropped the
 //! borrow checker keeps the callee's borrows alive.
 
-use super::context::{Cx, Invariant, Step, Takes};
+use super::context::{Cx, Invariant, Running, Step, Takes};
 use super::driver::{Driver, Ran};
 use super::mode::{Flag, Mode, Yes};
 use super::native;
@@ -44,16 +44,10 @@ pub(super) struct Control<M: Mode> {
 /// The `'e`, answer type and mode of a [`Task`], as one type that a closure can leave to inference.
 pub struct Scope<'e, B, M>(Invariant<(&'e (), B, M)>);
 
-/// A coroutine's handle on its own frame; in `Escape` mode, which has no frame, on the driver.
+/// A coroutine's handle on its [`Control`]: the start of its frame, or a native local if its mode keeps no frames.
 pub struct Task<'k, S> {
-    target: Target,
+    control: NonNull<u8>,
     brand: Invariant<(&'k (), S)>,
-}
-
-#[derive(Clone, Copy)]
-union Target {
-    frame: Frame,
-    driver: Driver,
 }
 
 impl<S> Clone for Task<'_, S> {
@@ -70,45 +64,42 @@ unsafe impl<B, M: Mode<Keeps = Yes, Sends = Yes>> Send for Task<'_, Scope<'_, B,
 unsafe impl<B, M: Mode<Keeps = Yes, Sends = Yes>> Sync for Task<'_, Scope<'_, B, M>> {}
 
 impl<'k, 'e, B: 'e, M: Mode> Task<'k, Scope<'e, B, M>> {
-    /// # Safety
-    /// `M` keeps no frames, and the driver outlives the task.
-    #[inline]
-    pub(super) unsafe fn native(driver: Driver) -> Self {
-        Self { target: Target { driver }, brand: PhantomData }
-    }
-
     /// The context for one call.
     #[inline]
     pub fn pass<'s, Callee: Takes<Cx<'k, 's, 'e, B, B, M>>>(self) -> Callee {
-        // SAFETY: a running coroutine is on top of its driver's stack. Contexts in `Escape` mode push nothing.
+        let driver = self.driver();
+        // SAFETY: a running coroutine is on top of its driver's stack.
         unsafe {
-            if !M::Keeps::SET {
-                return Callee::take(Cx::new(self.target.driver));
-            }
-            let control = self.control();
-            if (*control).state != State::Running {
-                misuse();
-            }
-            (*control).state = State::Calling;
-            Callee::take(Cx::new((*control).driver))
+            (*self.control()).state = State::Calling;
+            Callee::take(Cx::new(driver))
         }
     }
 }
 
-impl<B, M: Mode> Task<'_, Scope<'_, B, M>> {
-    /// # Safety
-    /// `M` keeps frames.
+// SAFETY: a coroutine is `Running` only while its driver polls it.
+unsafe impl<B, M: Mode> Running for Task<'_, Scope<'_, B, M>> {
     #[inline]
-    unsafe fn control(self) -> *mut Control<M> {
-        // SAFETY: the brand keeps a task inside its coroutine, so the frame is alive. `thread` changes only between polls.
-        unsafe {
-            let control = self.target.frame.as_ptr::<Control<M>>();
-            if M::Sends::read(&(*control).thread).is_some_and(|thread| thread != native::thread()) {
-                // Not a panic: a `Wait` that is being dropped must not go unrecorded.
-                super::abort("a shifting call was made from another thread");
-            }
-            control
+    fn driver(&self) -> Driver {
+        // SAFETY: see `control`.
+        let Control { state, driver, .. } = unsafe { &*self.control() };
+        if *state != State::Running {
+            misuse();
         }
+        *driver
+    }
+}
+
+impl<B, M: Mode> Task<'_, Scope<'_, B, M>> {
+    /// The brand keeps a task inside its coroutine, so this is alive.
+    #[inline]
+    fn control(self) -> *mut Control<M> {
+        let control = self.control.cast::<Control<M>>().as_ptr();
+        // SAFETY: `thread` changes only between polls.
+        if M::Sends::read(unsafe { &(*control).thread }).is_some_and(|thread| thread != native::thread()) {
+            // Not a panic: a `Wait` that is being dropped must not go unrecorded.
+            super::abort("a shifting call was made from another thread");
+        }
+        control
     }
 }
 
@@ -123,10 +114,8 @@ impl<'k, 's, A> Step<'k, 's, A> {
     pub fn on<'e, B, M: Mode>(self, task: Task<'k, Scope<'e, B, M>>) -> Wait<'k, 's, 'e, A, B, M> {
         let progress = match self.value {
             Some(value) => {
-                if M::Keeps::SET {
-                    // SAFETY: the brand shows that this is the step of the call under way, which has now ended.
-                    unsafe { (*task.control()).state = State::Running };
-                }
+                // SAFETY: the brand shows that this is the step of the call under way, which has now ended.
+                unsafe { (*task.control()).state = State::Running };
                 Progress::Returned(value)
             }
             None => Progress::Shifted,
@@ -161,7 +150,6 @@ impl<A, B, M: Mode> Future for Wait<'_, '_, '_, A, B, M> {
             let this = self.get_unchecked_mut();
             let waiting = match replace(&mut this.progress, Progress::Done) {
                 Progress::Returned(value) => return Poll::Ready(value),
-                _ if !M::Keeps::SET => return Poll::Pending,
                 Progress::Shifted => false,
                 Progress::Waiting => true,
                 Progress::Done => misuse(),
@@ -171,8 +159,8 @@ impl<A, B, M: Mode> Future for Wait<'_, '_, '_, A, B, M> {
                 (*control).state = State::Running;
                 return Poll::Ready((*control).driver.collect());
             }
-            let in_frame = NonNull::from_ref(this).addr().get().wrapping_sub(control.addr()) < (*control).ops.size;
-            if waiting || !in_frame {
+            let offset = NonNull::from_ref(this).addr().get().wrapping_sub(control.addr());
+            if waiting || M::Keeps::SET && offset >= (*control).ops.size {
                 (*control).state = State::Closed;
                 misuse();
             }
@@ -270,7 +258,35 @@ impl<M: Mode> Control<M> {
                 state: State::Closed,
                 thread: M::Sends::word(native::thread),
             });
-            (stack.top, Task { target: Target { frame: stack.top }, brand: PhantomData })
+            (stack.top, Task { control: stack.top.0, brand: PhantomData })
+        }
+    }
+
+    /// The control of a coroutine that needs no frame.
+    ///
+    /// # Safety
+    /// The caller has the driver's context, whose mode allows `M`, and `M` keeps no frames.
+    #[inline]
+    pub unsafe fn native(driver: Driver) -> Self {
+        // SAFETY: the bottom is always alive.
+        let ops = unsafe { Frame::bottom().ops() };
+        Self { ops, driver, state: State::Running, thread: M::Sends::word(native::thread) }
+    }
+
+    /// # Safety
+    /// The control comes from `native`, and outlives the task.
+    #[inline]
+    pub unsafe fn task<'k, S>(control: NonNull<Self>) -> Task<'k, S> {
+        Task { control: control.cast(), brand: PhantomData }
+    }
+
+    /// The result of a coroutine that needs no frame. It must have stopped for a shift, or returned without one.
+    #[inline]
+    pub fn conclude<A>(&mut self, polled: Poll<A>) -> Option<A> {
+        match (polled, replace(&mut self.state, State::Closed)) {
+            (Poll::Ready(value), State::Running) => Some(value),
+            (Poll::Pending, State::Waiting) => None,
+            _ => misuse(),
         }
     }
 

@@ -101,3 +101,9 @@ pub fn catch_return<R>(code: impl Future<Output = R>) -> Option<R> {
 pub fn plain<R>(body: impl FnOnce() -> R) -> R {
     body()
 }
+
+/// Ends the list of exits from the body of a `wind!`.
+#[inline]
+pub fn no_more_exits(none: Infallible) -> ! {
+    match none {}
+}

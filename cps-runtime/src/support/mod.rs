@@ -4,5 +4,6 @@ pub mod adaptors;
 pub mod checks;
 pub mod end;
 pub mod exits;
+pub mod finally;
 pub mod locals;
 pub mod operands;

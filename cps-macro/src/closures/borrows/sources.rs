@@ -119,6 +119,9 @@ impl Sources<'_> {
         }
         match (macros::kind(expr), expr) {
             (Some(Kind::List | Kind::Repeat), Expr::Call(call)) => all(&mut call.args.iter()),
+            (Some(Kind::Operator), Expr::Call(call)) => {
+                Vec::into_iter(all(&mut call.args.iter())).map(Source::faint).collect()
+            }
             (Some(_), _) => Vec::new(),
             _ if is_place(expr) => match variable(place_root(expr)) {
                 Some(id) => vec![Source::Inherits(id)],
@@ -241,6 +244,9 @@ fn is_transparent(function: &Expr) -> bool {
             "new",
             "into_iter",
             "identity",
+            "enter",
+            "enter_from",
+            "finally",
             "branch",
             "zip",
             "once",
@@ -269,7 +275,7 @@ impl FlowFinder<'_> {
         let is_mutable_reference =
             is_place(value) && matches!(program.type_of(value, &program.functions[function]), Ty::Mutable(_));
         let reborrows = is_mutable_reference && !matches!(pattern, Pat::Ident(_));
-        let borrows = Classifier { program, function }.shape(pattern).borrows || reborrows;
+        let borrows = Classifier::new(program, function).shape(pattern).borrows || reborrows;
         let sources =
             if borrows { self.sources.of_borrowed(value, Evidence::Part) } else { self.sources.of(value, false) };
         self.add(&variables_bound(pattern), sources);

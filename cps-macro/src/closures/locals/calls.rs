@@ -11,9 +11,10 @@ use crate::infer::spelling::is_same;
 use crate::program::{Mode, SiteKind, VariableId};
 use crate::resolve::evidence::Ty;
 use crate::signature::closure_inputs;
+use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::variables_free;
 use crate::syntax::template::template;
-use crate::syntax::{generated, macros, mentions, search};
+use crate::syntax::{generated, mentions, search};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::visit_mut::VisitMut;
@@ -62,7 +63,8 @@ impl<'p> Planner<'p> {
         let uses = marked_uses(call);
         let mut captured = Vec::new();
         search(call, |part| {
-            if let (true, Expr::Closure(syn::ExprClosure { capture: None, .. })) = (macros::kind(call).is_none(), part)
+            if let (None | Some(Kind::Operator), Expr::Closure(syn::ExprClosure { capture: None, .. })) =
+                (macros::kind(call), part)
             {
                 captured.extend(variables_free(part));
             }
@@ -201,7 +203,7 @@ impl<'p> Planner<'p> {
     }
 
     fn needs_no_coercion(&self, call: &Expr, target: usize) -> bool {
-        let is_shift = self.program.shifting_site(call).is_some_and(|site| site.kind == SiteKind::Shift);
+        let is_shift = matches!(macros::kind(call), Some(Kind::Shift | Kind::Answer));
         let output = self.program.callee(call).map(|callee| match &callee.signature.output {
             ReturnType::Default => syn::parse_quote!(()),
             ReturnType::Type(_, ty) => (**ty).clone(),

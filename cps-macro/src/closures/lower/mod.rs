@@ -77,7 +77,7 @@ impl<'a> Lowerer<'a> {
         let parameters = std::mem::take(&mut self.out);
         let mut block = self.branch(body);
         block.statements.splice(0..0, parameters);
-        classify(&mut Classifier { program: self.program, function: self.function }, &mut block);
+        classify(&mut Classifier::new(self.program, self.function), &mut block);
         checks::Destructurings { program: self.program, function: self.function }.block(&mut block);
         self.error.map_or(Ok(block), Err)
     }
@@ -301,7 +301,7 @@ impl<'a> Lowerer<'a> {
             }
             _ => None,
         };
-        let borrows = Classifier { program: self.program, function: self.function }.shape(pattern).borrows;
+        let borrows = Classifier::new(self.program, self.function).shape(pattern).borrows;
         let Some(init) = &mut local.init else { return self.out.push(Statement::Let(Box::new(local))) };
         if let Some((_, otherwise)) = init.diverge.take_if(|(_, otherwise)| self.program.shifts(otherwise)) {
             return self.let_else(local.pat, take(&mut init.expr), *otherwise);

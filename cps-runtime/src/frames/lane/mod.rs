@@ -1,5 +1,5 @@
 //! The combinators that generated code calls. Every generic function between one of them and the user's closure has
-//! to be in this file; see `lanes!`.
+//! to be in this module; see `lanes!`.
 
 use crate::frames::closure::{ClosureFrame, Pushed};
 use crate::frames::context::{Cx, Exclusive, Loan, Shared, Step};
@@ -14,8 +14,13 @@ use crate::frames::locals::{InOrder, Locals};
 use core::mem::MaybeUninit;
 use core::ops::ControlFlow;
 use core::pin::{Pin, pin};
+use core::ptr::NonNull;
 use core::alloc::Layout;
 use core::task::{Context, Poll, Waker};
+
+mod delimiters;
+
+pub use delimiters::*;
 
 define_with_room!();
 
@@ -258,11 +263,11 @@ where
         if N::Keeps::SET {
             return Step::new(start::<N, _, _>(cx.driver, |task| body(task)));
         }
-        let future = pin!(body(Task::native(cx.driver)));
-        Step::new(match future.poll(&mut Context::from_waker(Waker::noop())) {
-            Poll::Ready(value) => Some(value),
-            Poll::Pending => None,
-        })
+        let mut control = Control::<N>::native(cx.driver);
+        let mut control = NonNull::from_mut(&mut control);
+        let future = pin!(body(Control::task(control)));
+        let polled = future.poll(&mut Context::from_waker(Waker::noop()));
+        Step::new(control.as_mut().conclude(polled))
     }
 }
 
@@ -318,7 +323,7 @@ unsafe fn advance<N: Mode, F: Future>(frame: Frame, driver: Driver, caller: Opti
             polling.leave::<N>();
             if let Some(guard) = below {
                 guard.dismiss();
-                driver.handle();
+                return driver.handle();
             }
             return Ran::Answered;
         };

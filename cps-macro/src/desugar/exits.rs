@@ -1,0 +1,166 @@
+//! The ways out of code that is moved into a closure, where `return` and `break` would mean something else.
+
+use crate::emit::runtime;
+use crate::program::Program;
+use crate::syntax::macros::{self, Kind};
+use crate::syntax::template::template;
+use crate::syntax::{is_deferred, last_name, refusal, start_of, take};
+use proc_macro2::Span;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, Lifetime, Pat, parse_quote};
+
+/// `e?` becomes a `match` with a `return` in it.
+pub fn spell_out_try(expr: &mut Expr) {
+    let Expr::Try(tried) = expr else { return };
+    let (span, runtime) = (tried.question_token.span, runtime(tried.question_token.span));
+    *expr = template!(span, [take(&mut tried.expr)] => (match #runtime::Try::branch(_0) {
+        #runtime::Continue(__output) => __output,
+        #runtime::Break(__residual) => return #runtime::FromResidual::from_residual(__residual),
+    }));
+}
+
+/// A `return` that an unknown macro may hide becomes one that can be seen.
+pub fn spell_out_macro(program: &Program, expr: &mut Expr) {
+    let Expr::Call(call) = expr else { unreachable!("an opened macro is a call") };
+    let (mac, span) = (macros::original(call), start_of(&call.func));
+    let runtime = runtime(span);
+    let (hides_exit, diverges) = (program.may_hide_exit(mac), last_name(&mac.path) == "bail");
+    let attributes: Vec<_> = call.attrs.extract_if(.., |attribute| attribute.path().is_ident("cfg")).collect();
+    // As an expression, a macro cannot declare a local that would then be dropped too soon.
+    *expr = match take(expr) {
+        call if program.shifting_site(&call).is_some() => call,
+        call if !hides_exit => template!(span, [call] => #(#attributes)* (_0)),
+        // An `async` block finishes only if the macro returns. A `break` in it does not compile.
+        call if diverges => template!(span, [call] => #(#attributes)* (
+            return #runtime::catch_return(async {
+                #[allow(semicolon_in_expressions_from_macros, unreachable_code)]
+                {
+                    let _: #runtime::Infallible = _0;
+                    #runtime::pending().await
+                }
+            }).unwrap()
+        )),
+        call => template!(span, [call] => #(#attributes)* ({
+            let mut __value = #runtime::None;
+            let __returned = #runtime::catch_return(async {
+                #[allow(semicolon_in_expressions_from_macros, unreachable_code)]
+                {
+                    __value = #runtime::Some(_0);
+                    #runtime::pending().await
+                }
+            });
+            match __returned {
+                #runtime::Some(__returned) => return __returned,
+                #runtime::None => __value.unwrap(),
+            }
+        })),
+    };
+}
+
+/// The exits that a body has lost. It gives `Ok(value)` for itself, `Err(Ok(value))` for the first, and so on.
+pub struct Detours {
+    span: Span,
+    /// Each has `__value` for its value, if it has one.
+    exits: Vec<Expr>,
+}
+
+impl Detours {
+    /// Makes `body` fit for a closure. If it has no exits, it stays as it is.
+    pub fn new(program: &Program, body: &mut Expr) -> syn::Result<Option<Self>> {
+        let span = start_of(body);
+        let mut finder = Finder { program, inner: Vec::new(), exits: Vec::new(), error: None };
+        finder.visit_expr_mut(body);
+        let Finder { exits, error, .. } = finder;
+        if !exits.is_empty() {
+            let runtime = runtime(span);
+            *body = template!(span, [take(body)] => { let __value = _0; #[allow(unreachable_code)] { #runtime::Ok(__value) } });
+        }
+        error.map_or(Ok((!exits.is_empty()).then_some(Self { span, exits })), Err)
+    }
+
+    /// The body's own value, from what its closure gave.
+    pub fn rejoin(self, result: Expr) -> Expr {
+        let (span, runtime) = (self.span, runtime(self.span));
+        let value: Pat = syn::parse_quote_spanned!(crate::syntax::generated(span)=> __value);
+        let last = template!(span, [] => #runtime::no_more_exits(__value));
+        let own = template!(span, [] => __value);
+        let mut chain = [own].into_iter().chain(self.exits).rev().fold(last, |others, exit| {
+            let value = if crate::syntax::mentions(&exit, "__value") { value.clone() } else { parse_quote!(()) };
+            template!(span, [value, exit, others] => match __value { #runtime::Ok(_0) => _1, #runtime::Err(__value) => _2 })
+        });
+        if let Expr::Match(outermost) = &mut chain {
+            *outermost.expr = result;
+        }
+        template!(span, [chain] => (_0))
+    }
+}
+
+struct Finder<'a> {
+    program: &'a Program,
+    /// The loops and labelled blocks around the current expression, with whether each is a loop.
+    inner: Vec<(Option<Lifetime>, bool)>,
+    exits: Vec<Expr>,
+    error: Option<syn::Error>,
+}
+
+impl Finder<'_> {
+    fn stays_inside(&self, label: Option<&Lifetime>) -> bool {
+        self.inner.iter().any(|(own, is_loop)| label.map_or(*is_loop, |label| own.as_ref() == Some(label)))
+    }
+
+    fn detour(&mut self, expr: &mut Expr) {
+        let (span, runtime) = (start_of(expr), runtime(start_of(expr)));
+        let value = match expr {
+            Expr::Break(syn::ExprBreak { label, .. }) | Expr::Continue(syn::ExprContinue { label, .. })
+                if self.stays_inside(label.as_ref()) =>
+            {
+                return;
+            }
+            Expr::Return(syn::ExprReturn { expr: value, .. }) | Expr::Break(syn::ExprBreak { expr: value, .. }) => {
+                value.as_deref_mut().map(|value| std::mem::replace(value, template!(span, [] => __value)))
+            }
+            Expr::Continue(_) => None,
+            _ => return,
+        };
+        let exit = take(expr);
+        let at = self.exits.iter().position(|known| *known == exit).unwrap_or(self.exits.len());
+        self.exits.extend((at == self.exits.len()).then_some(exit));
+        let value = template!(span, [value.unwrap_or(parse_quote!(()))] => #runtime::Ok(_0));
+        let value = (0..=at).fold(value, |inner, _| template!(span, [inner] => #runtime::Err(_0)));
+        *expr = template!(span, [value] => return _0);
+    }
+}
+
+impl VisitMut for Finder<'_> {
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        let depth = self.inner.len();
+        let name = |label: &Option<syn::Label>| label.as_ref().map(|label| label.name.clone());
+        match (macros::kind(expr), &mut *expr) {
+            (Some(Kind::Unknown), Expr::Call(call)) if self.program.may_hide_exit(macros::original(call)) => {
+                if self.program.shifting_site(expr).is_some() {
+                    let problem = "this macro shifts and may `return`, inside a `wind!` or a `catch_panic!`";
+                    self.error = Some(refusal(start_of(expr), problem, "move it to a function of its own"));
+                    return;
+                }
+                spell_out_macro(self.program, expr);
+            }
+            (_, Expr::ForLoop(repeat)) => {
+                self.visit_expr_mut(&mut repeat.expr);
+                self.inner.push((name(&repeat.label), true));
+                self.visit_block_mut(&mut repeat.body);
+                return self.inner.truncate(depth);
+            }
+            (_, Expr::Loop(syn::ExprLoop { label, .. }) | Expr::While(syn::ExprWhile { label, .. })) => {
+                self.inner.push((name(label), true));
+            }
+            (_, Expr::Block(block)) => self.inner.push((name(&block.label), false)),
+            (_, other) if is_deferred(other) => return,
+            _ => spell_out_try(expr),
+        }
+        visit_mut::visit_expr_mut(self, expr);
+        self.inner.truncate(depth);
+        self.detour(expr);
+    }
+}

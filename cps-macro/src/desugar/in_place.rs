@@ -1,0 +1,179 @@
+//! A handler that ignores its continuation, or only calls it last, runs where it stands and captures nothing.
+//!
+//! `shift!(|k| { a(); k(x) })` becomes `{ leave(&cx); a(); enter(x, &cx) }`, where the two calls run any `wind!`.
+
+use super::Desugarer;
+use super::handlers::Shift;
+use super::resumes::resumed_value;
+use crate::closures::uses::has_temporary;
+use crate::emit::{context, runtime};
+use crate::program::VariableId;
+use crate::resolve::evidence::{Ty, is_compound_assignment};
+use crate::syntax::macros::{self, Kind};
+use crate::syntax::marks::{Mark, variable, variables_bound, variables_used};
+use crate::syntax::template::template;
+use crate::syntax::{bare, bare_mut, contains, expanded, is_deferred, is_place, last_name, place_root, search, take};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, ExprClosure, Stmt};
+
+impl Desugarer<'_> {
+    /// Whether the handler calls `k` only last, with nothing of its own that must outlive the call.
+    pub(super) fn resumes_last(&self, shift: &Shift, handler: &ExprClosure) -> bool {
+        let k = shift.k.expect("it is used");
+        let mut leaves_early = false;
+        search(&handler.body, |expr| {
+            leaves_early |= match (macros::kind(expr), expr) {
+                (Some(Kind::Unknown), Expr::Call(call)) => self.program.may_hide_exit(macros::original(call)),
+                _ => matches!(expr, Expr::Return(_) | Expr::Try(_)),
+            };
+            !is_deferred(expr)
+        });
+        let own = crate::syntax::marks::variables_declared(&handler.body);
+        let changes_a_copy = contains(&handler.body, |expr| {
+            let place = match expr {
+                Expr::Assign(assign) => &assign.left,
+                Expr::Binary(binary) if is_compound_assignment(binary.op) => &binary.left,
+                _ => return false,
+            };
+            let is_local = |id: &VariableId| {
+                !own.contains(id) && self.locals_under(shift.tag.as_ref()).is_none_or(|locals| locals.contains(id))
+            };
+            let is_value = |id: VariableId| {
+                self.program.variables[id].is_mutable && !matches!(self.program.variables[id].ty, Ty::Mutable(_))
+            };
+            variable(place_root(place)).filter(is_local).is_some_and(is_value)
+        });
+        !leaves_early && !changes_a_copy && self.ends_in_resumes(&handler.body, k)
+    }
+
+    fn ends_in_resumes(&self, expr: &Expr, k: VariableId) -> bool {
+        let is_free_of_k = |expr: &Expr| !variables_used(expr).contains(&k);
+        let block = |block: &syn::Block| {
+            let Some((Stmt::Expr(tail, None), before)) = block.stmts.split_last() else {
+                return is_free_of_k(&crate::syntax::template::block_expr(block.clone()));
+            };
+            let is_done_by_then = |stmt: &Stmt| match stmt {
+                Stmt::Expr(expr, _) => is_free_of_k(expr) && macros::kind(expr) != Some(Kind::Unknown),
+                Stmt::Local(local) => {
+                    local.init.as_ref().is_some_and(|init| is_free_of_k(&init.expr) && init.diverge.is_none())
+                        && matches!(variables_bound(&local.pat)[..], [only] if self.program.variables[only].ty == Ty::Primitive)
+                }
+                _ => false,
+            };
+            before.iter().all(is_done_by_then) && self.ends_in_resumes(tail, k)
+        };
+        match bare(expr) {
+            expr if is_free_of_k(expr) => true,
+            Expr::Block(inner) if inner.label.is_none() => block(&inner.block),
+            Expr::If(it) => {
+                is_free_of_k(&it.cond)
+                    && !contains(&it.cond, |test| matches!(test, Expr::Let(_)))
+                    && block(&it.then_branch)
+                    && it.else_branch.as_ref().is_some_and(|(_, other)| self.ends_in_resumes(other, k))
+            }
+            Expr::Match(it) => {
+                let is_simple = |arm: &syn::Arm| arm.guard.is_none() && variables_bound(&arm.pat).is_empty();
+                is_place(&it.expr)
+                    && !has_temporary(&it.expr)
+                    && is_free_of_k(&it.expr)
+                    && it.arms.iter().all(|arm| is_simple(arm) && self.ends_in_resumes(&arm.body, k))
+            }
+            resume => resumed_value(resume, k).is_some_and(|value| is_free_of_k(value) && !has_temporary(value)),
+        }
+    }
+}
+
+impl Shift {
+    pub fn in_place(&self, handler: &mut ExprClosure, ignores: bool) -> Expr {
+        let (span, runtime, output) = (self.span, runtime(self.span), &handler.output);
+        let mut body = take(&mut handler.body);
+        if ignores {
+            return self.answer(template!(span, [body] => || #output { #[allow(unused_braces)] _0 }));
+        }
+        self.replace_results(&mut body);
+        let leave = match self.tag.clone() {
+            Some(tag) => template!(span, [tag, context(span)] => #runtime::leave_to(_0, _1)),
+            None => template!(span, [context(span)] => #runtime::leave(_0)),
+        };
+        let used = expanded::call(&self.call.path, quote::quote!());
+        template!(span, [leave, body] => { #used; _0; #[allow(unused_braces)] _1 })
+    }
+
+    fn answer(&self, closure: Expr) -> Expr {
+        let mut call = macros::opened(Kind::Answer, self.call.clone(), [closure].into_iter().chain(self.tag.clone()));
+        Mark::Site.put(&mut call, self.site);
+        call
+    }
+
+    /// Each last `k(x)` becomes `x`, and each other result an answer.
+    fn replace_results(&self, expr: &mut Expr) {
+        let k = self.k.expect("it is used");
+        if !variables_used(expr).contains(&k) {
+            *expr = self.answer(template!(self.span, [take(expr)] => || _0));
+            return;
+        }
+        let block = |block: &mut syn::Block| {
+            let mut whole = crate::syntax::template::block_expr(block.clone());
+            if variables_used(&whole).contains(&k) {
+                let Some(Stmt::Expr(tail, None)) = block.stmts.last_mut() else {
+                    unreachable!("`ends_in_resumes` checked")
+                };
+                self.replace_results(tail);
+            } else {
+                self.replace_results(&mut whole);
+                block.stmts = vec![Stmt::Expr(whole, None)];
+            }
+        };
+        match bare_mut(expr) {
+            Expr::Block(inner) => block(&mut inner.block),
+            Expr::If(branch) => {
+                block(&mut branch.then_branch);
+                let (_, otherwise) = branch.else_branch.as_mut().expect("`ends_in_resumes` checked");
+                self.replace_results(otherwise);
+            }
+            Expr::Match(branch) => branch.arms.iter_mut().for_each(|arm| self.replace_results(&mut arm.body)),
+            resume => {
+                let value = resumed_value(resume, k).expect("`ends_in_resumes` checked").clone();
+                // Clippy would call the user's own `()` needless.
+                let is_unit = matches!(&value, Expr::Tuple(unit) if unit.elems.is_empty());
+                let value = if is_unit { template!(self.span, [] => ()) } else { value };
+                let (runtime, here) = (runtime(self.span), context(self.span));
+                *resume = match self.tag.clone() {
+                    Some(tag) => template!(self.span, [value, tag, here] => #runtime::enter_from(_0, _1, _2)),
+                    None => template!(self.span, [value, here] => #runtime::enter(_0, _1)),
+                };
+            }
+        }
+    }
+}
+
+/// Takes `leave` and `enter` out of the body of a reset or a prompt, where they have no `wind!` to find.
+pub fn forget_winds(body: &mut Expr) {
+    struct Forget;
+
+    fn is_call_of(expr: &Expr, name: &str) -> bool {
+        let Expr::Call(call) = expr else { return false };
+        matches!(&*call.func, Expr::Path(path) if last_name(&path.path) == name)
+            && matches!(call.args.last(), Some(Expr::Reference(cx)) if Mark::Context.of(&cx.expr).is_some())
+    }
+
+    impl VisitMut for Forget {
+        fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+        fn visit_block_mut(&mut self, block: &mut syn::Block) {
+            block.stmts.retain(|stmt| !matches!(stmt, Stmt::Expr(expr, _) if is_call_of(expr, "leave")));
+            visit_mut::visit_block_mut(self, block);
+        }
+
+        fn visit_expr_mut(&mut self, expr: &mut Expr) {
+            if let (true, Expr::Call(call)) = (is_call_of(expr, "enter"), &mut *expr) {
+                *expr = take(&mut call.args[0]);
+            }
+            if !is_deferred(expr) {
+                visit_mut::visit_expr_mut(self, expr);
+            }
+        }
+    }
+
+    Forget.visit_expr_mut(body);
+}

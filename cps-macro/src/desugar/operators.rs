@@ -1,0 +1,240 @@
+//! Makes calls of the runtime out of `prompt!` and the other operators. A body becomes a closure that takes a context.
+
+use super::Desugarer;
+use super::exits::Detours;
+use super::handlers::{annotation, continuation_type};
+use super::resumes::{Callee, Resumes};
+use crate::emit::{crate_name, runtime};
+use crate::infer::handler::{Declared, declared_by_use, facts};
+use crate::infer::tags::of_tagged_shift;
+use crate::program::{Answers, Continuation, Facts, Mode, RegionId, SiteId, SiteKind};
+use crate::syntax::macros::{self, Kind};
+use crate::syntax::marks::{Mark, clear_all, variable, variables_bound, variables_used};
+use crate::syntax::operators::Operator;
+use crate::syntax::template::template;
+use crate::syntax::{contains, expanded, generated, start_of, take};
+use proc_macro2::Span;
+use syn::visit_mut::VisitMut;
+use syn::{Expr, ExprCall, ExprClosure, Ident, Pat, ReturnType, Stmt, Type, parse_quote};
+
+/// A body that is written out as a step on `cx`. It stands as a `reset!` of its region until then.
+pub fn step(span: Span, region: RegionId, body: Expr) -> Expr {
+    let runtime = crate_name(span);
+    let mut step =
+        macros::opened(Kind::Reset, syn::parse_quote_spanned!(generated(span)=> ::#runtime::reset!()), [body]);
+    Mark::Region.put(&mut step, region);
+    step
+}
+
+/// Adds the input `cx`, in a form that shadows none of the user's variables for the passes.
+pub fn with_context(closure: &mut ExprClosure) {
+    closure.inputs.push(Pat::Verbatim(quote::quote_spanned!(generated(closure.or1_token.span)=> cx)));
+}
+
+/// `|inputs, cx| step`.
+fn step_closure(span: Span, inputs: impl IntoIterator<Item = Pat>, region: RegionId, body: Expr) -> Expr {
+    let mut closure: ExprClosure = syn::parse_quote_spanned!(generated(span)=> || ());
+    (closure.inputs, *closure.body) = (inputs.into_iter().collect(), step(span, region, body));
+    with_context(&mut closure);
+    Expr::Closure(closure)
+}
+
+/// A closure's body, after a `let` for each of its inputs.
+pub fn with_inputs(closure: &mut ExprClosure, names: &[Ident]) -> Expr {
+    let (span, mut body) = (closure.or1_token.span, take(&mut closure.body));
+    if let ReturnType::Type(_, output) = &closure.output {
+        body = template!(span, [body] => { let result: #output = _0; result });
+    }
+    let Expr::Block(mut whole) = template!(span, [body] => { #[allow(unused_braces)] _0 }) else {
+        unreachable!("it is a block")
+    };
+    let lets = closure.inputs.iter().zip(names).map(|(input, name)| {
+        let mut local: Stmt = syn::parse_quote_spanned!(generated(span)=> let _ = #name;);
+        if let Stmt::Local(local) = &mut local {
+            local.pat = input.clone();
+        }
+        local
+    });
+    whole.block.stmts.splice(0..0, lets);
+    Expr::Block(whole)
+}
+
+/// The operator that is being rewritten.
+struct Call {
+    span: Span,
+    site: SiteId,
+    original: syn::Macro,
+}
+
+impl Call {
+    fn with(&self, arguments: impl IntoIterator<Item = Expr>) -> Expr {
+        let mut call = macros::opened(Kind::Operator, self.original.clone(), arguments);
+        Mark::Site.put(&mut call, self.site);
+        call
+    }
+
+    /// Code that has no call left of the user's macro, whose import would then be warned of.
+    fn replaced_by(&self, code: Expr) -> Expr {
+        let used = expanded::call(&self.original.path, quote::quote!());
+        template!(self.span, [code] => { #used; #[allow(unused_braces)] _0 })
+    }
+}
+
+impl Desugarer<'_> {
+    pub(super) fn operator(&mut self, operator: Operator, expr: &mut Expr) {
+        let (span, site) = (start_of(expr), Mark::Site.of(expr).expect("an operator has a site"));
+        let Expr::Call(opened) = expr else { unreachable!("an opened macro is a call") };
+        let call = Call { span, site, original: macros::original(opened).clone() };
+        let value = match operator {
+            Operator::Abort | Operator::Resume | Operator::Jump => return self.plain_operator(operator, site, opened),
+            Operator::Prompt | Operator::Escape => self.delimiter(&call, operator, take(&mut opened.args[0])),
+            Operator::Capture => self.capture(&call, take(&mut opened.args[0]), opened.args.get(1).cloned()),
+            Operator::Wind | Operator::CatchPanic | Operator::Finally => {
+                let mut parts: Vec<Expr> = std::mem::take(&mut opened.args).into_iter().collect();
+                parts.iter_mut().for_each(|part| self.visit_expr_mut(part));
+                match operator {
+                    Operator::Wind => self.wind(&call, parts),
+                    Operator::CatchPanic => self.catch_panic(&call, parts.remove(0)),
+                    _ => self.finally(&call, parts),
+                }
+            }
+        };
+        let mut attrs = std::mem::take(&mut opened.attrs);
+        clear_all(&mut attrs);
+        let paren_token = syn::token::Paren(generated(span));
+        *expr = Expr::Paren(syn::ExprParen { attrs, paren_token, expr: Box::new(value) });
+    }
+
+    fn plain_operator(&mut self, operator: Operator, id: SiteId, call: &mut ExprCall) {
+        call.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
+        let k = variable(crate::resolve::operators::without_copy(&call.args[0]));
+        let annotation = k.and_then(|k| self.program.variables[k].annotation.as_ref());
+        let declared = annotation.map(|ty| Declared::from_annotation(self.program, ty, self.function, self.function));
+        let site = &mut self.program.sites[id];
+        if site.kind == SiteKind::Shift {
+            let answer = declared.and_then(|declared| declared.answers.rest);
+            let answers = Answers { rest: answer.clone(), reset: answer };
+            site.facts = Facts { needs_answer: true, answers, ..Facts::default() };
+        }
+        site.operation = match operator {
+            Operator::Abort => "abort",
+            Operator::Resume if site.operation == "resume_last" => return,
+            Operator::Resume => "resume",
+            _ => "jump",
+        };
+    }
+
+    /// `prompt!(|p| body)` becomes `prompt(|tag, cx| { let p = tag; body })`, and `escape!` likewise.
+    fn delimiter(&mut self, call: &Call, operator: Operator, closure: Expr) -> Expr {
+        let Expr::Closure(mut closure) = closure else { unreachable!("`operators::arguments` checked") };
+        let region = self.program.sites[call.site].body.expect("it has a body");
+        let tag = variables_bound(&closure.inputs[0]).pop();
+        if operator == Operator::Prompt {
+            self.inside_prompt(&mut closure.body, tag, tag.as_slice());
+        } else {
+            self.visit_expr_mut(&mut closure.body);
+        }
+        let hides_exit = contains(&closure.body, |expr| match (macros::kind(expr), expr) {
+            (Some(Kind::Unknown), Expr::Call(call)) => self.program.may_hide_exit(macros::original(call)),
+            _ => false,
+        });
+        let is_used = tag.is_some_and(|tag| variables_used(&closure.body).contains(&tag));
+        if operator == Operator::Escape && !is_used && !hides_exit && annotation(&closure).is_none() {
+            closure.inputs.clear();
+            return call.replaced_by(self.inline(closure, Vec::new()));
+        }
+        if let Pat::Type(typed) = &mut closure.inputs[0] {
+            leave_outside_open(&mut typed.ty);
+        }
+        self.program.sites[call.site].operation = if operator == Operator::Prompt { "prompt" } else { "escape" };
+        let name = self.fresh("tag");
+        let body = with_inputs(&mut closure, std::slice::from_ref(&name));
+        let within = (operator == Operator::Escape).then(|| parse_quote!(_));
+        call.with([step_closure(call.span, [parse_quote!(#name)].into_iter().chain(within), region, body)])
+    }
+
+    /// `capture!(|k| value)` becomes `match capture() { Captured(k) => value, Resumed(x) => x }`.
+    fn capture(&mut self, call: &Call, closure: Expr, mut tag: Option<Expr>) -> Expr {
+        let Expr::Closure(mut closure) = closure else { unreachable!("`operators::arguments` checked") };
+        let (span, runtime, k) = (call.span, runtime(call.span), variables_bound(&closure.inputs[0]).pop());
+        let written = annotation(&closure);
+        let declared = match &written {
+            Some(ty) => Some(Declared::from_annotation(self.program, ty, self.function, self.function)),
+            None => k.and_then(|k| declared_by_use(self.program, &closure.body, k, self.function)),
+        };
+        let mut declared = declared.unwrap_or_default();
+        declared.mode = declared.mode.join(Mode::MULTI);
+        let mut names = Resumes(k.into_iter().collect());
+        names.visit_expr_mut(&mut closure.body);
+        let facts = facts(self.program, self.function, Some(declared), None, false);
+        let (mode, site) = (facts.mode, &mut self.program.sites[call.site]);
+        (site.operation, site.facts) = match tag {
+            Some(_) => ("capture_to", of_tagged_shift(facts, &closure.body, k)),
+            None => {
+                let answers = Answers { rest: facts.answers.rest.clone(), reset: facts.answers.rest.clone() };
+                ("capture", Facts { changes_answer: false, answers, ..facts })
+            }
+        };
+        let (kind, region) = (Continuation { mode, is_open: true }, site.region);
+        self.make_resumes_shift(&mut closure.body, &Callee { names: names.0, kind, is_reused: true, region }, &[]);
+        tag.iter_mut().chain([&mut *closure.body]).for_each(|part| self.visit_expr_mut(part));
+        let ty = written.unwrap_or_else(|| continuation_type(mode, span));
+        let arrival = call.with(tag.into_iter().chain([template!(span, [] => #runtime::PhantomData::<#ty>)]));
+        let name = self.fresh("continuation");
+        let value = self.inline(closure, vec![parse_quote!(#name)]);
+        template!(span, [arrival, value] => match _0 {
+            #runtime::Arrival::Captured(#name) => _1,
+            #runtime::Arrival::Resumed(__value) => __value,
+        })
+    }
+
+    /// One closure runs both `before` and `after`, so that they can change the same variable.
+    fn wind(&mut self, call: &Call, parts: Vec<Expr>) -> Expr {
+        let [before, body, after] = <[Expr; 3]>::try_from(parts).ok().expect("`operators::arguments` checked");
+        let turn = template!(call.span, [before, after] => |__is_entering| if __is_entering { _0; } else { _1; });
+        let (result, detours) = self.enclose(call, "wind", Some(turn), body);
+        detours.map_or(result.clone(), |detours| detours.rejoin(result))
+    }
+
+    fn catch_panic(&mut self, call: &Call, body: Expr) -> Expr {
+        let (span, runtime) = (call.span, runtime(call.span));
+        let (result, detours) = self.enclose(call, "catch_panic", None, body);
+        let Some(detours) = detours else { return result };
+        template!(span, [result, detours.rejoin(template!(span, [] => __outcome))] => match _0 {
+            #runtime::Ok(__outcome) => #runtime::Ok(_1),
+            #runtime::Err(__panic) => #runtime::Err(__panic),
+        })
+    }
+
+    /// The call for a body that is an expression, and its exits if it has any.
+    fn enclose(
+        &mut self,
+        call: &Call,
+        name: &'static str,
+        first: Option<Expr>,
+        mut body: Expr,
+    ) -> (Expr, Option<Detours>) {
+        let detours = Detours::new(self.program, &mut body).map_err(|error| self.refuse(error)).ok().flatten();
+        let site = &mut self.program.sites[call.site];
+        site.operation = name;
+        let body = step_closure(call.span, [], site.body.expect("it has a body"), body);
+        (call.with(first.into_iter().chain([body])), detours)
+    }
+
+    /// `finally!(body, cleanup)` becomes `{ let guard = finally(|| cleanup); body }`.
+    fn finally(&mut self, call: &Call, parts: Vec<Expr>) -> Expr {
+        let [body, cleanup] = <[Expr; 2]>::try_from(parts).ok().expect("`operators::arguments` checked");
+        let (span, runtime, name) = (call.span, runtime(call.span), self.fresh("guard"));
+        let mut guard = template!(span, [cleanup] => #runtime::finally(|| { _0; }));
+        // Whether clones have to share it is known later, from this region's mode.
+        Mark::Region.put(&mut guard, self.program.sites[call.site].region);
+        call.replaced_by(template!(span, [guard, body] => { let #name = _0; #[allow(unused_braces)] _1 }))
+    }
+}
+
+/// `Tag<'_, R>` becomes `Tag<'_, R, _>`, which does not shorten the life of its continuations.
+fn leave_outside_open(ty: &mut Type) {
+    if let Some(arguments) = crate::signature::tag_arguments(ty) {
+        arguments.push(parse_quote!(_));
+    }
+}

@@ -1,0 +1,386 @@
+//! A driver inside a running computation: that of a `prompt!`, a `wind!`, a `catch_panic!` or a `resume!`.
+//!
+//! A request that is not for this driver moves to the one under it. If it captures, the level becomes a frame on that
+//! driver's stack, and holds its own. Running that frame makes the level again. So every level around the running code
+//! is on the native stack, and a capture costs one step for each level that it crosses.
+
+use super::closure::ClosureFrame;
+use super::driver::{Abandon, Driver, Ran, Under};
+use super::locals::Locals;
+use super::mode::{Fits, Flag, Mode};
+use super::native;
+use super::prompt::Prompt;
+use super::request::{Capture, Passage};
+use super::stack::{Frame, Place, Suspended};
+use core::cell::Cell;
+use core::mem::{MaybeUninit, forget};
+use core::ptr;
+
+/// What a level does besides running its frames.
+pub trait Boundary {
+    type Output<T>;
+
+    /// The body is being entered, or left.
+    fn turn(&mut self, _is_entering: bool) {}
+
+    /// Runs the body. `None` is a request on its way out.
+    fn watch<T>(level: &Level, body: impl FnOnce() -> Option<T>) -> Option<Self::Output<T>>;
+}
+
+impl Boundary for () {
+    type Output<T> = T;
+
+    #[inline]
+    fn watch<T>(_: &Level, body: impl FnOnce() -> Option<T>) -> Option<T> {
+        body()
+    }
+}
+
+#[derive(Clone)]
+pub struct Wind<F>(pub F);
+
+impl<F: FnMut(bool)> Boundary for Wind<F> {
+    type Output<T> = T;
+
+    #[inline]
+    fn turn(&mut self, is_entering: bool) {
+        self.0(is_entering);
+    }
+
+    #[inline]
+    fn watch<T>(_: &Level, body: impl FnOnce() -> Option<T>) -> Option<T> {
+        body()
+    }
+}
+
+#[cfg(feature = "std")]
+#[derive(Clone)]
+pub struct Catch;
+
+#[cfg(feature = "std")]
+impl Boundary for Catch {
+    type Output<T> = std::thread::Result<T>;
+
+    fn watch<T>(level: &Level, body: impl FnOnce() -> Option<T>) -> Option<Self::Output<T>> {
+        match std::panic::catch_unwind(core::panic::AssertUnwindSafe(body)) {
+            Ok(value) => value.map(Ok),
+            // A handler that runs in place is outside. What follows the body cannot give another answer type.
+            Err(panic) if level.is_inside.get() && level.nearest.epoch() == level.start.epoch => Some(Err(panic)),
+            Err(panic) => std::panic::resume_unwind(panic),
+        }
+    }
+}
+
+/// Where and when a level was first entered.
+#[derive(Clone, Copy)]
+pub struct Start {
+    at: Place,
+    #[cfg_attr(not(feature = "std"), expect(dead_code))]
+    epoch: u64,
+}
+
+pub struct Level {
+    outer: Driver,
+    /// The prompt at which an untagged shift in `outer` stops.
+    nearest: Prompt,
+    start: Start,
+    is_inside: Cell<bool>,
+    boundary: *mut (),
+    turn: unsafe fn(*mut (), bool),
+    /// The way back in, while [`Driver::enter_from`] is using it.
+    inner: Cell<*const Level>,
+}
+
+impl Level {
+    fn turn(&self, is_entering: bool) {
+        if is_entering == self.is_inside.get() {
+            return;
+        }
+        // A body whose `before` panics has not been entered, and one whose `after` panics has been left.
+        self.is_inside.set(false);
+        // SAFETY: the boundary outlives the level, and cannot reach the level while it runs.
+        unsafe { (self.turn)(self.boundary, is_entering) };
+        self.is_inside.set(is_entering);
+    }
+}
+
+impl Drop for Level {
+    fn drop(&mut self) {
+        self.turn(false);
+    }
+}
+
+unsafe fn turn<W: Boundary>(boundary: *mut (), is_entering: bool) {
+    // SAFETY: `run_level` pairs this with its boundary.
+    unsafe { (*boundary.cast::<W>()).turn(is_entering) }
+}
+
+impl Driver {
+    /// The prompt at which an untagged shift stops.
+    #[inline]
+    pub unsafe fn nearest(self) -> Prompt {
+        // SAFETY: a level outlives its driver.
+        unsafe {
+            match self.under() {
+                Under::Level(level) if self.prompt() == Prompt::THROUGH => (*level).nearest,
+                _ => self.prompt(),
+            }
+        }
+    }
+}
+
+/// Runs `frames` on a level of `outer`. `first` starts it, with a value or with what the driver is to do.
+///
+/// # Safety
+/// The caller has the context of `outer`, whose mode allows `N`. The frames and the boundary outlive its `'s`. The
+/// bottom gets a `T`, which is also the answer type unless the frames' prompt is [`Prompt::THROUGH`].
+#[inline]
+pub unsafe fn nest<N: Mode, W: Boundary + Fits<N>, T>(
+    outer: Driver,
+    frames: Suspended,
+    boundary: W,
+    at: Place,
+    first: &mut dyn FnMut(Driver) -> Result<T, Ran>,
+) -> Option<W::Output<T>> {
+    // SAFETY: the caller's promise.
+    unsafe { run_level::<N, W, T>(outer, frames, boundary, Start { at, epoch: outer.nearest().epoch() }, first) }
+}
+
+unsafe fn run_level<N: Mode, W: Boundary + Fits<N>, T>(
+    outer: Driver,
+    frames: Suspended,
+    mut boundary: W,
+    start: Start,
+    first: &mut dyn FnMut(Driver) -> Result<T, Ran>,
+) -> Option<W::Output<T>> {
+    // SAFETY: as in `nest`. Each guard covers a stretch in which no native call is using the inner frames.
+    native::with_room(move || unsafe {
+        let mut answer = MaybeUninit::<T>::uninit();
+        let answer = if frames.prompt() == Prompt::THROUGH { outer.answer() } else { answer.as_mut_ptr() };
+        let level = Level {
+            outer,
+            nearest: outer.nearest(),
+            start,
+            is_inside: Cell::new(matches!(outer.request().passage, Passage::Returns)),
+            boundary: (&raw mut boundary).cast(),
+            turn: turn::<W>,
+            inner: Cell::new(ptr::null()),
+        };
+        level.turn(true);
+        let outcome = Driver::with(frames, Under::Level(&raw const level), answer.cast(), |inner| {
+            let output = W::watch(&level, || match first(inner).map_err(|ran| inner.drive(ran)) {
+                Ok(value) => Some(value),
+                Err(Ran::Out) => Some(inner.collect()),
+                Err(Ran::Answered) => Some(answer.read()),
+                Err(_) => {
+                    prepare_to_leave::<N>(inner, start.at);
+                    None
+                }
+            });
+            output.ok_or_else(|| pass_out(inner, &level))
+        });
+        drop(level);
+        let crossed = match outcome {
+            Ok(output) => return Some(output),
+            Err(crossed) => crossed?,
+        };
+        let ops = const { &ClosureFrame::<N, Crossed, W>::ops(run_crossed::<N, W, T>) };
+        ClosureFrame::<N, _, _>::push(outer, ops, crossed, boundary).leave();
+        None
+    })
+}
+
+/// Drops the frames that a request does not want, or checks that those under the level, of mode `N`, can be captured.
+unsafe fn prepare_to_leave<N: Mode>(inner: Driver, level_at: Place) {
+    let abandon = Abandon(inner);
+    // SAFETY: the driver has a request.
+    unsafe {
+        match inner.request().passage {
+            Passage::Captures(Capture { clones, sends, .. }) => {
+                let flag = match () {
+                    () if *clones && !N::Clones::SET => Some(", multi"),
+                    () if *sends && !N::Sends::SET => Some(", send"),
+                    () => (!N::Keeps::SET).then_some(""),
+                };
+                flag.inspect(|flag| cannot_capture(inner.requested_at(), level_at, flag));
+            }
+            _ => inner.drop_frames(),
+        }
+    }
+    forget(abandon);
+}
+
+/// Leaves a level, and gives its request to the driver under it.
+unsafe fn pass_out(inner: Driver, level: &Level) -> Option<Crossed> {
+    // SAFETY: the driver has a request. A shift that clones has only counted frames under it.
+    unsafe {
+        let capture = if let Passage::Captures(capture) = inner.request().passage { Some(capture) } else { None };
+        if capture.is_some_and(|capture| capture.is_copy) {
+            level.is_inside.set(false);
+        }
+        let abandon = Abandon(inner);
+        level.turn(false);
+        forget(abandon);
+        inner.pass_to(level.outer);
+        let (capture, stack) = (capture?, inner.take_stack());
+        let frames = Suspended::new(if capture.clones { stack.frozen() } else { stack }, inner.prompt());
+        Some(Crossed { frames, capture, start: level.start })
+    }
+}
+
+/// A level that has been captured. Its frame is on top, so only that capture's continuation can clone or send it.
+struct Crossed {
+    frames: Suspended,
+    capture: &'static Capture,
+    start: Start,
+}
+
+// SAFETY: the frames meet the capture's mode. If that clones, they are frozen.
+unsafe impl<M> Locals<M> for Crossed {
+    fn clone_locals(&self) -> Self {
+        // SAFETY: as above.
+        Self { frames: unsafe { self.frames.share() }, ..*self }
+    }
+
+    fn drop_in_order(self) {}
+}
+
+unsafe fn run_crossed<N: Mode, W: Boundary + Fits<N>, T>(frame: Frame, outer: Driver) -> Ran {
+    /// The value for the innermost frame, until it has been passed in.
+    struct Undelivered(Driver, &'static Capture);
+
+    impl Drop for Undelivered {
+        fn drop(&mut self) {
+            // SAFETY: it is still in the mailbox.
+            unsafe { (self.1.drop_value)(self.0) }
+        }
+    }
+
+    // SAFETY: `run_level` pushed this frame, for a caller that expects the level's output.
+    unsafe {
+        let capture = ClosureFrame::<N, Crossed, W>::peek(frame).capture;
+        // A request that is returning owns the value itself.
+        let is_returning = matches!(outer.request().passage, Passage::Returns);
+        let mut value = (!is_returning).then(|| Undelivered(outer, capture));
+        let (guard, crossed, boundary, ()) = ClosureFrame::<N, Crossed, W>::resume(frame, outer);
+        let result = run_level::<N, W, T>(outer, crossed.frames, boundary, crossed.start, &mut |inner| {
+            forget(value.take());
+            outer.pass_to(inner);
+            Err(Ran::On)
+        });
+        guard.dismiss();
+        outer.conclude(result)
+    }
+}
+
+/// The levels from a driver's own outward, up to the first driver whose prompt `is_last`.
+///
+/// # Safety
+/// The driver is running, and stays so while this is used.
+unsafe fn levels<'a>(under: Under, is_last: impl Fn(Prompt) -> bool) -> impl Iterator<Item = &'a Level> {
+    // SAFETY: each level outlives the drivers inside it.
+    let level = |under| if let Under::Level(level) = under { Some(unsafe { &*level }) } else { None };
+    // SAFETY: as above.
+    core::iter::successors(level(under), move |inner| unsafe {
+        level(inner.outer.under()).filter(|_| !is_last(inner.outer.prompt()))
+    })
+}
+
+/// Where a shift stops.
+#[derive(Clone, Copy)]
+pub struct Destination(pub Option<Prompt>);
+
+impl Destination {
+    pub const NEAREST: Self = Self(None);
+
+    #[inline]
+    pub fn is(self, prompt: Prompt) -> bool {
+        self.0.map_or(prompt != Prompt::THROUGH, |target| prompt == target)
+    }
+}
+
+// These take the level out of the driver before any call, so that the optimiser can keep the driver in registers.
+impl Driver {
+    /// Panics unless a shift made `at` can reach the prompt `target`.
+    #[inline]
+    pub unsafe fn find(self, target: Prompt, at: Place) {
+        #[inline(never)]
+        unsafe fn search(mut under: Under, target: Prompt, at: Place) {
+            assert!(!target.is_escape(), "the shift at {at} has the tag of an `escape!`, which only `abort!` can use");
+            loop {
+                // SAFETY: each level outlives the drivers inside it.
+                unsafe {
+                    match under {
+                        Under::Native(boundary) => out_of_reach(at, boundary),
+                        Under::Level(level) if (*level).outer.prompt() == target => return,
+                        Under::Level(level) => under = (*level).outer.under(),
+                    }
+                }
+            }
+        }
+
+        // SAFETY: the driver is running.
+        unsafe {
+            if self.prompt() != target {
+                search(self.under(), target, at);
+            }
+        }
+    }
+
+    /// Leaves the levels up to a prompt, for a handler that runs in place.
+    #[inline]
+    pub unsafe fn leave_to(self, destination: Destination) {
+        #[cold]
+        unsafe fn leave(under: Under, destination: Destination) {
+            // SAFETY: the driver is running.
+            unsafe { levels(under, |prompt| destination.is(prompt)) }.for_each(|level| level.turn(false));
+        }
+
+        // SAFETY: the driver is running.
+        unsafe {
+            if !destination.is(self.prompt()) {
+                leave(self.under(), destination);
+            }
+        }
+    }
+
+    /// Undoes [`Self::leave_to`], outermost first.
+    #[inline]
+    pub unsafe fn enter_from(self, destination: Destination) {
+        #[cold]
+        unsafe fn enter(under: Under, destination: Destination) {
+            // SAFETY: the driver is running, so its levels are alive.
+            unsafe {
+                let outermost = levels(under, |prompt| destination.is(prompt)).fold(ptr::null(), |inner, level| {
+                    level.inner.set(inner);
+                    level
+                });
+                core::iter::successors(outermost.as_ref(), |level| level.inner.get().as_ref())
+                    .for_each(|level| level.turn(true));
+            }
+        }
+
+        // SAFETY: the driver is running.
+        unsafe {
+            if !destination.is(self.prompt()) {
+                enter(self.under(), destination);
+            }
+        }
+    }
+}
+
+#[cold]
+pub fn out_of_reach(shift: Place, boundary: Place) -> ! {
+    panic!(
+        "the shift at {shift} cannot reach its prompt: no tag crosses the `reset!` or plain `resume` at {boundary}\n\
+         help: resume with `resume!(k, value)`, inside the prompt"
+    )
+}
+
+#[cold]
+fn cannot_capture(shift: Place, level: Place, flag: &str) -> ! {
+    panic!(
+        "the shift at {shift} cannot capture the code around {level}, which was not rewritten for such a continuation\n\
+         help: put that code in a function with `#[cps(Answer{flag})]`"
+    )
+}

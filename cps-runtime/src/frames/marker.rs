@@ -1,0 +1,160 @@
+//! An `escape!`. While its native call waits, that catches the `abort!`. If a capture can take the call away, a
+//! frame marks its place.
+
+use super::driver::{Driver, Ran};
+use super::mode::{Flag, Mode};
+use super::prompt::Prompt;
+use super::request::{Passage, Request};
+use super::stack::{Count, Frame, Kind, Ops, Place, Stack};
+use core::alloc::Layout;
+use core::marker::PhantomData;
+use core::mem::forget;
+
+#[repr(C)]
+pub struct Marker {
+    ops: &'static Ops,
+    count: Count,
+    escape: Prompt,
+    epoch: u64,
+    at: Place,
+}
+
+/// A `static`, so that its address tells markers from other frames.
+static OPS: Ops = Ops { run: pass_value, drop: None, size: size_of::<Marker>(), kind: Kind::Counted };
+
+unsafe fn pass_value(_: Frame, driver: Driver) -> Ran {
+    // SAFETY: the frame below expects what this one was given.
+    unsafe { driver.drop_top() };
+    Ran::On
+}
+
+impl Marker {
+    /// Drops frames down to the marker that the driver's `abort!` is for, and makes the request its value.
+    pub unsafe fn unwind(driver: Driver) -> Ran {
+        // SAFETY: no native call is using the frames.
+        unsafe {
+            while driver.stack().top != Frame::bottom() {
+                let top = driver.stack().top;
+                if core::ptr::eq(top.ops(), &OPS) && (*top.as_ptr::<Self>()).escape == driver.target() {
+                    let Self { epoch, at, .. } = *top.as_ptr::<Self>();
+                    assert!(
+                        epoch == driver.nearest().epoch(),
+                        "the `abort!` at {} cannot leave the `escape!` at {at}: a shift has changed the answer type",
+                        driver.requested_at()
+                    );
+                    driver.set_request(Request::NONE);
+                    return Ran::On;
+                }
+                driver.drop_top();
+            }
+        }
+        Ran::Leaving
+    }
+}
+
+/// The native call of an `escape!` of mode `M`. Dropping it pops its marker.
+pub struct Escaping<M: Mode> {
+    driver: Driver,
+    pub escape: Prompt,
+    /// With the marker on top.
+    stack: Stack,
+    is_aborted: bool,
+    mode: PhantomData<M>,
+}
+
+impl<M: Mode> Escaping<M> {
+    /// # Safety
+    /// The caller has the driver's context, whose mode allows `M`.
+    #[inline]
+    pub unsafe fn start(driver: Driver, at: Place) -> Self {
+        let escape = Prompt::fresh_escape();
+        // SAFETY: `reserve` makes room for the write.
+        unsafe {
+            let mut stack = driver.stack();
+            if M::Keeps::SET {
+                let (count, epoch) = (Count::new(M::Sends::SET), driver.nearest().epoch());
+                stack = stack.reserve(Layout::new::<Marker>());
+                stack.top.as_ptr::<Marker>().write(Marker { ops: &OPS, count, escape, epoch, at });
+                driver.set_stack(stack);
+            }
+            Self { driver, escape, stack, is_aborted: false, mode: PhantomData }
+        }
+    }
+
+    #[inline]
+    fn is_target(&self) -> bool {
+        // SAFETY: the driver is alive, and an `abort!` has a target.
+        unsafe { matches!(self.driver.request().passage, Passage::Aborts) && self.driver.target() == self.escape }
+    }
+
+    /// # Safety
+    /// `result` is the body's, and `R` is the answer type of its tag.
+    #[inline]
+    pub unsafe fn finish<R>(mut self, result: Option<R>) -> Option<R> {
+        if result.is_some() {
+            return result;
+        }
+        if !self.is_target() {
+            forget(self);
+            return None;
+        }
+        // SAFETY: the request is an `abort!` to this escape.
+        let value = unsafe { self.driver.accept() };
+        self.is_aborted = true;
+        drop(self);
+        Some(value)
+    }
+
+    /// The frames that an `abort!` left were pushed by calls that have just returned, so none is shared.
+    unsafe fn drop_frames(driver: Driver, marker: Frame) {
+        struct Rest(Driver, Frame);
+
+        impl Drop for Rest {
+            fn drop(&mut self) {
+                // SAFETY: the promise of `drop_frames`.
+                unsafe { Escaping::<super::mode::Once>::drop_frames(self.0, self.1) }
+            }
+        }
+
+        // SAFETY: the marker is in the stack.
+        while unsafe { driver.stack() }.top != marker {
+            let if_it_panics = Rest(driver, marker);
+            // SAFETY: no native call is using the frame.
+            unsafe { driver.drop_top() };
+            forget(if_it_panics);
+        }
+    }
+}
+
+impl<M: Mode> Drop for Escaping<M> {
+    #[inline]
+    fn drop(&mut self) {
+        struct Pop<M: Mode>(Driver, Stack, PhantomData<M>);
+
+        impl<M: Mode> Drop for Pop<M> {
+            #[inline]
+            fn drop(&mut self) {
+                if M::Keeps::SET {
+                    // SAFETY: only links lie on the marker once `expect_top` has passed.
+                    unsafe {
+                        if self.0.stack().top != self.1.top {
+                            self.0.expect_top(self.1.top);
+                        }
+                        self.0.set_stack(self.1.without(size_of::<Marker>()));
+                    }
+                }
+            }
+        }
+
+        let _pop = Pop::<M>(self.driver, self.stack, PhantomData);
+        // SAFETY: the body's native calls have ended. A value that a panic stopped on its way here may borrow from
+        // the caller, so it goes now.
+        unsafe {
+            if self.is_target() {
+                self.driver.cancel();
+            } else if M::Keeps::SET && self.is_aborted {
+                Self::drop_frames(self.driver, self.stack.top);
+            }
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! What tells one prompt from another. It is a number, not an address, since continuations copy prompts.
+
+use super::context::Invariant;
+use core::fmt;
+use core::marker::PhantomData;
+#[cfg(target_has_atomic = "64")]
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
+#[cfg(not(target_has_atomic = "64"))]
+use portable_atomic::AtomicU64;
+
+/// What lies at the base of a stack: a number that is never used twice, above three flags.
+///
+/// Stacks with the same number have the same answer type, and the same lifetime for what lies outside them.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Prompt(u64);
+
+impl Prompt {
+    /// The stack was captured from this prompt, without it.
+    const OPEN: u64 = 1;
+    /// The number is that of an `escape!`, which is a frame and not a base.
+    const ESCAPE: u64 = 2;
+    /// A shift has changed the stack's answer type.
+    const CHANGED: u64 = 4;
+    const STEP: u64 = 8;
+
+    /// A reset that nothing has had to tell from others.
+    pub const NAMELESS: Self = Self(0);
+    /// A base that stops no shift.
+    pub const THROUGH: Self = Self(Self::OPEN);
+
+    #[cfg(feature = "std")]
+    #[inline]
+    pub fn fresh() -> Self {
+        const BLOCK: u64 = Prompt::STEP << 16;
+        std::thread_local!(static NEXT: core::cell::Cell<u64> = const { core::cell::Cell::new(0) });
+        let next = NEXT.get();
+        let number = if next.is_multiple_of(BLOCK) { reserve(BLOCK) } else { next };
+        NEXT.set(number + Self::STEP);
+        Self(number)
+    }
+
+    #[cfg(not(feature = "std"))]
+    #[inline]
+    pub fn fresh() -> Self {
+        Self(reserve(Self::STEP))
+    }
+
+    #[inline]
+    pub fn fresh_escape() -> Self {
+        Self(Self::fresh().0 | Self::ESCAPE)
+    }
+
+    #[inline]
+    pub fn fresh_changed() -> Self {
+        Self(Self::fresh().0 | Self::CHANGED)
+    }
+
+    #[inline]
+    pub fn is_escape(self) -> bool {
+        self.0 & Self::ESCAPE != 0
+    }
+
+    #[inline]
+    pub fn opened(self) -> Self {
+        Self(self.0 | Self::OPEN)
+    }
+
+    /// Whether this is the base of a stack that was captured, without its prompt, from `other`.
+    #[inline]
+    pub fn continues(self, other: Self) -> bool {
+        self == other.opened()
+    }
+
+    /// Two stacks that share frames have the same answer type if they have the same epoch.
+    #[inline]
+    pub fn epoch(self) -> u64 {
+        if self.0 & Self::CHANGED == 0 { 0 } else { self.0 | Self::OPEN }
+    }
+}
+
+/// The first of `count` unused numbers. It is not zero.
+fn reserve(count: u64) -> u64 {
+    static TAKEN: AtomicU64 = AtomicU64::new(0);
+    let first = TAKEN.fetch_add(count, Relaxed) + count;
+    if first > u64::MAX / 2 {
+        super::abort("the numbers for prompts have run out");
+    }
+    first
+}
+
+/// The name of a [`prompt!`](crate::prompt) or an [`escape!`](crate::escape), whose answer type is `R`.
+///
+/// It cannot outlive its prompt, for which `'p` stands. The last parameter matters only to a handler that keeps its
+/// continuation for longer than that; see [`Outside`].
+pub struct Tag<'p, R: 'p, O: 'p = Outside<'p>> {
+    pub(super) prompt: Prompt,
+    brand: Invariant<(&'p (), R)>,
+    outside: PhantomData<O>,
+}
+
+/// In `Tag<'p, R, Outside<'a>>`, says that continuations captured up to the prompt may live for `'a`.
+///
+/// The prompt's body can then borrow only what outlives `'a`. `#[cps]` writes this for the parameters of a function
+/// that needs it. Write it yourself in a struct, or in a function that only passes the tag on.
+pub struct Outside<'a>(PhantomData<&'a ()>);
+
+impl<R, O> Tag<'_, R, O> {
+    /// # Safety
+    /// The prompt's answer type is `R`, and what lies outside it outlives both `'p` and `O`.
+    #[inline]
+    pub(super) unsafe fn new(prompt: Prompt) -> Self {
+        Self { prompt, brand: PhantomData, outside: PhantomData }
+    }
+}
+
+impl<'p, 'a: 'p, R: 'a> Tag<'p, R, Outside<'a>> {
+    /// This tag for as long as its continuations may live, so that a handle around it needs one lifetime and not two.
+    ///
+    /// A use outside the prompt is then a panic, not a compile error.
+    #[inline]
+    #[must_use]
+    pub fn unscoped(self) -> Tag<'a, R> {
+        // SAFETY: `'p` only restricts the body: `prompt` chooses it to be the longest `'a` that it allows.
+        unsafe { Tag::new(self.prompt) }
+    }
+}
+
+impl<R, O> Clone for Tag<'_, R, O> {
+    #[inline]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<R, O> Copy for Tag<'_, R, O> {}
+
+impl<R, O> fmt::Debug for Tag<'_, R, O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Tag").field(&(self.prompt.0 / Prompt::STEP)).finish()
+    }
+}
+
+// SAFETY: it is a number, and finds a prompt only on the thread that uses it.
+unsafe impl<R, O> Send for Tag<'_, R, O> {}
+// SAFETY: as above.
+unsafe impl<R, O> Sync for Tag<'_, R, O> {}
+impl<R, O> Unpin for Tag<'_, R, O> {}

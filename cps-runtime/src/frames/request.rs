@@ -1,0 +1,69 @@
+//! What a shift leaves with its driver, to be done once the body's native frames have returned.
+
+use super::driver::{Driver, Ran};
+use super::mode::{Flag, Mode};
+
+pub struct Request {
+    /// Takes the stack and does what was asked, or returns [`Ran::Leaving`] if that is for a driver further out.
+    pub run: unsafe fn(Driver) -> Ran,
+    /// Drops what the request owns, because of a panic.
+    pub cancel: unsafe fn(Driver),
+    pub passage: Passage,
+}
+
+/// What becomes of the frames that a request passes.
+#[derive(Clone, Copy)]
+pub enum Passage {
+    Drops,
+    /// They are dropped, and the request is an `abort!`, whose target may lie among them.
+    Aborts,
+    Captures(&'static Capture),
+    /// The request is a `capture!` on its way back in.
+    Returns,
+}
+
+pub struct Capture {
+    pub clones: bool,
+    pub sends: bool,
+    /// The body is not really left, so no `wind!` notices.
+    pub is_copy: bool,
+    /// Drops the value that the continuation is resumed with.
+    pub drop_value: unsafe fn(Driver),
+}
+
+impl Request {
+    pub const NONE: &Self = &Self { run: no_shift, cancel: |_| {}, passage: Passage::Drops };
+
+    /// A request that owns a `T` in the mailbox.
+    pub const fn owning<T>(run: unsafe fn(Driver) -> Ran, passage: Passage) -> Self {
+        Self { run, cancel: drop_posted::<T>, passage }
+    }
+}
+
+impl Passage {
+    /// For a continuation of mode `M` that takes an `A`.
+    pub const fn of<M: Mode, A, const IS_COPY: bool>() -> Self {
+        if !M::Keeps::SET {
+            return Self::Drops;
+        }
+        Self::Captures(
+            const {
+                &Capture {
+                    clones: M::Clones::SET,
+                    sends: M::Sends::SET,
+                    is_copy: IS_COPY,
+                    drop_value: drop_posted::<A>,
+                }
+            },
+        )
+    }
+}
+
+unsafe fn drop_posted<T>(driver: Driver) {
+    // SAFETY: the caller owns the `T` in the mailbox.
+    drop(unsafe { driver.collect::<T>() });
+}
+
+unsafe fn no_shift(_: Driver) -> Ran {
+    unreachable!("a step without a value comes only from a request")
+}

@@ -1,0 +1,226 @@
+//! `reset!`, and the shifts that stop at the nearest reset or prompt.
+
+use super::cont::{Continuation, Resumable};
+use super::context::{Cx, Running, Step};
+use super::driver::{Driver, Ran};
+use super::level::{Destination, nest};
+use super::mode::{Escape, Fits, Mode, SendMulti};
+use super::prompt::Prompt;
+use super::request::{Passage, Request};
+use super::stack::{Origin, Suspended};
+use crate::support::checks::Never;
+use core::mem::{ManuallyDrop, transmute_copy};
+use core::panic::Location;
+
+/// Runs `body` on an empty stack, which meets every mode.
+#[inline]
+#[track_caller]
+pub fn reset<'e, B: 'e, C: 'e>(body: impl for<'k> FnOnce(Cx<'k, 'e, 'e, B, C, SendMulti>) -> Step<'k, 'e, B>) -> C {
+    // SAFETY: a value shows that `B` is `C`. Otherwise there is a request.
+    unsafe {
+        Driver::start(Suspended::empty(Prompt::NAMELESS), Location::caller(), |driver| {
+            match driver.call(|| body(Cx::new(driver)).value) {
+                Some(value) => Some(transmute_copy(&ManuallyDrop::new(value))),
+                None => match driver.handle() {
+                    Ran::Answered => None,
+                    other => driver.finish(other),
+                },
+            }
+        })
+    }
+}
+
+/// Captures the continuation. The handler and the value that it resumes with are `'e`, as `k` can free all else.
+#[inline]
+#[track_caller]
+pub fn shift<'k, 's, 'e, K, H>(handler: H, cx: Cx<'k, 's, 'e, K::Answer, K::Answer, K::Mode>) -> Step<'k, 's, K::Value>
+where
+    K: Continuation<'e, Value: 'e>,
+    H: FnOnce(K) -> K::Answer + 'e,
+{
+    // SAFETY: the answer type stays as it is.
+    unsafe { request_shift::<K, K::Answer, H, false>(handler, cx) }
+}
+
+/// As [`shift`], where the answer type may change. Then no tag can lead to the continuation's end.
+#[inline]
+#[track_caller]
+pub fn shift_changing<'k, 's, 'e, K, C, H>(
+    handler: H,
+    cx: Cx<'k, 's, 'e, K::Answer, C, K::Mode>,
+) -> Step<'k, 's, K::Value>
+where
+    K: Continuation<'e, Value: 'e>,
+    H: FnOnce(K) -> C + 'e,
+{
+    // SAFETY: `CHANGES` is set.
+    unsafe { request_shift::<K, C, H, true>(handler, cx) }
+}
+
+/// # Safety
+/// `CHANGES` is set unless `C` is the continuation's answer type.
+#[inline]
+#[track_caller]
+unsafe fn request_shift<'k, 's, 'e, K, C, H, const CHANGES: bool>(
+    handler: H,
+    cx: Cx<'k, 's, 'e, K::Answer, C, K::Mode>,
+) -> Step<'k, 's, K::Value>
+where
+    K: Continuation<'e>,
+    H: FnOnce(K) -> C,
+{
+    #[inline]
+    unsafe fn run<'e, K: Continuation<'e>, C, H: FnOnce(K) -> C, const CHANGES: bool>(driver: Driver) -> Ran {
+        // SAFETY: the types are those of the context that shifted, which a level that stops no shift has too.
+        unsafe {
+            if driver.prompt() == Prompt::THROUGH {
+                return Ran::Leaving;
+            }
+            let prompt = if CHANGES { Prompt::fresh_changed() } else { driver.prompt() };
+            let k = K::capture(driver.stack(), Origin { prompt, at: driver.requested_at() });
+            driver.answer::<C>().write(driver.collect::<H>()(k));
+        }
+        Ran::Answered
+    }
+
+    let request = const { &Request::owning::<H>(run::<K, C, H, CHANGES>, Passage::of::<K::Mode, K::Value, false>()) };
+    // SAFETY: the context is consumed.
+    unsafe { cx.driver.submit(request, handler, Location::caller()) };
+    Step::new(None)
+}
+
+/// Runs a handler that ignores its continuation, in place, and then drops the continuation.
+#[inline]
+pub fn answer<'k, 's, A, B, C>(handler: impl FnOnce() -> C, cx: Cx<'k, 's, '_, B, C, Escape>) -> Step<'k, 's, A> {
+    #[inline]
+    unsafe fn run<C>(driver: Driver) -> Ran {
+        // SAFETY: the answer is moved out, and moved back only if the driver is going to return it.
+        unsafe {
+            if driver.prompt() == Prompt::THROUGH {
+                return Ran::Leaving;
+            }
+            let answer = driver.answer::<C>().read();
+            driver.drop_frames();
+            driver.answer::<C>().write(answer);
+        }
+        Ran::Answered
+    }
+
+    unsafe fn cancel<C>(driver: Driver) {
+        // SAFETY: the request owns the answer.
+        unsafe { driver.answer::<C>().drop_in_place() }
+    }
+
+    leave(&cx);
+    // SAFETY: `C` is the driver's answer type, and the context is consumed.
+    unsafe {
+        cx.driver.answer::<C>().write(handler());
+        cx.driver.set_request(const { &Request { run: run::<C>, cancel: cancel::<C>, passage: Passage::Drops } });
+    }
+    Step::new(None)
+}
+
+/// As [`answer`], where nothing says what it would yield.
+#[inline]
+pub fn answer_last<'k, 's, C>(handler: impl FnOnce() -> C, cx: Cx<'k, 's, '_, C, C, Escape>) -> Step<'k, 's, C> {
+    answer(handler, cx)
+}
+
+/// Comes before a handler that runs in place, and leaves each `wind!` that its shift would.
+#[inline]
+pub fn leave(here: &impl Running) {
+    // SAFETY: the driver is running.
+    unsafe { here.driver().leave_to(Destination::NEAREST) }
+}
+
+/// What `k(value)` is in such a handler.
+#[inline]
+pub fn enter<A>(value: A, here: &impl Running) -> A {
+    // SAFETY: the driver is running.
+    unsafe { here.driver().enter_from(Destination::NEAREST) };
+    value
+}
+
+/// Runs a continuation inside this computation.
+#[inline]
+#[track_caller]
+pub fn resume<'k, 's, 'a: 's, K, B, N>(
+    k: K,
+    value: K::Value,
+    _mode: N,
+    cx: Cx<'k, 's, '_, B, B, N>,
+) -> Step<'k, 's, K::Answer>
+where
+    K: Resumable<'a, Value: 's, Answer: 's>,
+    N: Mode,
+    (): Fits<N>,
+{
+    let (mut value, (stack, prompt)) = (Some(value), k.into_frames().into_parts());
+    // SAFETY: the context is given up. Untagged shifts pass only to the prompt that their types were made for.
+    Step::new(unsafe {
+        let prompt = if prompt.continues(cx.driver.nearest()) { Prompt::THROUGH } else { prompt };
+        nest::<N, (), _>(cx.driver, Suspended::new(stack, prompt), (), Location::caller(), &mut |driver| {
+            driver.post(value.take().expect("a level starts once"));
+            Err(Ran::On)
+        })
+    })
+}
+
+/// As [`resume`], for a tagged handler that has nothing left to do. Its frames go first, unless a continuation has
+/// put them on top of others.
+#[inline]
+#[track_caller]
+pub fn resume_last<'k, 's, 'e: 's, 'a: 'e, K, N>(
+    k: K,
+    value: K::Value,
+    mode: N,
+    cx: Cx<'k, 's, 'e, K::Answer, K::Answer, N>,
+) -> Step<'k, 's, K::Answer>
+where
+    K: Resumable<'a, Value: 'e>,
+    N: Mode,
+    (): Fits<N>,
+{
+    // SAFETY: the driver is running, and every mode allows `Escape`.
+    unsafe {
+        if cx.driver.prompt() == Prompt::THROUGH {
+            return resume(k, value, mode, cx);
+        }
+        Step::new(jump(k, value, Cx::<'k, 's, 'e, _, _, _>::new(cx.driver)).value.map(|never| never))
+    }
+}
+
+/// Drops the rest of the computation, and runs a continuation in its place.
+#[inline]
+#[track_caller]
+pub fn jump<'k, 's, 'e, 'a: 'e, K>(
+    k: K,
+    value: K::Value,
+    cx: Cx<'k, 's, 'e, K::Answer, K::Answer, Escape>,
+) -> Step<'k, 's, Never>
+where
+    K: Resumable<'a, Value: 'e>,
+{
+    unsafe fn run<A>(driver: Driver) -> Ran {
+        // SAFETY: the continuation has the driver's answer type, and outlives it. The prompt stays with its frames.
+        unsafe {
+            if driver.prompt() == Prompt::THROUGH {
+                return Ran::Leaving;
+            }
+            let (value, frames) = driver.accept::<(A, Suspended)>();
+            driver.drop_frames();
+            let (stack, prompt) = frames.into_parts();
+            if !prompt.continues(driver.prompt()) {
+                driver.set_prompt(prompt);
+            }
+            driver.set_stack(stack);
+            driver.post(value);
+        }
+        Ran::On
+    }
+
+    let request = const { &Request::owning::<(K::Value, Suspended)>(run::<K::Value>, Passage::Drops) };
+    // SAFETY: the context is consumed.
+    unsafe { cx.driver.submit(request, (value, k.into_frames()), Location::caller()) };
+    Step::new(None)
+}

@@ -1,0 +1,252 @@
+//! The shifts that go to a tag's prompt, and `capture!`.
+//!
+//! What they take with them is `'p`, so it outlives every frame on the way. They look for the prompt before they start.
+
+use super::cont::{Continuation, Resumable};
+use super::context::{Cx, Running, Step};
+use super::driver::{Abandon, Driver, Ran};
+use super::level::Destination;
+use super::marker::Marker;
+use super::mode::{Escape, Flag, Mode, SendMulti};
+use super::prompt::{Outside, Prompt, Tag};
+use super::request::{Passage, Request};
+use super::stack::{Count, Frame, Kind, Ops, Origin};
+use crate::support::checks::Never;
+use core::alloc::Layout;
+use core::marker::PhantomData;
+use core::mem::forget;
+use core::panic::Location;
+
+/// The context of a tagged handler, which starts on the prompt's empty stack.
+type AtPrompt<'j, 'p, R> = Cx<'j, 'p, 'p, R, R, SendMulti>;
+
+macro_rules! tagged_shifts {
+    ($($(#[$doc:meta])* $name:ident, $is_open:literal;)*) => {$(
+        $(#[$doc])*
+        #[inline]
+        #[track_caller]
+        pub fn $name<'k, 's, 'p, 'a: 'p, K, H, B, R>(
+            tag: Tag<'p, R, Outside<'a>>,
+            handler: H,
+            cx: Cx<'k, 's, '_, B, B, K::Mode>,
+        ) -> Step<'k, 's, K::Value>
+        where
+            K: Continuation<'a, Value: 'p, Answer = R>,
+            H: for<'j> FnOnce(K, AtPrompt<'j, 'p, R>) -> Step<'j, 'p, R> + 'p,
+        {
+            let request = const {
+                &Request::owning::<H>(run_handler::<K, H, R, $is_open>, Passage::of::<K::Mode, K::Value, false>())
+            };
+            // SAFETY: the context is consumed.
+            unsafe { send(cx.driver, request, handler, tag.prompt) };
+            Step::new(None)
+        }
+    )*};
+}
+
+tagged_shifts! {
+    /// Captures the continuation up to a prompt, and that prompt.
+    shift_to, false;
+    /// Captures the continuation up to a prompt.
+    control_to, true;
+}
+
+#[inline]
+#[track_caller]
+unsafe fn send<T>(driver: Driver, request: &'static Request, contents: T, target: Prompt) {
+    // SAFETY: the caller has given up its context.
+    unsafe {
+        driver.find(target, Location::caller());
+        driver.set_target(target);
+        driver.submit(request, contents, Location::caller());
+    }
+}
+
+#[inline]
+unsafe fn run_handler<'p, 'a, K, H, R: 'p, const IS_OPEN: bool>(driver: Driver) -> Ran
+where
+    K: Continuation<'a>,
+    H: for<'j> FnOnce(K, AtPrompt<'j, 'p, R>) -> Step<'j, 'p, R>,
+{
+    // SAFETY: the driver has the tag's prompt, and so its types. Each level on the way has checked the mode.
+    unsafe {
+        let prompt = driver.prompt();
+        if prompt != driver.target() {
+            return Ran::Leaving;
+        }
+        let handler = driver.accept::<H>();
+        let origin = Origin { prompt: if IS_OPEN { prompt.opened() } else { prompt }, at: driver.requested_at() };
+        let k = K::capture(driver.take_stack(), origin);
+        let Some(answer) = driver.call(|| handler(k, Cx::new(driver)).value) else { return Ran::Requested };
+        driver.answer::<R>().write(answer);
+    }
+    Ran::Answered
+}
+
+/// Leaves a prompt or an escape with `value`.
+#[inline]
+#[track_caller]
+pub fn abort<'k, 's, B, R, O>(tag: Tag<'_, R, O>, value: R, cx: Cx<'k, 's, '_, B, B, Escape>) -> Step<'k, 's, Never> {
+    unsafe fn run<R>(driver: Driver) -> Ran {
+        // SAFETY: the prompt has the tag's answer type, and so has the frame under an escape's marker.
+        unsafe {
+            if driver.target().is_escape() {
+                let abandon = Abandon(driver);
+                let ran = Marker::unwind(driver);
+                forget(abandon);
+                return ran;
+            }
+            if driver.prompt() != driver.target() {
+                return Ran::Leaving;
+            }
+            let answer = driver.accept::<R>();
+            driver.drop_frames();
+            driver.answer::<R>().write(answer);
+        }
+        Ran::Answered
+    }
+
+    // SAFETY: the context is consumed. An escape's tag stays inside its body, so even if that is out of reach, the
+    // value outlives every frame that is dropped in the search.
+    unsafe {
+        if !tag.prompt.is_escape() {
+            cx.driver.find(tag.prompt, Location::caller());
+        }
+        cx.driver.set_target(tag.prompt);
+        cx.driver.submit(const { &Request::owning::<R>(run::<R>, Passage::Aborts) }, value, Location::caller());
+    }
+    Step::new(None)
+}
+
+/// Runs a tagged handler that ignores its continuation, in place, and then drops the continuation.
+#[inline]
+#[track_caller]
+pub fn answer_to<'k, 's, A, B, R, O>(
+    tag: Tag<'_, R, O>,
+    handler: impl FnOnce() -> R,
+    cx: Cx<'k, 's, '_, B, B, Escape>,
+) -> Step<'k, 's, A> {
+    leave_to(tag, &cx);
+    Step::new(abort(tag, handler(), cx).value.map(|never| never))
+}
+
+/// As `leave`, up to a tag's prompt.
+#[inline]
+#[track_caller]
+pub fn leave_to<R, O>(tag: Tag<'_, R, O>, here: &impl Running) {
+    let driver = here.driver();
+    // SAFETY: the driver is running.
+    unsafe {
+        driver.find(tag.prompt, Location::caller());
+        driver.leave_to(Destination(Some(tag.prompt)));
+    }
+}
+
+/// As `enter`, from a tag's prompt.
+#[inline]
+pub fn enter_from<A, R, O>(value: A, tag: Tag<'_, R, O>, here: &impl Running) -> A {
+    // SAFETY: the driver is running.
+    unsafe { here.driver().enter_from(Destination(Some(tag.prompt))) };
+    value
+}
+
+/// How a `capture!` is reached.
+pub enum Arrival<K, A> {
+    Captured(K),
+    Resumed(A),
+}
+
+/// A continuation that `capture!` can make.
+#[diagnostic::on_unimplemented(
+    message = "`capture!` makes a `Cont` or a `SendCont`, and `{Self}` is neither",
+    note = "the computation goes on after it, so the continuation has to be a copy"
+)]
+pub trait Copyable<'a>: Continuation<'a> + Resumable<'a> + Clone {}
+
+#[diagnostic::do_not_recommend]
+impl<'a, K: Continuation<'a> + Resumable<'a> + Clone> Copyable<'a> for K {}
+
+type Value<'a, K> = <K as Continuation<'a>>::Value;
+type Answer<'a, K> = <K as Continuation<'a>>::Answer;
+
+/// Copies the continuation up to the nearest prompt, without that prompt.
+#[inline]
+#[track_caller]
+pub fn capture<'k, 's, 'e, K: Copyable<'e>>(
+    _type: PhantomData<K>,
+    cx: Cx<'k, 's, 'e, Answer<'e, K>, Answer<'e, K>, K::Mode>,
+) -> Step<'k, 's, Arrival<K, Value<'e, K>>>
+where
+    Value<'e, K>: 'e,
+{
+    // SAFETY: the context is consumed.
+    unsafe { request_copy::<K>(cx.driver, Destination::NEAREST) };
+    Step::new(None)
+}
+
+/// As [`capture`], up to a tag's prompt.
+#[inline]
+#[track_caller]
+pub fn capture_to<'k, 's, 'p, 'a: 'p, K: Copyable<'a>, B>(
+    tag: Tag<'p, Answer<'a, K>, Outside<'a>>,
+    _type: PhantomData<K>,
+    cx: Cx<'k, 's, '_, B, B, K::Mode>,
+) -> Step<'k, 's, Arrival<K, Value<'a, K>>>
+where
+    Value<'a, K>: 'p,
+{
+    // SAFETY: the context is consumed.
+    unsafe {
+        cx.driver.find(tag.prompt, Location::caller());
+        request_copy::<K>(cx.driver, Destination(Some(tag.prompt)));
+    }
+    Step::new(None)
+}
+
+/// The frame on top of a copy, which tells its first arrival from later ones.
+#[repr(C)]
+struct Fork(&'static Ops, Count);
+
+/// # Safety
+/// The caller gives up a context of `K`'s mode, and the destination has `K`'s types.
+#[inline]
+#[track_caller]
+unsafe fn request_copy<'a, K: Copyable<'a>>(driver: Driver, destination: Destination) {
+    unsafe fn run<'a, K: Copyable<'a>>(driver: Driver) -> Ran {
+        // SAFETY: the promise of `request_copy`. The frames go on at once, to the fork.
+        unsafe {
+            if !driver.collect::<Destination>().is(driver.prompt()) {
+                return Ran::Leaving;
+            }
+            if driver.prompt() == Prompt::NAMELESS {
+                driver.set_prompt(Prompt::fresh());
+            }
+            let k = K::capture(driver.stack(), Origin { prompt: driver.prompt().opened(), at: driver.requested_at() });
+            driver.set_stack(k.clone().into_frames().into_parts().0);
+            driver.submit(const { &Request::owning::<K>(|_| Ran::On, Passage::Returns) }, k, driver.requested_at());
+        }
+        Ran::On
+    }
+
+    unsafe fn run_fork<'a, K: Copyable<'a>>(_: Frame, driver: Driver) -> Ran {
+        // SAFETY: the frame below expects an arrival.
+        unsafe {
+            driver.drop_top();
+            driver.post::<Arrival<K, Value<'a, K>>>(match driver.request().passage {
+                Passage::Returns => Arrival::Captured(driver.accept()),
+                _ => Arrival::Resumed(driver.collect()),
+            });
+        }
+        Ran::On
+    }
+
+    let ops = const { &Ops { run: run_fork::<K>, drop: None, size: size_of::<Fork>(), kind: Kind::Counted } };
+    let request = const { &Request::owning::<()>(run::<K>, Passage::of::<K::Mode, Value<'a, K>, true>()) };
+    // SAFETY: `reserve` makes room for the write.
+    unsafe {
+        let stack = driver.stack().reserve(Layout::new::<Fork>());
+        stack.top.as_ptr::<Fork>().write(Fork(ops, Count::new(<K::Mode as Mode>::Sends::SET)));
+        driver.set_stack(stack);
+        driver.submit(request, destination, Location::caller());
+    }
+}
