@@ -283,7 +283,7 @@ impl Desugarer<'_> {
             _ => true,
         };
         let values = passed_outer_variables(self.program, self.function, &handler.body);
-        values.into_iter().map(|(id, _)| id).filter(is_taken).collect()
+        values.into_iter().map(|(id, _)| id).filter(|id| Some(*id) != shift.k).filter(is_taken).collect()
     }
 
     /// A handler that gets its continuation. Of what it takes, the `values` may be lent to the body that it is in.

@@ -1,10 +1,12 @@
 //! Which parameters must outlive the continuation, because a handler may get what they borrow.
 
-use crate::program::{Facts, Outer, OwnerKind, Program, Region, RegionId, RegionKind, Site, SiteKind, VariableId};
+use crate::program::{
+    Facts, Function, Outer, OwnerKind, Program, Region, RegionId, RegionKind, Site, SiteKind, VariableId,
+};
 use crate::resolve::evidence::Ty;
 use crate::resolve::origins::Origin;
 pub use crate::resolve::origins::Reach;
-use crate::signature::closure_inputs;
+use crate::signature::{closure_inputs, lifetimes_of};
 use crate::syntax::{bare_type, input_type, mentions, name_of};
 use std::collections::BTreeSet;
 use syn::{FnArg, Type};
@@ -23,6 +25,19 @@ impl Facts {
 /// Only a reference has contents that can outlive it.
 fn reach_of(input: &FnArg, reach: Reach) -> Reach {
     if matches!(bare_type(input_type(input)), Type::Reference(_)) { reach } else { Reach::Whole }
+}
+
+/// Whether this much of a parameter has a lifetime or a type parameter. If not, its arguments need not be traced.
+fn can_be_bounded(program: &Program, function: &Function, input: &FnArg, reach: Reach) -> bool {
+    let ty = match bare_type(input_type(input)) {
+        Type::Reference(reference) if reach == Reach::Contents => &*reference.elem,
+        whole => whole,
+    };
+    let parameters = function.signature.generics.type_params().chain(function.owner.generics.type_params());
+    let mut names = parameters.map(|it| name_of(&it.ident)).chain(["Self", "impl"].map(str::to_owned));
+    function.owner.kind == OwnerKind::Unseen
+        || !lifetimes_of(program, ty).is_empty()
+        || names.any(|it| mentions(ty, &it))
 }
 
 /// Adds the parameters of `function` whose values may reach a handler through `site`.
@@ -56,14 +71,17 @@ pub fn add_reached(
     let (own, function, mut seen) = (function, &program.functions[function], BTreeSet::new());
     while let Some((id, reach)) = pending.pop() {
         let variable = &program.variables[id];
-        if seen.insert((id, reach)) && !variable.ty.is_plain_data() {
+        if seen.insert((id, reach)) && program.may_borrow(&variable.ty) {
             if let Some(at) = function.parameters.iter().position(|bound| bound.contains(&id)) {
                 let reach = match reach {
                     Reach::Perhaps if is_lent(program, own, at, &mut BTreeSet::new()) => Reach::Contents,
                     Reach::Perhaps => Reach::Whole,
                     sure => sure,
                 };
-                facts.add_outer_parameter(at, reach_of(&function.signature.inputs[at], reach));
+                let reach = reach_of(&function.signature.inputs[at], reach);
+                if can_be_bounded(program, function, &function.signature.inputs[at], reach) {
+                    facts.add_outer_parameter(at, reach);
+                }
             }
             pending.extend(through(reach, &variable.made_from));
         }

@@ -2,6 +2,7 @@
 
 use super::Resolver;
 use super::evidence::Ty;
+use super::origins::Reach;
 use crate::program::{RegionId, RegionKind, SiteKind, Variable};
 use crate::syntax::bare;
 use crate::syntax::marks::{Mark, variables_bound};
@@ -70,7 +71,11 @@ impl Resolver<'_> {
                 kind = if operator == Operator::Jump { SiteKind::Shift } else { kind };
             }
         }
-        let arguments = args.iter().filter(|_| body.is_none()).map(|argument| self.origins().of(argument)).collect();
+        let mut arguments: Vec<_> = args.iter().filter(|_| body.is_none()).map(|it| self.origins().of(it)).collect();
+        // A jump keeps the frames of a continuation, and not a reference to it.
+        if operator == Operator::Jump {
+            arguments[0].iter_mut().for_each(|(_, reach)| *reach = Reach::Contents);
+        }
         let callees = body.filter(|_| operator != Operator::Prompt).into_iter().collect();
         let site = self.add_site(expr, kind, callees);
         body.into_iter().for_each(|body| self.program.regions[body].owner = Some(site));

@@ -8,10 +8,15 @@ use quote::{format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{FnArg, Ident, Lifetime, Signature, Type, WherePredicate, parse_quote};
 
-pub fn has_elided_lifetime(program: &Program, ty: &Type) -> bool {
+/// Those that it leaves out are `'_`.
+pub fn lifetimes_of(program: &Program, ty: &Type) -> Vec<Lifetime> {
     let mut lifetimes = Lifetimes { program, name: &mut || Lifetime::new("'_", Span::call_site()), all: Vec::new() };
     lifetimes.visit_type_mut(&mut ty.clone());
-    lifetimes.all.iter().any(|lifetime| lifetime.ident == "_")
+    lifetimes.all
+}
+
+pub fn has_elided_lifetime(program: &Program, ty: &Type) -> bool {
+    lifetimes_of(program, ty).iter().any(|lifetime| lifetime.ident == "_")
 }
 
 /// Makes everything that a frame may hold outlive `'lent`, and all that a handler may hold outlive `'outer` or its tag.

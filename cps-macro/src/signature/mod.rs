@@ -4,7 +4,7 @@ mod bounds;
 mod closures;
 mod tags;
 
-pub use bounds::has_elided_lifetime;
+pub use bounds::{has_elided_lifetime, lifetimes_of};
 pub use closures::{closure_inputs, without_generics};
 pub use tags::tag_arguments;
 

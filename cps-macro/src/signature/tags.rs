@@ -1,6 +1,6 @@
 //! The parameters that hold tags: what has to outlive each, and how long its continuations may live.
 
-use super::bounds::{Bounds, Lifetimes};
+use super::bounds::{Bounds, Lifetimes, lifetimes_of};
 use crate::program::{Facts, Function, Outer, Program, TagSource};
 use crate::syntax::{last_name, type_arguments};
 use syn::punctuated::Punctuated;
@@ -24,13 +24,6 @@ pub fn tag_arguments(ty: &mut Type) -> Option<&mut Punctuated<GenericArgument, T
         PathArguments::AngleBracketed(list) if is_short => Some(&mut list.args),
         _ => None,
     }
-}
-
-fn lifetimes_of(program: &Program, ty: &Type) -> Vec<Lifetime> {
-    let elided = Lifetime::new("'_", proc_macro2::Span::call_site());
-    let mut lifetimes = Lifetimes { program, name: &mut || elided.clone(), all: Vec::new() };
-    lifetimes.visit_type_mut(&mut ty.clone());
-    lifetimes.all
 }
 
 /// The parameters that a function shifts to, with what those shifts need.

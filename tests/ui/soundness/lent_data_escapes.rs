@@ -1,5 +1,5 @@
 // The handler, the value that it resumes with, and an escape's answer must all outlive the continuation.
-use cps_runtime::__private::{Once, a::then, escape, reset, ret, shift};
+use cps_runtime::__private::{Once, a::then, answer, reset, ret, shift};
 use cps_runtime::OnceCont;
 use std::cell::Cell;
 
@@ -41,7 +41,7 @@ fn through_resumed_value() {
 
 fn through_answer() -> &'static str {
     reset(|cx| {
-        then(cx, Once, (String::new(),), |lent, cx| escape(|| lent.get().0.as_str(), cx.pass()), |_, (), cx| ret("", cx))
+        then(cx, Once, (String::new(),), |lent, cx| answer(|| lent.get().0.as_str(), cx.pass()), |_, (), cx| ret("", cx))
     })
 }
 

@@ -13,7 +13,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::quote_spanned;
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{BinOp, Expr, Lifetime};
+use syn::{BinOp, Expr, Ident, Lifetime};
 
 pub struct Flow<'a, 'b> {
     planner: &'a mut Planner<'b>,
@@ -34,28 +34,32 @@ struct Native {
     continues: State,
 }
 
+/// A use of a variable, under another name and behind so many references.
+fn renamed(mut expr: Expr, mut name: Ident, layers: usize) -> Expr {
+    let span = start_of(&expr);
+    if let Expr::Path(path) = &mut expr {
+        name.set_span(generated(span));
+        path.path = name.into();
+        Mark::Renamed.set(&mut path.attrs, 0);
+    }
+    match layers {
+        0 => Expr::Group(syn::ExprGroup {
+            attrs: Vec::new(),
+            group_token: syn::token::Group(span),
+            expr: Box::new(expr),
+        }),
+        _ => template!(span, [(0..layers).fold(expr, |inner, _| template!(span, [inner] => *_0))] => (_0)),
+    }
+}
+
 impl<'a, 'b> Flow<'a, 'b> {
     pub fn new(planner: &'a mut Planner<'b>) -> Self {
         Self { planner, natives: Vec::new(), prelude: None, taken: Vec::new(), is_in_closure: false }
     }
 
     /// The name of a local, behind its references and its slot.
-    fn place(&mut self, id: VariableId, mut expr: Expr, layers: usize) -> Expr {
-        let span = start_of(&expr);
-        if let Expr::Path(path) = &mut expr {
-            let mut name = self.planner.name(id);
-            name.set_span(generated(span));
-            path.path = name.into();
-            Mark::Renamed.set(&mut path.attrs, 0);
-        }
-        match layers {
-            0 => Expr::Group(syn::ExprGroup {
-                attrs: Vec::new(),
-                group_token: syn::token::Group(span),
-                expr: Box::new(expr),
-            }),
-            _ => template!(span, [(0..layers).fold(expr, |inner, _| template!(span, [inner] => *_0))] => (_0)),
-        }
+    fn place(&mut self, id: VariableId, expr: Expr, layers: usize) -> Expr {
+        renamed(expr, self.planner.name(id), layers)
     }
 
     fn variable(&mut self, expr: &mut Expr, id: VariableId, usage: Usage) {
@@ -76,14 +80,10 @@ impl<'a, 'b> Flow<'a, 'b> {
         }
         let name = self.planner.name(id);
         let value = quote_spanned!(generated(span)=> #runtime::Slot::take(&mut #name));
-        *expr = Expr::Verbatim(match &mut self.prelude {
-            Some(prelude) => {
-                let taken = quote::format_ident!("{name}_taken", span = generated(span));
-                prelude.extend(quote_spanned!(generated(span)=> let #taken = #value;));
-                quote::quote!(#taken)
-            }
-            None => value,
-        });
+        let Some(prelude) = &mut self.prelude else { return *expr = Expr::Verbatim(value) };
+        let taken = quote::format_ident!("{name}_taken", span = generated(span));
+        prelude.extend(quote_spanned!(generated(span)=> let #taken = #value;));
+        *expr = renamed(take(expr), taken, 0);
     }
 
     fn assignment(&mut self, assign: &mut syn::ExprAssign) {
