@@ -12,6 +12,7 @@ pages! {
     readme: "../README.md",
     tutorial: "tutorial.md",
     reference: "reference.md",
+    prompts: "prompts.md",
     refusals: "refusals.md",
     limits: "limits.md",
     expansion: "expansion.md",

@@ -83,11 +83,8 @@ pub fn call(program: &Program, mut call: Expr, context: Expr) -> Expr {
         let function = expanded::call(&macros::original(shift).path, path);
         let mut attrs = std::mem::take(&mut shift.attrs);
         clear_all(&mut attrs);
-        // With the user's span on both pairs of parentheses, the continuation knows the user's line.
-        let (paren_token, expr) = (syn::token::Paren(span), Box::new(Expr::Verbatim(function)));
-        let func = Box::new(Expr::Paren(syn::ExprParen { attrs: Vec::new(), paren_token, expr }));
-        let args = arguments.into_iter().chain(mode).chain([context]).collect();
-        return Expr::Call(syn::ExprCall { attrs, func, paren_token, args });
+        let arguments = arguments.into_iter().chain(mode).chain([context]);
+        return Expr::Call(syn::ExprCall { attrs, ..located_call(function, arguments, span) });
     }
     let site = program.shifting_site(&call).filter(|site| site.kind == SiteKind::Call);
     let callee = site.and_then(|site| site.callees.iter().find(|&&callee| program.regions[callee].shifts));
@@ -117,6 +114,13 @@ pub fn call(program: &Program, mut call: Expr, context: Expr) -> Expr {
     Mark::Site.clear(attributes);
     arguments.push(context);
     call
+}
+
+/// `(function)(arguments)`. With the user's span on both pairs of parentheses, `#[track_caller]` finds the user's line.
+pub fn located_call(function: TokenStream, arguments: impl IntoIterator<Item = Expr>, span: Span) -> syn::ExprCall {
+    let (paren_token, expr) = (syn::token::Paren(span), Box::new(Expr::Verbatim(function)));
+    let func = Box::new(Expr::Paren(syn::ExprParen { attrs: Vec::new(), paren_token, expr }));
+    syn::ExprCall { attrs: Vec::new(), func, paren_token, args: arguments.into_iter().collect() }
 }
 
 /// The runtime's function for a shift or an operator, and the mode if it takes one.

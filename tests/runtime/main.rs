@@ -10,7 +10,9 @@ mod lifetimes;
 mod memory;
 mod misuse;
 mod panics;
+mod prompts;
 mod threads;
+mod winds;
 
 use std::cell::RefCell;
 
@@ -40,4 +42,9 @@ fn quiet_panic() -> ! {
 
 fn panics<R>(run: impl FnOnce() -> R) -> bool {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(run)).is_err()
+}
+
+fn panic_message<R>(run: impl FnOnce() -> R) -> String {
+    let panic = std::panic::catch_unwind(std::panic::AssertUnwindSafe(run)).err().expect("it panics");
+    *panic.downcast().expect("its message is formatted")
 }

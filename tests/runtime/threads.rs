@@ -85,3 +85,76 @@ fn the_last_thread_to_let_go_drops_the_frames() {
         assert_eq!(Arc::strong_count(&shared), 1);
     }
 }
+
+#[cps_runtime::cps]
+mod operators {
+    use cps_runtime::{SendCont, SendOnceCont, Tag, abort, escape, finally, prompt, reset, shift, wind};
+    use std::sync::atomic::AtomicUsize;
+    use std::sync::atomic::Ordering::Relaxed;
+
+    enum Forked<'a> {
+        At(SendCont<'a, usize, Forked<'a>>),
+        Done(usize),
+    }
+
+    fn fork<'a>(tag: Tag<'_, Forked<'a>>) -> usize {
+        shift!(tag, Forked::At)
+    }
+
+    #[test]
+    fn a_clean_up_runs_once_for_all_threads() {
+        let [entries, exits, clean_ups] = &[0; 3].map(AtomicUsize::new);
+        let forked = reset!(prompt!(|tag| {
+            let name = String::from("shared");
+            let n = wind!(
+                entries.fetch_add(1, Relaxed),
+                finally!(
+                    prompt!(|_| escape!(|out| abort!(out, fork(tag) + name.len()))),
+                    clean_ups.fetch_add(1, Relaxed)
+                ),
+                exits.fetch_add(1, Relaxed)
+            );
+            Forked::Done(n)
+        }));
+        let Forked::At(k) = forked else { unreachable!() };
+        std::thread::scope(|scope| {
+            for (thread, k) in vec![k; 4].into_iter().enumerate() {
+                scope.spawn(move || {
+                    for _ in 0..50 {
+                        assert!(matches!(k.resume(thread), Forked::Done(n) if n == thread + 6));
+                        assert_eq!(clean_ups.load(Relaxed), 0);
+                    }
+                });
+            }
+        });
+        assert_eq!([entries, exits, clean_ups].map(|count| count.load(Relaxed)), [201, 201, 1]);
+    }
+
+    struct Travelling(Option<SendOnceCont<'static, (), Travelling>>);
+
+    fn travel(tag: Tag<'_, Travelling>, visited: &mut Vec<std::thread::ThreadId>) {
+        for _ in 0..3 {
+            wind!(
+                visited.push(std::thread::current().id()),
+                prompt!(|_| shift!(tag, |k: SendOnceCont<'static, (), Travelling>| Travelling(Some(k)))),
+                ()
+            );
+        }
+    }
+
+    #[test]
+    fn tags_and_winds_go_to_other_threads() {
+        let mut state = reset!(prompt!(|tag| {
+            let mut visited = Vec::new();
+            travel(tag, &mut visited);
+            visited.dedup();
+            assert_eq!(visited.len(), 4);
+            Travelling(None)
+        }));
+        let mut moves = 0;
+        while let Some(k) = state.0 {
+            (state, moves) = (std::thread::spawn(|| k.resume(())).join().unwrap(), moves + 1);
+        }
+        assert_eq!(moves, 3);
+    }
+}

@@ -332,10 +332,7 @@ impl Desugarer<'_> {
             if shift.k.is_some_and(|k| variables_used(&body).contains(&k)) {
                 body = template!(span, [own, body] => { let _0 = #name; #[allow(unused_braces)] _1 });
             }
-            for &id in taken.iter().rev().filter(|&&id| self.program.variables[id].ident != "self") {
-                let (pattern, name) = (self.rebinding(id).0, &self.program.variables[id].ident);
-                body = template!(span, [pattern, body] => { #[allow(unused_mut)] let _0 = #name; #[allow(unused_braces)] _1 });
-            }
+            body = self.taking_in(taken, body);
         }
         *handler.body = step(span, shift.region, body);
         with_context(handler);

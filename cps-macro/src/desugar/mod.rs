@@ -10,7 +10,7 @@ pub mod local_closures;
 pub mod operators;
 pub mod resumes;
 
-use crate::program::{Program, RegionId, SiteKind, VariableId};
+use crate::program::{Program, RegionId, SiteKind, Variable, VariableId};
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, attributes_mut, variable, variables_declared, variables_free};
 use crate::syntax::operators::Operator;
@@ -119,7 +119,8 @@ impl<'a> Desugarer<'a> {
     }
 
     /// `reset!(move body)` starts with `let x = x` for each variable from outside.
-    fn reset(&mut self, reset: &mut ExprCall) {
+    fn reset(&mut self, expr: &mut Expr) {
+        let Expr::Call(reset) = expr else { unreachable!("an opened macro is a call") };
         let is_move = macros::after_move(macros::original(reset).tokens.clone()).is_some();
         let (span, body) = (start_of(&reset.args[0]), &mut reset.args[0]);
         if let [last] = tails(body)[..]
@@ -130,14 +131,23 @@ impl<'a> Desugarer<'a> {
         let mut taken = if is_move { variables_free(body) } else { Vec::new() };
         taken.retain(|&id| self.program.variables[id].ident != "self");
         self.inside_reset(body, &taken);
-        for id in taken.into_iter().rev() {
-            let (mut pattern, value) = self.rebinding(id);
-            // A lone reset cannot see how its variables are declared.
-            if let (true, Pat::Ident(binding)) = (self.program.is_lone_reset, &mut pattern) {
-                binding.mutability.get_or_insert_default();
-            }
-            *body = template!(span, [pattern, value, take(body)] => { #[allow(unused_mut)] let _0 = _1; #[allow(unused_braces)] _2 });
+        *body = self.taking_in(&taken, take(body));
+        // The first `mut` would be warned of, if all that changes the variable were inside.
+        for variable in taken.iter().map(|&id| &self.program.variables[id]).filter(|it| it.is_mutable) {
+            let name = &variable.ident;
+            *expr = template!(span, [take(expr)] => ({ let _ = &mut #name; _0 }));
         }
+    }
+
+    /// `{ let x = x; body }` for each of these variables, so that the body's frames own them.
+    fn taking_in(&self, taken: &[VariableId], body: Expr) -> Expr {
+        let variables = taken.iter().rev().map(|&id| &self.program.variables[id]).filter(|it| it.ident != "self");
+        variables.fold(body, |body, Variable { ident, is_mutable, .. }| {
+            // A lone reset cannot see how its variables are declared.
+            let mutability = (*is_mutable || self.program.is_lone_reset).then(<syn::Token![mut]>::default);
+            let pattern: Pat = syn::parse_quote!(#mutability #ident);
+            template!(start_of(&body), [pattern, body] => { #[allow(unused_mut)] let _0 = #ident; #[allow(unused_braces)] _1 })
+        })
     }
 
     fn inside_reset(&mut self, body: &mut Expr, taken: &[VariableId]) {
@@ -175,7 +185,7 @@ impl VisitMut for Desugarer<'_> {
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         match (macros::kind(expr), &mut *expr) {
-            (Some(Kind::Reset), Expr::Call(reset)) => self.reset(reset),
+            (Some(Kind::Reset), _) => self.reset(expr),
             (Some(Kind::Shift), _) => self.shift(expr, false),
             (Some(Kind::Operator), _) => self.operator(Operator::of(expr).expect("it is one"), expr),
             (_, Expr::Binary(_)) => self.binary(expr),

@@ -12,7 +12,7 @@ use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, clear_all, variable, variables_bound, variables_used};
 use crate::syntax::operators::Operator;
 use crate::syntax::template::template;
-use crate::syntax::{contains, expanded, generated, start_of, take};
+use crate::syntax::{contains, expanded, generated, name_of, start_of, take};
 use proc_macro2::Span;
 use syn::visit_mut::VisitMut;
 use syn::{Expr, ExprCall, ExprClosure, Ident, Pat, ReturnType, Stmt, Type, parse_quote};
@@ -147,7 +147,10 @@ impl Desugarer<'_> {
             leave_outside_open(&mut typed.ty);
         }
         self.program.sites[call.site].operation = if operator == Operator::Prompt { "prompt" } else { "escape" };
-        let name = self.fresh("tag");
+        // With the user's name, an error about the tag's lifetime makes sense.
+        let written = tag.map(|tag| self.program.variables[tag].ident.clone());
+        let name =
+            written.map_or_else(|| self.fresh("tag"), |name| Ident::new_raw(&name_of(&name), generated(name.span())));
         let body = with_inputs(&mut closure, std::slice::from_ref(&name));
         let within = (operator == Operator::Escape).then(|| parse_quote!(_));
         call.with([step_closure(call.span, [parse_quote!(#name)].into_iter().chain(within), region, body)])

@@ -8,7 +8,7 @@ use crate::resolve::operators::without_copy;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, attributes_mut, variable, variables_bound, variables_declared};
 use crate::syntax::template::template;
-use crate::syntax::{bare, generated, search, start_of, tails, take};
+use crate::syntax::{bare, generated, is_deferred, search, start_of, tails, take};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Ident};
 
@@ -84,7 +84,12 @@ pub struct Callee {
 impl Desugarer<'_> {
     /// The last calls of `k` after which a handler, which owns `taken`, evidently has nothing to drop.
     pub(super) fn last_resumes(&self, body: &Expr, k: VariableId, taken: &[VariableId]) -> Vec<SiteId> {
-        let owned = [taken, &variables_declared(body)].concat();
+        let mut owned = [taken, &variables_declared(body)].concat();
+        search(body, |expr| {
+            let inner = if is_deferred(expr) { variables_declared(expr) } else { Vec::new() };
+            owned.retain(|id| !inner.contains(id));
+            !is_deferred(expr)
+        });
         let is_last = |call: &&Expr| {
             resumed_value(call, k).is_some_and(|value| {
                 let is_missed = |&id: &VariableId| self.program.variables[id].ty.may_show_its_drop();

@@ -6,8 +6,8 @@ use crate::program::{RegionId, RegionKind};
 use crate::signature::Shifting;
 use crate::syntax::{generated, start_of};
 use crate::{closures, coroutine};
-use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::Expr;
 
 impl Writer<'_> {
@@ -51,13 +51,17 @@ impl Writer<'_> {
         Ok(if may_recur { quote_spanned!(generated(span)=> #lane::with_room(move || { #step })) } else { step })
     }
 
-    pub(super) fn reset(&mut self, region: RegionId, body: Expr) -> TokenStream {
+    pub(super) fn reset(&mut self, region: RegionId, body: Expr, written_at: Span) -> TokenStream {
         let span = start_of(&body);
         let runtime = runtime(span);
         let has_context = self.program.regions[region].kind != RegionKind::Reset;
         let on_context = |step| match has_context {
             true => quote!({ #step }),
-            false => quote_spanned!(generated(span)=> #runtime::reset(|cx| { #step })),
+            false => {
+                let closure = Expr::Verbatim(quote_spanned!(generated(span)=> |cx| { #step }));
+                emit::located_call(quote_spanned!(generated(span)=> #runtime::reset), [closure], written_at)
+                    .into_token_stream()
+            }
         };
         if !self.program.shifts(&body) {
             let needs_context = has_context || emit::names_context(&body);

@@ -126,7 +126,7 @@ impl VisitMut for Writer<'_> {
         }
         let kind = macros::kind(expr);
         if let (Some(Kind::Reset), Some(region), Expr::Call(call)) = (kind, Mark::Region.of(expr), &mut *expr) {
-            let reset = self.reset(region, take(&mut call.args[0]));
+            let reset = self.reset(region, take(&mut call.args[0]), start_of(&call.func));
             clear_all(&mut call.attrs);
             let (attributes, reset) = (&call.attrs, expanded::call(&macros::original(call).path, reset));
             *expr = Expr::Verbatim(quote!(#(#attributes)* #reset));

@@ -212,7 +212,7 @@ impl<'p> Planner<'p> {
         match (&self.targets[target].ty, output) {
             _ if is_shift => true,
             // A callee out of sight may return `!`, which only a branch beside it would show.
-            (None, None) => self.count == 0 && self.branches == 0,
+            (None, None) => self.count == 0 && self.branches == 0 && !is_never,
             (None, _) => !is_never,
             (Some(wanted), output) => output.is_some_and(|output| is_same(wanted, &output)),
         }
