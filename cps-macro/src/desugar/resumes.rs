@@ -141,8 +141,8 @@ impl VisitMut for Shifter<'_> {
         if self.k.is_reused {
             k = template!(span, [k] => _0.clone());
         }
-        let runtime = crate_name(span);
-        let original = syn::parse_quote_spanned!(generated(span)=> ::#runtime::resume!());
+        let (runtime, name) = (crate_name(span), Ident::new("resume", span));
+        let original = syn::parse_quote_spanned!(generated(span)=> ::#runtime::#name!());
         let attributes = std::mem::take(&mut call.attrs);
         *expr = macros::opened(Kind::Operator, original, [k].into_iter().chain(std::mem::take(&mut call.args)));
         attributes_mut(expr).expect("it is a call").extend(attributes);

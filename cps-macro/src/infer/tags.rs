@@ -152,7 +152,8 @@ pub fn spread(program: &mut Program, id: RegionId) -> bool {
                 let passing = facts.tags.iter().filter(|(source, _)| **source != TagSource::Prompt(body));
                 let mode = passing.fold(Mode::ESCAPE, |mode, (_, tag)| mode.join(tag.mode));
                 modes.push((at, mode));
-                around = join(around, Surroundings { crossing: mode, inside: facts.mode });
+                let inside = facts.tags.values().fold(facts.mode, |inside, tag| inside.join(tag.mode));
+                around = join(around, Surroundings { crossing: mode, inside });
             }
             ("resume" | "resume_last", _, Some(_)) => {
                 // What the resumed code captures takes this frame in, unless the continuation's own prompt stops it.
