@@ -5,7 +5,7 @@ pub use evaluator::{BUILTINS, run};
 #[cps_runtime::cps]
 mod evaluator {
     use crate::data::{Lambda, Outcome, Scope, Value};
-    use cps_runtime::{Cont, Tag, abort, capture, escape, jump, reset, shift};
+    use cps_runtime::{Cont, Exit, abort, capture, escape, jump, reset, shift};
     use std::rc::Rc;
 
     pub const BUILTINS: [&str; 8] = ["+", "-", "*", "<", "list", "map", "call/cc", "throw"];
@@ -14,19 +14,8 @@ mod evaluator {
     #[derive(Clone)]
     struct Catch<'a> {
         label: String,
-        leave: &'a dyn Leave,
+        exit: Exit<Value>,
         outer: Option<&'a Catch<'a>>,
-    }
-
-    /// A tag, without its lifetime.
-    trait Leave {
-        fn with(&self, value: Value) -> !;
-    }
-
-    impl Leave for Tag<'_, Value> {
-        fn with(&self, value: Value) -> ! {
-            abort!(*self, value)
-        }
     }
 
     pub fn run(program: Value, scope: Rc<Scope>) -> Outcome {
@@ -69,10 +58,10 @@ mod evaluator {
             }
             ("catch", [label, body]) => {
                 let label = eval_here(label).to_string();
-                escape!(|leave| eval(
+                escape!(|tag| eval(
                     body.clone(),
                     scope.clone(),
-                    Some(&Catch { label, leave: &leave, outer: catches })
+                    Some(&Catch { label, exit: tag.exit(), outer: catches })
                 ))
             }
             _ => apply(eval_here(head), rest.iter().map(|form| eval_here(form)).collect(), catches),
@@ -108,7 +97,7 @@ mod evaluator {
 
     fn throw(label: &str, value: &Value, catches: Option<&Catch<'_>>) -> ! {
         match std::iter::successors(catches, |catch| catch.outer).find(|catch| catch.label == label) {
-            Some(catch) => catch.leave.with(value.clone()),
+            Some(catch) => abort!(catch.exit, value.clone()),
             None => fail(format!("nothing catches `{label}`")),
         }
     }

@@ -3,7 +3,7 @@
 use crate::memory::{allocations, live_bytes};
 use crate::{Noisy, events, log, panic_message};
 use cps_runtime::{
-    Cont, OnceCont, Outside, Tag, abort, capture, control, cps, escape, jump, prompt, reset, resume, shift,
+    Cont, Exit, OnceCont, Outside, Tag, abort, capture, control, cps, escape, jump, prompt, reset, resume, shift,
 };
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -98,6 +98,64 @@ mod effects {
         assert_eq!(reset!(attempt(|fail| if limit > 2 { abort!(fail, Err(limit)) } else { 'a' })), Err(3));
         assert_eq!(reset!(attempt(|fail| shift!(fail, |k| k('b').map_err(|n| n + 1)))), Ok('b'));
         assert_eq!(reset!(attempt_cheaply(|fail| if limit > 2 { abort!(fail, None) } else { 'a' })), None);
+    }
+
+    fn flip(p: Tag<'_, u32>) -> bool {
+        shift!(p, |k: Cont<bool, u32>| k(true) + k(false))
+    }
+
+    fn count(body: impl Fn(Tag<'_, u32>) -> bool) -> u32 {
+        prompt!(|p| u32::from(body(p)))
+    }
+
+    #[test]
+    fn a_function_gives_its_tag_to_a_multi_shot_closure() {
+        assert_eq!(reset!(count(|p| flip(p) || flip(p))), 2);
+    }
+
+    trait Fail {
+        fn range(&self, code: i32);
+    }
+
+    struct Stop<'p>(Tag<'p, i32>);
+
+    impl Fail for Stop<'_> {
+        fn range(&self, code: i32) {
+            abort!(self.0, code)
+        }
+    }
+
+    fn stopping(body: impl FnOnce(Stop<'_>)) -> i32 {
+        escape!(|p| {
+            body(Stop(p));
+            0
+        })
+    }
+
+    #[test]
+    fn a_trait_with_only_tagged_shifts_takes_any_answer_type() {
+        let (number, text): (i32, String) =
+            (reset!(stopping(|stop| stop.range(1))), reset!(format!("{}", stopping(|stop| stop.range(2)))));
+        assert_eq!((number, &*text), (1, "2"));
+    }
+
+    fn blocks(depth: usize, labels: &mut Vec<Exit<usize>>) -> usize {
+        1 + escape!(|label| {
+            labels.push(label.exit());
+            if depth == 0 { abort!(labels[1], 100) } else { blocks(depth - 1, labels) }
+        })
+    }
+
+    #[test]
+    fn exits_can_be_stored_together() {
+        let mut labels = Vec::new();
+        assert_eq!(reset!(blocks(5, &mut labels)), 102);
+        assert!(
+            panic_message(|| reset!(if labels.len() == 6 {
+                abort!(labels[0], 0)
+            }))
+            .contains("cannot reach")
+        );
     }
 
     struct Logger<'p> {
@@ -344,6 +402,17 @@ mod changing {
     }
 
     #[test]
+    fn a_change_of_answer_type_cannot_pass_a_resumption() {
+        let message = panic_message(|| {
+            reset!({
+                let first = capture!(|k: Cont<usize, String>| k(1).len());
+                [first + shift!(|k: Cont<usize, [usize; 3]>| -> String { format!("{:?}", k(2)) }); 3]
+            })
+        });
+        assert!(message.contains("cannot pass the resumption"), "{message}");
+    }
+
+    #[test]
     fn nothing_skips_a_change_of_answer_type() {
         assert_eq!(reset!(escape!(|out| there_and_back(out, 0))), 4);
         assert!(panic_message(|| reset!(escape!(|out| there_and_back(out, 1)))).contains("changed the answer type"));
@@ -352,4 +421,52 @@ mod changing {
             escape!(|out| cps_runtime::catch_panic!(there_and_back(out, 2)).unwrap_or(0))
         )));
     }
+}
+
+#[test]
+fn a_generic_handler_asks_no_clone_of_its_results() {
+    #[cps]
+    fn both<R>(p: Tag<'_, Vec<R>>) -> bool {
+        shift!(p, |k: Cont<bool, Vec<R>>| k(true).into_iter().chain(k(false)).collect())
+    }
+
+    assert_eq!(reset!(prompt!(|p| vec![both(p).cps()])), [true, false]);
+}
+
+#[test]
+fn a_static_continuation_takes_its_variables() {
+    let slot = Rc::new(Cell::new(None));
+    let (shared, step) = (slot.clone(), Box::new(1));
+    reset!(prompt!(move |p| {
+        let n = shift!(p, |k: OnceCont<'static, i32, i32>| {
+            shared.set(Some(k));
+            0
+        });
+        n + *step
+    }));
+    assert_eq!(slot.take().unwrap().resume(7), 8);
+}
+
+#[test]
+fn a_lifetime_in_the_answer_type_does_not_bind_what_the_body_borrows() {
+    type Outcome = Result<usize, Box<dyn std::error::Error>>;
+    let outcome = reset!(escape!(|outer| -> Outcome {
+        let text = String::from("local");
+        prompt!(|inner| if text.is_empty() {
+            abort!(outer, Err("empty".into()))
+        } else {
+            abort!(inner, Ok(text.len()))
+        })
+    }));
+    assert_eq!(outcome.unwrap(), 5);
+}
+
+#[test]
+fn the_end_of_a_prompt_may_change_outer_variables() {
+    let mut seen = Vec::new();
+    reset!(prompt!(|p| {
+        let n = shift!(p, |k: Cont<i32, ()>| (1..3).for_each(|n| k(n)));
+        seen.push(n);
+    }));
+    assert_eq!(seen, [1, 2]);
 }

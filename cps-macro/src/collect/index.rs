@@ -18,6 +18,8 @@ pub struct Index {
     pub traits: HashMap<String, Vec<String>>,
     /// A trait, and the type that implements it; `None` for a blanket `impl`.
     pub impls: Vec<(String, Option<String>)>,
+    /// The traits that follow a `dyn`.
+    pub objects: Vec<String>,
     /// Constants and statics.
     pub values: HashMap<String, Type>,
     pub macros: HashMap<String, (ScopeId, ItemMacro)>,

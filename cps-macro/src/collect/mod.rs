@@ -140,6 +140,7 @@ impl Collector {
             generated_names: Default::default(),
             errors: Vec::new(),
         });
+        self.visit_signature_mut(&mut signature.clone());
         self.program.index.add_function(self.scope, signature, &self.owner, id);
         Mark::Function.set(attributes, id);
         if let Some(body) = body {
@@ -156,6 +157,11 @@ impl VisitMut for Collector {
     fn visit_item_mut(&mut self, item: &mut Item) {
         self.program.index.add_item(self.scope, item);
         visit_mut::visit_item_mut(self, item);
+    }
+
+    fn visit_type_trait_object_mut(&mut self, object: &mut syn::TypeTraitObject) {
+        self.program.index.objects.extend(trait_names(&object.bounds));
+        visit_mut::visit_type_trait_object_mut(self, object);
     }
 
     fn visit_item_mod_mut(&mut self, module: &mut syn::ItemMod) {

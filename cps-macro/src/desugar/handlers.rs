@@ -7,7 +7,7 @@ use crate::closures::passed_outer_variables;
 use crate::emit::{runtime, taking};
 use crate::infer::handler::{Declared, declared_by_constructor, declared_by_function, declared_by_use, facts};
 use crate::infer::tags::of_tagged_shift;
-use crate::program::{Continuation, Mode, RegionId, RegionKind, SiteId, VariableId};
+use crate::program::{Continuation, Mode, Outer, RegionId, RegionKind, SiteId, VariableId};
 use crate::resolve::evidence::Ty;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{
@@ -141,6 +141,10 @@ impl Desugarer<'_> {
             facts(self.program, self.function, Some(declared), Some((&handler, shift.k)), shift.is_statement);
         facts.needs_answer |= shifts;
         let mode = facts.mode;
+        // It could borrow no variable for that long.
+        if matches!(&facts.outer, Outer::Named(lifetime) if lifetime.ident == "static") && !is_in_place {
+            handler.capture.get_or_insert_default();
+        }
         let site = &mut self.program.sites[shift.site];
         site.facts = if shift.tag.is_some() { of_tagged_shift(facts, &handler.body, shift.k) } else { facts };
         site.operation = match (&shift.tag, is_in_place) {

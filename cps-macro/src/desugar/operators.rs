@@ -9,7 +9,7 @@ use crate::infer::handler::{Declared, declared_by_use, facts};
 use crate::infer::tags::of_tagged_shift;
 use crate::program::{Answers, Continuation, Facts, Mode, RegionId, SiteId, SiteKind};
 use crate::syntax::macros::{self, Kind};
-use crate::syntax::marks::{Mark, clear_all, variable, variables_bound, variables_used};
+use crate::syntax::marks::{Mark, clear_all, variable, variables_bound, variables_free, variables_used};
 use crate::syntax::operators::Operator;
 use crate::syntax::template::template;
 use crate::syntax::{contains, expanded, generated, name_of, start_of, take};
@@ -31,10 +31,10 @@ pub fn with_context(closure: &mut ExprClosure) {
     closure.inputs.push(Pat::Verbatim(quote::quote_spanned!(generated(closure.or1_token.span)=> cx)));
 }
 
-/// `|inputs, cx| step`.
-fn step_closure(span: Span, inputs: impl IntoIterator<Item = Pat>, region: RegionId, body: Expr) -> Expr {
+/// `|input, cx| step`.
+fn step_closure(span: Span, input: Option<Pat>, step: Expr) -> Expr {
     let mut closure: ExprClosure = syn::parse_quote_spanned!(generated(span)=> || ());
-    (closure.inputs, *closure.body) = (inputs.into_iter().collect(), step(span, region, body));
+    (closure.inputs, *closure.body) = (input.into_iter().collect(), step);
     with_context(&mut closure);
     Expr::Closure(closure)
 }
@@ -45,7 +45,8 @@ pub fn with_inputs(closure: &mut ExprClosure, names: &[Ident]) -> Expr {
     if let ReturnType::Type(_, output) = &closure.output {
         body = template!(span, [body] => { let result: #output = _0; result });
     }
-    let Expr::Block(mut whole) = template!(span, [body] => { #[allow(unused_braces)] _0 }) else {
+    let is_plain_block = matches!(&body, Expr::Block(it) if it.label.is_none() && it.attrs.is_empty());
+    let Expr::Block(mut whole) = (if is_plain_block { body } else { template!(span, [body] => { _0 }) }) else {
         unreachable!("it is a block")
     };
     let lets = closure.inputs.iter().zip(names).map(|(input, name)| {
@@ -129,8 +130,14 @@ impl Desugarer<'_> {
         let Expr::Closure(mut closure) = closure else { unreachable!("`operators::arguments` checked") };
         let region = self.program.sites[call.site].body.expect("it has a body");
         let tag = variables_bound(&closure.inputs[0]).pop();
+        // The closures that a twin is given have a type that fits only a prompt which borrows nothing from the twin.
+        let mut taken = variables_free(&closure.body);
+        taken.retain(|&id| {
+            let is_closure = operator == Operator::Prompt && self.program.variables[id].is_shifting_parameter;
+            Some(id) != tag && (closure.capture.is_some() || is_closure)
+        });
         if operator == Operator::Prompt {
-            self.inside_prompt(&mut closure.body, tag, tag.as_slice());
+            self.inside_prompt(&mut closure.body, tag, &[&taken, tag.as_slice()].concat());
         } else {
             self.visit_expr_mut(&mut closure.body);
         }
@@ -139,7 +146,8 @@ impl Desugarer<'_> {
             _ => false,
         });
         let is_used = tag.is_some_and(|tag| variables_used(&closure.body).contains(&tag));
-        if operator == Operator::Escape && !is_used && !hides_exit && annotation(&closure).is_none() {
+        if operator == Operator::Escape && !is_used && !hides_exit && taken.is_empty() && annotation(&closure).is_none()
+        {
             closure.inputs.clear();
             return call.replaced_by(self.inline(closure, Vec::new()));
         }
@@ -152,8 +160,9 @@ impl Desugarer<'_> {
         let name =
             written.map_or_else(|| self.fresh("tag"), |name| Ident::new_raw(&name_of(&name), generated(name.span())));
         let body = with_inputs(&mut closure, std::slice::from_ref(&name));
-        let within = (operator == Operator::Escape).then(|| parse_quote!(_));
-        call.with([step_closure(call.span, [parse_quote!(#name)].into_iter().chain(within), region, body)])
+        let body = step(call.span, region, self.taking_in(&taken, body));
+        let body = template!(call.span, [body] => { let #name = #name.tag(); _0 });
+        call.with([step_closure(call.span, Some(parse_quote!(#name)), body)])
     }
 
     /// `capture!(|k| value)` becomes `match capture() { Captured(k) => value, Resumed(x) => x }`.
@@ -220,7 +229,7 @@ impl Desugarer<'_> {
         let detours = Detours::new(self.program, &mut body).map_err(|error| self.refuse(error)).ok().flatten();
         let site = &mut self.program.sites[call.site];
         site.operation = name;
-        let body = step_closure(call.span, [], site.body.expect("it has a body"), body);
+        let body = step_closure(call.span, None, step(call.span, site.body.expect("it has a body"), body));
         (call.with(first.into_iter().chain([body])), detours)
     }
 

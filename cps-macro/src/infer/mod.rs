@@ -328,7 +328,12 @@ fn gather_function(program: &Program, id: RegionId, facts: &mut Facts) {
             }
         }
     }
-    facts.prefers_answer |= function.owner.kind == OwnerKind::Trait;
+    // Code with tags is used under resets of any type, so there it takes a `dyn` in sight.
+    let may_be_dyn = || {
+        let is_dyn = function.owner.trait_name.as_ref().is_some_and(|name| program.index.objects.contains(name));
+        is_dyn || program.sites.iter().all(|site| site.kind != SiteKind::Operator)
+    };
+    facts.prefers_answer |= function.owner.kind == OwnerKind::Trait && may_be_dyn();
     facts.mode = facts.mode.join(function.options.mode);
     if facts.mode.unknown {
         facts.mode = Mode { unknown: false, ..facts.mode }.join(Mode::ONCE);

@@ -51,15 +51,16 @@ fn sources(program: &Program, function: RegionId, origins: &[Origin]) -> BTreeSe
     found
 }
 
+pub fn holds_tag(program: &Program, ty: &Ty) -> bool {
+    let Ty::Named(name, contents) = ty.without_references() else { return false };
+    match program.index.types.get(name) {
+        Some(info) => info.variants.iter().any(|(_, fields)| mentions(fields, "Tag")),
+        None => name == "Tag" || contents.iter().any(|content| holds_tag(program, content)),
+    }
+}
+
 /// Whether a source evidently gives a tag that can be shifted to.
 fn is_tag(program: &Program, function: RegionId, source: TagSource) -> bool {
-    fn holds_tag(program: &Program, ty: &Ty) -> bool {
-        let Ty::Named(name, contents) = ty.without_references() else { return false };
-        match program.index.types.get(name) {
-            Some(info) => info.variants.iter().any(|(_, fields)| mentions(fields, "Tag")),
-            None => name == "Tag" || contents.iter().any(|content| holds_tag(program, content)),
-        }
-    }
     match source {
         TagSource::Prompt(body) => program.regions[body].kind == RegionKind::Prompt,
         TagSource::Parameter(at) => {
@@ -158,7 +159,11 @@ pub fn spread(program: &mut Program, id: RegionId) -> bool {
             ("resume" | "resume_last", _, Some(_)) => {
                 // What the resumed code captures takes this frame in, unless the continuation's own prompt stops it.
                 let passing = if site.continuation.is_open { around.inside } else { around.crossing };
-                let guess = if passing.unknown { site.continuation.mode.known() } else { Mode::ESCAPE };
+                let guess = if passing.unknown {
+                    attainable(program, region.function, site.continuation.mode)
+                } else {
+                    Mode::ESCAPE
+                };
                 modes.push((at, Mode::ONCE.join(passing.known()).join(guess).join(options)));
             }
             ("resume", ..) => modes.push((at, Mode::ONCE.join(region.facts.mode.known()).join(options))),
@@ -178,6 +183,23 @@ pub fn spread(program: &mut Program, id: RegionId) -> bool {
         *own = join(*own, around);
     }
     changed
+}
+
+/// As much of a mode as a function's type parameters evidently allow.
+fn attainable(program: &Program, function: RegionId, mode: Mode) -> Mode {
+    let function = &program.functions[function];
+    let all_have = |wanted: &[&str]| {
+        function.signature.generics.type_params().chain(function.owner.generics.type_params()).all(|parameter| {
+            let name = &parameter.ident;
+            let ty = program.read_type(&syn::parse_quote!(#name), function);
+            matches!(ty, Ty::Bounded(traits) if traits.iter().any(|name| wanted.contains(&&**name)))
+        })
+    };
+    Mode {
+        clones: mode.clones && all_have(&["Clone", "Copy"]),
+        sends: mode.sends && all_have(&["Send"]),
+        ..mode.known()
+    }
 }
 
 fn join(a: Surroundings, b: Surroundings) -> Surroundings {

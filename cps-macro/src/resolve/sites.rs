@@ -207,17 +207,19 @@ impl Resolver<'_> {
             .as_ref()
             .filter(|(kind, _)| *kind == SiteKind::Call)
             .map(|(_, callees)| &self.program.functions[callees[0]]);
-        let takes_closure =
-            callee.filter(|callee| callee.twin.is_some()).map(|callee| closure_inputs(&callee.signature));
+        // For each closure that the callee takes, the type of its input, if it has one whose methods are in sight.
+        let takes_closure: Option<Vec<Option<Ty>>> = callee.filter(|callee| callee.twin.is_some()).map(|callee| {
+            let is_in_sight = |ty: &Ty| matches!(ty.without_references(), Ty::Named(name, parts) if parts.is_empty() && self.program.index.types.contains_key(name));
+            let input = |inputs: Vec<syn::Type>| match &inputs[..] {
+                [only] => Some(self.program.read_type(only, callee)).filter(is_in_sight).unwrap_or_default(),
+                _ => Ty::Unknown,
+            };
+            closure_inputs(&callee.signature).into_iter().map(|inputs| inputs.map(input)).collect()
+        });
         let mut closures = Vec::new();
         for argument in arguments {
-            let is_closure =
-                takes_closure.as_ref().is_some_and(|takes| takes.get(named.len()).is_some_and(Option::is_some));
-            closures.extend(self.argument(
-                argument,
-                item.as_ref().or(is_closure.then_some(&Ty::Unknown)),
-                &named.concat(),
-            ));
+            let input = item.as_ref().or_else(|| takes_closure.as_ref()?.get(named.len())?.as_ref());
+            closures.extend(self.argument(argument, input, &named.concat()));
             named.push(self.origins().of(argument));
             types.push(self.type_of(argument));
         }

@@ -3,7 +3,7 @@
 use super::bounds::Lifetimes;
 use crate::emit::{self, runtime};
 use crate::infer::Rename;
-use crate::program::{Mode, Program, RegionId, RegionKind, SiteKind};
+use crate::program::{Function, Mode, Program, RegionId, RegionKind, SiteKind};
 use crate::syntax::{last_name, mentions};
 use proc_macro2::Span;
 use quote::{ToTokens, format_ident, quote};
@@ -134,6 +134,7 @@ pub fn prompt_around_closures(program: &Program, twin: RegionId) -> Option<Type>
 /// In a twin, `Fn(A) -> R` becomes `AsyncFn(A, Task<…>) -> R`; in a multi-shot one, `Fn(A, Within<…>, Cx<…>) -> Step<R>`.
 pub fn take_shifting_closures(
     program: &Program,
+    function: &Function,
     signature: &mut Signature,
     mode: Mode,
     lent: &Lifetime,
@@ -150,6 +151,18 @@ pub fn take_shifting_closures(
         let mut named = Lifetimes { program, name: &mut || borrowed.clone(), all: Vec::new() };
         named.visit_return_type_mut(&mut arguments.output);
         let lends = named.all.contains(&borrowed);
+        // A tag's lifetime cannot be shortened to the call's, so it has its own.
+        let mut tags = Vec::new();
+        for input in arguments.inputs.iter_mut().filter(|_| mode.clones && !lends) {
+            let name = &mut || {
+                tags.push(Lifetime::new(&format!("'cps_tag{}", tags.len()), Span::mixed_site()));
+                tags[tags.len() - 1].clone()
+            };
+            let is_tag = crate::infer::tags::holds_tag(program, &program.read_type(input, function));
+            if is_tag {
+                Lifetimes { program, name, all: Vec::new() }.visit_type_mut(super::tags::behind_references(input));
+            }
+        }
         if lends || mode.clones {
             let name = &mut || if lends { borrowed.clone() } else { call.clone() };
             let mut named = Lifetimes { program, name, all: Vec::new() };
@@ -164,8 +177,8 @@ pub fn take_shifting_closures(
                 .lifetimes
                 .get_or_insert_default()
                 .lifetimes
-                .extend([&brand, &call].map(|it| -> syn::GenericParam { parse_quote!(#it) }));
-            arguments.inputs.push(parse_quote!(#runtime::Within<#call, #lent>));
+                .extend([&brand, &call].into_iter().chain(&tags).map(|it| -> syn::GenericParam { parse_quote!(#it) }));
+            arguments.inputs.push(parse_quote!(#runtime::Within<#call, (&#lent (), #(&#tags ()),*)>));
             arguments
                 .inputs
                 .push(parse_quote!(#runtime::EnclosingReset<#brand, #call, #outer, #answer, #answer, #mode_type>));

@@ -63,8 +63,10 @@ pub fn shifting(program: &Program, id: RegionId) -> Shifting {
     let mode = emit::mode(facts.mode, span);
     if function.is_twin {
         match prompt_around_closures(program, id) {
-            Some(answer) => take_shifting_closures(program, &mut signature, facts.mode, &lent, [&lent, &answer]),
-            None => take_shifting_closures(program, &mut signature, facts.mode, &lent, [&outer, &rest]),
+            Some(answer) => {
+                take_shifting_closures(program, function, &mut signature, facts.mode, &lent, [&lent, &answer])
+            }
+            None => take_shifting_closures(program, function, &mut signature, facts.mode, &lent, [&outer, &rest]),
         }
     }
     let mut output: Type = match &signature.output {

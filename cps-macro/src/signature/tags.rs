@@ -7,7 +7,7 @@ use syn::punctuated::Punctuated;
 use syn::visit_mut::VisitMut;
 use syn::{FnArg, GenericArgument, Lifetime, PathArguments, Signature, Token, Type};
 
-fn behind_references(ty: &mut Type) -> &mut Type {
+pub fn behind_references(ty: &mut Type) -> &mut Type {
     match ty {
         Type::Reference(syn::TypeReference { elem, .. })
         | Type::Paren(syn::TypeParen { elem, .. })

@@ -40,7 +40,8 @@ pub unsafe trait Resumable<'a> {
     type Value;
     type Answer;
 
-    /// Frames that borrow only from each other and for `'a`, and take a `Value` to an `Answer`.
+    /// Frames that borrow only from each other and for `'a`, and on a base that stops shifts take a `Value` to an
+    /// `Answer`.
     fn into_frames(self) -> Suspended;
 }
 

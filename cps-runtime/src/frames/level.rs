@@ -10,7 +10,7 @@ use super::locals::Locals;
 use super::mode::{Fits, Flag, Mode};
 use super::native;
 use super::prompt::Prompt;
-use super::request::{Capture, Passage};
+use super::request::{Capture, Manner, Passage};
 use super::stack::{Frame, Place, Suspended};
 use core::cell::Cell;
 use core::mem::{MaybeUninit, forget};
@@ -19,6 +19,8 @@ use core::ptr;
 /// What a level does besides running its frames.
 pub trait Boundary {
     type Output<T>;
+    /// Whether the bottom gets a value of the same type, whatever shifts do to the answer type.
+    const KNOWS_ITS_BOTTOM: bool = true;
 
     /// The body is being entered, or left.
     fn turn(&mut self, _is_entering: bool) {}
@@ -29,6 +31,19 @@ pub trait Boundary {
 
 impl Boundary for () {
     type Output<T> = T;
+
+    #[inline]
+    fn watch<T>(_: &Level, body: impl FnOnce() -> Option<T>) -> Option<T> {
+        body()
+    }
+}
+
+#[derive(Clone)]
+pub struct Resumption;
+
+impl Boundary for Resumption {
+    type Output<T> = T;
+    const KNOWS_ITS_BOTTOM: bool = false;
 
     #[inline]
     fn watch<T>(_: &Level, body: impl FnOnce() -> Option<T>) -> Option<T> {
@@ -173,7 +188,7 @@ unsafe fn run_level<N: Mode, W: Boundary + Fits<N>, T>(
                 Err(Ran::Out) => Some(inner.collect()),
                 Err(Ran::Answered) => Some(answer.read()),
                 Err(_) => {
-                    prepare_to_leave::<N>(inner, start.at);
+                    prepare_to_leave::<N, W>(inner, start.at);
                     None
                 }
             });
@@ -181,7 +196,11 @@ unsafe fn run_level<N: Mode, W: Boundary + Fits<N>, T>(
         });
         drop(level);
         let crossed = match outcome {
-            Ok(output) => return Some(output),
+            Ok(output) => {
+                // If this panicked during the return, the output would leak.
+                drop(boundary);
+                return Some(output);
+            }
             Err(crossed) => crossed?,
         };
         let ops = const { &ClosureFrame::<N, Crossed, W>::ops(run_crossed::<N, W, T>) };
@@ -191,15 +210,20 @@ unsafe fn run_level<N: Mode, W: Boundary + Fits<N>, T>(
 }
 
 /// Drops the frames that a request does not want, or checks that those under the level, of mode `N`, can be captured.
-unsafe fn prepare_to_leave<N: Mode>(inner: Driver, level_at: Place) {
+unsafe fn prepare_to_leave<N: Mode, W: Boundary>(inner: Driver, level_at: Place) {
     let abandon = Abandon(inner);
     // SAFETY: the driver has a request.
     unsafe {
         match inner.request().passage {
-            Passage::Captures(Capture { clones, sends, .. }) => {
+            Passage::Captures(Capture { clones, sends, manner, .. }) => {
+                assert!(
+                    manner != Manner::Changing || W::KNOWS_ITS_BOTTOM,
+                    "the shift at {} may change the answer type, so it cannot pass the resumption at {level_at}",
+                    inner.requested_at()
+                );
                 let flag = match () {
-                    () if *clones && !N::Clones::SET => Some(", multi"),
-                    () if *sends && !N::Sends::SET => Some(", send"),
+                    () if clones && !N::Clones::SET => Some(", multi"),
+                    () if sends && !N::Sends::SET => Some(", send"),
                     () => (!N::Keeps::SET).then_some(""),
                 };
                 flag.inspect(|flag| cannot_capture(inner.requested_at(), level_at, flag));
@@ -215,7 +239,7 @@ unsafe fn pass_out(inner: Driver, level: &Level) -> Option<Crossed> {
     // SAFETY: the driver has a request. A shift that clones has only counted frames under it.
     unsafe {
         let capture = if let Passage::Captures(capture) = inner.request().passage { Some(capture) } else { None };
-        if capture.is_some_and(|capture| capture.is_copy) {
+        if capture.is_some_and(|capture| capture.manner == Manner::Copying) {
             level.is_inside.set(false);
         }
         let abandon = Abandon(inner);
@@ -224,14 +248,14 @@ unsafe fn pass_out(inner: Driver, level: &Level) -> Option<Crossed> {
         inner.pass_to(level.outer);
         let (capture, stack) = (capture?, inner.take_stack());
         let frames = Suspended::new(if capture.clones { stack.frozen() } else { stack }, inner.prompt());
-        Some(Crossed { frames, capture, start: level.start })
+        Some(Crossed { frames, drop_value: capture.drop_value, start: level.start })
     }
 }
 
 /// A level that has been captured. Its frame is on top, so only that capture's continuation can clone or send it.
 struct Crossed {
     frames: Suspended,
-    capture: &'static Capture,
+    drop_value: unsafe fn(Driver),
     start: Start,
 }
 
@@ -247,21 +271,21 @@ unsafe impl<M> Locals<M> for Crossed {
 
 unsafe fn run_crossed<N: Mode, W: Boundary + Fits<N>, T>(frame: Frame, outer: Driver) -> Ran {
     /// The value for the innermost frame, until it has been passed in.
-    struct Undelivered(Driver, &'static Capture);
+    struct Undelivered(Driver, unsafe fn(Driver));
 
     impl Drop for Undelivered {
         fn drop(&mut self) {
             // SAFETY: it is still in the mailbox.
-            unsafe { (self.1.drop_value)(self.0) }
+            unsafe { self.1(self.0) }
         }
     }
 
     // SAFETY: `run_level` pushed this frame, for a caller that expects the level's output.
     unsafe {
-        let capture = ClosureFrame::<N, Crossed, W>::peek(frame).capture;
+        let drop_value = ClosureFrame::<N, Crossed, W>::peek(frame).drop_value;
         // A request that is returning owns the value itself.
         let is_returning = matches!(outer.request().passage, Passage::Returns);
-        let mut value = (!is_returning).then(|| Undelivered(outer, capture));
+        let mut value = (!is_returning).then(|| Undelivered(outer, drop_value));
         let (guard, crossed, boundary, ()) = ClosureFrame::<N, Crossed, W>::resume(frame, outer);
         let result = run_level::<N, W, T>(outer, crossed.frames, boundary, crossed.start, &mut |inner| {
             forget(value.take());

@@ -109,7 +109,7 @@ impl<R, O> Tag<'_, R, O> {
     /// # Safety
     /// The prompt's answer type is `R`, and what lies outside it outlives both `'p` and `O`.
     #[inline]
-    pub(super) unsafe fn new(prompt: Prompt) -> Self {
+    unsafe fn new(prompt: Prompt) -> Self {
         Self { prompt, brand: PhantomData, outside: PhantomData }
     }
 }
@@ -123,6 +123,87 @@ impl<'p, 'a: 'p, R: 'a> Tag<'p, R, Outside<'a>> {
     pub fn unscoped(self) -> Tag<'a, R> {
         // SAFETY: `'p` only restricts the body: `prompt` chooses it to be the longest `'a` that it allows.
         unsafe { Tag::new(self.prompt) }
+    }
+}
+
+impl<R: 'static, O> Tag<'_, R, O> {
+    /// What [`abort!`](crate::abort) needs of this tag, without its lifetime.
+    #[inline]
+    #[must_use]
+    pub fn exit(self) -> Exit<R> {
+        Exit(self.prompt, PhantomData)
+    }
+}
+
+/// A way to [`abort!`](crate::abort) to a prompt or an escape, which can be stored anywhere: beside those of other
+/// prompts, for one. A use outside its prompt is a panic.
+pub struct Exit<R>(Prompt, PhantomData<fn(R) -> R>);
+
+impl<R> Clone for Exit<R> {
+    #[inline]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<R> Copy for Exit<R> {}
+
+impl<R> fmt::Debug for Exit<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Exit").field(&(self.0.0 / Prompt::STEP)).finish()
+    }
+}
+
+/// What `abort!` takes.
+///
+/// # Safety
+/// Only this module implements this. An `Answer` outlives every frame between this value and its prompt, or, if that
+/// is out of reach, the next reset.
+#[diagnostic::on_unimplemented(message = "`abort!` takes a `Tag` or an `Exit`, and `{Self}` is neither")]
+pub unsafe trait Target {
+    type Answer;
+
+    fn prompt(self) -> Prompt;
+}
+
+// SAFETY: a prompt is looked for before anything is dropped, and an escape's tag stays inside its body.
+unsafe impl<R, O> Target for Tag<'_, R, O> {
+    type Answer = R;
+
+    #[inline]
+    fn prompt(self) -> Prompt {
+        self.prompt
+    }
+}
+
+// SAFETY: `R` is `'static`.
+unsafe impl<R> Target for Exit<R> {
+    type Answer = R;
+
+    #[inline]
+    fn prompt(self) -> Prompt {
+        self.0
+    }
+}
+
+/// A tag on its way into a body, which may borrow for `'a`.
+///
+/// With a plain `Tag`, each lifetime in `R` would bound `'p` too. `rustc` would then ask of whatever the body borrows
+/// that it outlive all of those.
+pub struct Given<'p, 'a: 'p, R, O>(Prompt, Invariant<(&'p &'a (), R, O)>);
+
+impl<'p, R: 'p, O: 'p> Given<'p, '_, R, O> {
+    /// # Safety
+    /// As for [`Tag::new`].
+    #[inline]
+    pub(super) unsafe fn new(prompt: Prompt) -> Self {
+        Self(prompt, PhantomData)
+    }
+
+    #[inline]
+    pub fn tag(self) -> Tag<'p, R, O> {
+        // SAFETY: the promise of `new`.
+        unsafe { Tag::new(self.0) }
     }
 }
 

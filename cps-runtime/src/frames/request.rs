@@ -17,18 +17,27 @@ pub enum Passage {
     Drops,
     /// They are dropped, and the request is an `abort!`, whose target may lie among them.
     Aborts,
-    Captures(&'static Capture),
+    Captures(Capture),
     /// The request is a `capture!` on its way back in.
     Returns,
 }
 
+#[derive(Clone, Copy)]
 pub struct Capture {
     pub clones: bool,
     pub sends: bool,
-    /// The body is not really left, so no `wind!` notices.
-    pub is_copy: bool,
+    pub manner: Manner,
     /// Drops the value that the continuation is resumed with.
     pub drop_value: unsafe fn(Driver),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Manner {
+    Plain,
+    /// The continuation may have another answer type.
+    Changing,
+    /// The body is not really left, so no `wind!` notices.
+    Copying,
 }
 
 impl Request {
@@ -42,20 +51,11 @@ impl Request {
 
 impl Passage {
     /// For a continuation of mode `M` that takes an `A`.
-    pub const fn of<M: Mode, A, const IS_COPY: bool>() -> Self {
+    pub const fn of<M: Mode, A>(manner: Manner) -> Self {
         if !M::Keeps::SET {
             return Self::Drops;
         }
-        Self::Captures(
-            const {
-                &Capture {
-                    clones: M::Clones::SET,
-                    sends: M::Sends::SET,
-                    is_copy: IS_COPY,
-                    drop_value: drop_posted::<A>,
-                }
-            },
-        )
+        Self::Captures(Capture { clones: M::Clones::SET, sends: M::Sends::SET, manner, drop_value: drop_posted::<A> })
     }
 }
 

@@ -3,10 +3,10 @@
 use super::cont::{Continuation, Resumable};
 use super::context::{Cx, Running, Step};
 use super::driver::{Driver, Ran};
-use super::level::{Destination, nest};
+use super::level::{Destination, Resumption, nest};
 use super::mode::{Escape, Fits, Mode, SendMulti};
 use super::prompt::Prompt;
-use super::request::{Passage, Request};
+use super::request::{Manner, Passage, Request};
 use super::stack::{Origin, Suspended};
 use crate::support::checks::Never;
 use core::mem::{ManuallyDrop, transmute_copy};
@@ -77,13 +77,16 @@ where
                 return Ran::Leaving;
             }
             let prompt = if CHANGES { Prompt::fresh_changed() } else { driver.prompt() };
-            let k = K::capture(driver.stack(), Origin { prompt, at: driver.requested_at() });
-            driver.answer::<C>().write(driver.collect::<H>()(k));
+            let (handler, origin) = (driver.collect::<H>(), Origin { prompt, at: driver.requested_at() });
+            driver.answer::<C>().write(handler(K::capture(driver.stack(), origin)));
         }
         Ran::Answered
     }
 
-    let request = const { &Request::owning::<H>(run::<K, C, H, CHANGES>, Passage::of::<K::Mode, K::Value, false>()) };
+    let request = const {
+        let manner = if CHANGES { Manner::Changing } else { Manner::Plain };
+        &Request::owning::<H>(run::<K, C, H, CHANGES>, Passage::of::<K::Mode, K::Value>(manner))
+    };
     // SAFETY: the context is consumed.
     unsafe { cx.driver.submit(request, handler, Location::caller()) };
     Step::new(None)
@@ -153,13 +156,14 @@ pub fn resume<'k, 's, 'a: 's, K, B, N>(
 where
     K: Resumable<'a, Value: 's, Answer: 's>,
     N: Mode,
-    (): Fits<N>,
+    Resumption: Fits<N>,
 {
     let (mut value, (stack, prompt)) = (Some(value), k.into_frames().into_parts());
-    // SAFETY: the context is given up. Untagged shifts pass only to the prompt that their types were made for.
+    // SAFETY: the context is given up. Untagged shifts pass only to the prompt that their types were made for, and
+    // only if they keep the answer type, so the bottom gets an answer.
     Step::new(unsafe {
         let prompt = if prompt.continues(cx.driver.nearest()) { Prompt::THROUGH } else { prompt };
-        nest::<N, (), _>(cx.driver, Suspended::new(stack, prompt), (), Location::caller(), &mut |driver| {
+        nest::<N, _, _>(cx.driver, Suspended::new(stack, prompt), Resumption, Location::caller(), &mut |driver| {
             driver.post(value.take().expect("a level starts once"));
             Err(Ran::On)
         })
@@ -179,7 +183,7 @@ pub fn resume_last<'k, 's, 'e: 's, 'a: 'e, K, N>(
 where
     K: Resumable<'a, Value: 'e>,
     N: Mode,
-    (): Fits<N>,
+    Resumption: Fits<N>,
 {
     // SAFETY: the driver is running, and every mode allows `Escape`.
     unsafe {

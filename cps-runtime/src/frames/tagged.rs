@@ -8,8 +8,8 @@ use super::driver::{Abandon, Driver, Ran};
 use super::level::Destination;
 use super::marker::Marker;
 use super::mode::{Escape, Flag, Mode, SendMulti};
-use super::prompt::{Outside, Prompt, Tag};
-use super::request::{Passage, Request};
+use super::prompt::{Outside, Prompt, Tag, Target};
+use super::request::{Manner, Passage, Request};
 use super::stack::{Count, Frame, Kind, Ops, Origin};
 use crate::support::checks::Never;
 use core::alloc::Layout;
@@ -35,7 +35,7 @@ macro_rules! tagged_shifts {
             H: for<'j> FnOnce(K, AtPrompt<'j, 'p, R>) -> Step<'j, 'p, R> + 'p,
         {
             let request = const {
-                &Request::owning::<H>(run_handler::<K, H, R, $is_open>, Passage::of::<K::Mode, K::Value, false>())
+                &Request::owning::<H>(run_handler::<K, H, R, $is_open>, Passage::of::<K::Mode, K::Value>(Manner::Plain))
             };
             // SAFETY: the context is consumed.
             unsafe { send(cx.driver, request, handler, tag.prompt) };
@@ -86,7 +86,11 @@ where
 /// Leaves a prompt or an escape with `value`.
 #[inline]
 #[track_caller]
-pub fn abort<'k, 's, B, R, O>(tag: Tag<'_, R, O>, value: R, cx: Cx<'k, 's, '_, B, B, Escape>) -> Step<'k, 's, Never> {
+pub fn abort<'k, 's, B, R>(
+    target: impl Target<Answer = R>,
+    value: R,
+    cx: Cx<'k, 's, '_, B, B, Escape>,
+) -> Step<'k, 's, Never> {
     unsafe fn run<R>(driver: Driver) -> Ran {
         // SAFETY: the prompt has the tag's answer type, and so has the frame under an escape's marker.
         unsafe {
@@ -106,13 +110,13 @@ pub fn abort<'k, 's, B, R, O>(tag: Tag<'_, R, O>, value: R, cx: Cx<'k, 's, '_, B
         Ran::Answered
     }
 
-    // SAFETY: the context is consumed. An escape's tag stays inside its body, so even if that is out of reach, the
-    // value outlives every frame that is dropped in the search.
+    let target = target.prompt();
+    // SAFETY: the context is consumed, and the value outlives every frame that is dropped on its way.
     unsafe {
-        if !tag.prompt.is_escape() {
-            cx.driver.find(tag.prompt, Location::caller());
+        if !target.is_escape() {
+            cx.driver.find(target, Location::caller());
         }
-        cx.driver.set_target(tag.prompt);
+        cx.driver.set_target(target);
         cx.driver.submit(const { &Request::owning::<R>(run::<R>, Passage::Aborts) }, value, Location::caller());
     }
     Step::new(None)
@@ -241,7 +245,7 @@ unsafe fn request_copy<'a, K: Copyable<'a>>(driver: Driver, destination: Destina
     }
 
     let ops = const { &Ops { run: run_fork::<K>, drop: None, size: size_of::<Fork>(), kind: Kind::Counted } };
-    let request = const { &Request::owning::<()>(run::<K>, Passage::of::<K::Mode, Value<'a, K>, true>()) };
+    let request = const { &Request::owning::<()>(run::<K>, Passage::of::<K::Mode, Value<'a, K>>(Manner::Copying)) };
     // SAFETY: `reserve` makes room for the write.
     unsafe {
         let stack = driver.stack().reserve(Layout::new::<Fork>());

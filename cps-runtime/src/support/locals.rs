@@ -51,10 +51,9 @@ impl<T> Moved<T> {
 }
 
 /// Tells a closure that what it captures outlives its call.
-#[derive(Clone, Copy)]
-pub struct Within<'call, 'captures>(PhantomData<&'call &'captures ()>);
+pub struct Within<'call, Captures>(PhantomData<&'call Captures>);
 
-impl Within<'_, '_> {
+impl<Captures> Within<'_, Captures> {
     pub const LENT: Self = Self(PhantomData);
 }
 
