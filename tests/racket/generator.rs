@@ -203,8 +203,8 @@ impl Generator {
         let (value, written) =
             (self.expression(&inner, depth), untagged.map_or(format!("p{tag}, "), |_| String::new()));
         Code {
-            rust: format!("capture!({written}|k{n}: {kind}<Num, Num>| {})", value.rust),
-            racket: format!("(call/comp (λ (k{n}) {}) p{tag})", value.racket),
+            rust: format!("capture!({written}|k{n}: {kind}<Num, Num>| {{ copied(); {} }})", value.rust),
+            racket: format!("(call/comp (λ (k{n}) (copied) {}) p{tag})", value.racket),
         }
     }
 

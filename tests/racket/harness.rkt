@@ -9,6 +9,7 @@
     (set! fuel (- fuel 1))
     (when (= fuel 0) (raise 'stopped))))
 
+(define (copied) (set! fuel (max 1 (- fuel 25))))
 (define (noted n) (say n) n)
 (define (mix a b) (noted (modulo (+ (* a 31) b) 10007)))
 

@@ -34,6 +34,11 @@ pub fn say(n: i64) {
     }
 }
 
+/// Each copy may double the continuation, so a program gets few.
+pub fn copied() {
+    FUEL.set(FUEL.get().saturating_sub(25).max(1));
+}
+
 pub fn noted(n: Num) -> Num {
     say(*n.0);
     n
