@@ -64,7 +64,10 @@ pub fn reset(input: TokenStream) -> TokenStream {
 /// Makes a closure that shifts into a value that any function can take.
 ///
 /// The value implements `ShiftingFnOnce`, and `ShiftingFnMut` and `ShiftingFn` if the closure would implement `FnMut`
-/// and `Fn`. Give its parameters their types. Its continuations are one-shot.
+/// and `Fn`. Give its parameters their types. Its continuations are `OnceCont`s.
+///
+/// For the others, write `shifting!(multi, |x: X| …)`, `shifting!(send, …)` or `shifting!(multi, send, …)`. Those can be
+/// called once, as a `MultiShiftingFnOnce`, a `SendShiftingFnOnce` or a `SendMultiShiftingFnOnce`.
 #[proc_macro]
 pub fn shifting(input: TokenStream) -> TokenStream {
     lone("shifting", input.into()).into()

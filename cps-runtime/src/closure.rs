@@ -18,6 +18,15 @@ pub trait ShiftingFnOnce<'a, Args, B> {
     where
         Self: Sized;
 
+    /// Calls the closure and gives its result to `finish`. That takes no frame besides the closure's own.
+    #[cps('a, B)]
+    fn call_then<T>(self, arguments: Args, finish: impl FnOnce(Self::Output) -> T) -> T
+    where
+        Self: Sized,
+    {
+        finish(self.call_once(arguments))
+    }
+
     /// Calls a closure whose type has been erased.
     #[cps('a, B)]
     fn call_boxed(self: Box<Self>, arguments: Args) -> Self::Output;
@@ -100,6 +109,21 @@ macro_rules! arities {
 
             method!(call_once(self: Self, $($argument)*) => self.0);
             method!(call_boxed(self: Box<Self>, $($argument)*) => self.0);
+
+            #[allow(non_snake_case)]
+            fn call_then<'k, 's, T>(
+                self,
+                ($($argument,)*): ($($argument,)*),
+                finish: impl 's + FnOnce(R) -> T,
+                cx: EnclosingReset<'k, 's, 'a, B, B, Once>,
+            ) -> Step<'k, 's, T>
+            where
+                'a: 's,
+                Self: 's,
+                ($($argument,)*): 's,
+            {
+                task(cx, Once, async move |task| finish(self.0($($argument,)* task).await))
+            }
         }
 
         impl<'a, B, R, F, $($argument),*> ShiftingFnMut<'a, ($($argument,)*), B> for Shifting<F>

@@ -36,12 +36,14 @@ extern crate std;
 // For the code that `#[cps]` writes in this crate.
 extern crate self as cps_runtime;
 
+mod body;
 mod closure;
 #[allow(missing_docs)]
 mod frames;
 #[allow(missing_docs)]
 mod support;
 
+pub use body::{MultiShiftingFnOnce, SendMultiShiftingFnOnce, SendShiftingFnOnce};
 pub use closure::{ShiftingFn, ShiftingFnMut, ShiftingFnOnce};
 #[cfg(feature = "std")]
 pub use cps_macro::catch_panic;
@@ -54,6 +56,7 @@ pub use frames::prompt::{Exit, Outside, Tag};
 /// What generated code needs. All of it is safe to call, and none of it is stable.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::body::body;
     pub use crate::closure::Shifting;
     pub use crate::frames::cont::Abandoned;
     pub use crate::frames::context::{EnclosingReset, Step, ret};

@@ -39,10 +39,23 @@ impl Check<'_> {
     }
 
     fn has_plain_parameters(&self, body: &Expr) -> bool {
-        let is_one_shift = matches!(body, Expr::Block(it) if matches!(&it.block.stmts[..], [Stmt::Expr(only, _)] if macros::kind(only) == Some(Kind::Shift)));
+        // In a body of one call, an argument or a handler takes a parameter for certain, or nothing touches it.
+        let only = match body {
+            Expr::Block(it) => match &it.block.stmts[..] {
+                [Stmt::Expr(only, _)] => self.program.shifting_site(only).map(|_| only),
+                _ => None,
+            },
+            _ => None,
+        };
+        let uses = only.map(|only| uses::summary(self.program, self.function, only));
+        let is_taken_whole = |id| match only.and_then(macros::kind) {
+            Some(Kind::Shift) => !names_only_fields(body, id) || !variables_used(body).contains(&id),
+            _ => uses.as_ref().is_some_and(|uses| uses.iter().filter(|it| it.0 == id).eq([&(id, Usage::Move)])),
+        };
         let is_plain = |&id: &VariableId| {
-            let is_taken_whole = !names_only_fields(body, id) || !variables_used(body).contains(&id);
-            self.program.variables[id].ty.is_copy() || is_one_shift && is_taken_whole
+            let ty = &self.program.variables[id].ty;
+            let may_reborrow = matches!(ty, Ty::Mutable(_)) && only.and_then(macros::kind).is_none();
+            ty.is_copy() || is_taken_whole(id) && !may_reborrow
         };
         let is_named = |input: &FnArg| match input {
             FnArg::Receiver(receiver) => receiver.attrs.is_empty(),
@@ -117,7 +130,11 @@ impl Check<'_> {
         let is_kept = role == Role::Value
             || self.type_of(operand) == Ty::Primitive && !is_place(operand)
             || is_place(operand) && is_found_again;
-        is_kept && !contains(operand, may_coerce) && !has_temporary(operand) && !self.program.shifts(operand)
+        let is_number = self.type_of(operand) == Ty::Primitive && matches!(bare(operand), Expr::Call(_));
+        is_kept
+            && (is_number || !contains(operand, may_coerce))
+            && !has_temporary(operand)
+            && !self.program.shifts(operand)
     }
 
     /// What is matched must leave nothing to drop.

@@ -54,6 +54,15 @@ impl Index {
         id
     }
 
+    /// Whether a path that starts with this name may end at an item in sight.
+    pub fn may_lead_into_sight(&self, first: &str) -> bool {
+        let is_relative = |name: &str| {
+            ["crate", "self", "super"].contains(&name) || self.scopes.iter().any(|it| it.modules.contains_key(name))
+        };
+        let mut imports = self.scopes.iter().flat_map(|scope| &scope.imports);
+        is_relative(first) || imports.any(|(name, path)| name.as_deref() == Some(first) && is_relative(&path[0]))
+    }
+
     pub fn add_function(&mut self, scope: ScopeId, signature: &Signature, owner: &Owner, id: RegionId) {
         let name = name_of(&signature.ident);
         if owner.kind != OwnerKind::None {

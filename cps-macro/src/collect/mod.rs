@@ -52,6 +52,10 @@ pub fn item(arguments: TokenStream, tokens: TokenStream) -> syn::Result<(Program
 /// A `reset!` or the like outside any attribute is the body of a function of its own.
 pub fn lone(name: &str, input: TokenStream) -> syn::Result<Program> {
     let one_expression = |input: syn::parse::ParseStream| {
+        while name == "shifting" && input.peek(syn::Ident) && input.peek2(syn::Token![,]) {
+            input.parse::<syn::Ident>()?;
+            input.parse::<syn::Token![,]>()?;
+        }
         input.parse::<syn::Expr>()?;
         input.parse::<Option<syn::Token![,]>>()
     };

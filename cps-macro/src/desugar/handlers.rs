@@ -4,6 +4,7 @@ use super::Desugarer;
 use super::operators::{step, with_context};
 use super::resumes::{Callee, Resumes, shifting_resumes};
 use crate::closures::passed_outer_variables;
+use crate::closures::uses::has_temporary;
 use crate::emit::{runtime, taking};
 use crate::infer::handler::{Declared, declared_by_constructor, declared_by_function, declared_by_use, facts};
 use crate::infer::tags::of_tagged_shift;
@@ -15,7 +16,7 @@ use crate::syntax::marks::{
 };
 use crate::syntax::operators::Operator;
 use crate::syntax::template::template;
-use crate::syntax::{bare, bare_mut, contains, generated, last_name, place_root, refusal, search, start_of, take};
+use crate::syntax::{bare, bare_mut, generated, last_name, refusal, search, start_of, take};
 use proc_macro2::Span;
 use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Expr, ExprClosure, Ident, Macro, Pat, Type, parse_quote};
@@ -59,6 +60,7 @@ pub fn continuation_type(mode: Mode, span: Span) -> Type {
 }
 
 /// The `shift!` that is being rewritten.
+#[derive(Clone)]
 pub struct Shift {
     pub call: Macro,
     pub site: SiteId,
@@ -114,11 +116,10 @@ impl Desugarer<'_> {
     fn name_tag(&mut self, shift: &mut Shift, handler: &ExprClosure) -> Option<(Ident, Expr)> {
         let tag = shift.tag.as_mut()?;
         self.visit_expr_mut(tag);
-        let root = variable(place_root(tag)).filter(|_| !contains(tag, |part| matches!(part, Expr::Index(_))));
-        let is_fixed = root.is_some_and(|root| {
-            let is_constant = variable(tag).is_some() && !self.program.variables[root].is_mutable;
-            is_constant || !variables_used(&handler.body).contains(&root)
-        });
+        let taken = variables_used(&handler.body);
+        let is_apart = variables_used(tag).iter().all(|id| !taken.contains(id));
+        let is_constant = variable(tag).is_some_and(|id| !self.program.variables[id].is_mutable);
+        let is_fixed = is_constant || is_apart && !has_temporary(tag) && !self.program.shifts(tag);
         let name = (!is_fixed).then(|| self.fresh("tag"))?;
         Some((name.clone(), std::mem::replace(tag, parse_quote!(#name))))
     }
@@ -172,7 +173,7 @@ impl Desugarer<'_> {
         }
         let value = if is_in_place {
             self.program.sites[shift.site].arguments.clear();
-            shift.in_place(&mut handler, ignores)
+            self.in_place(shift, &mut handler, ignores)
         } else {
             let arguments =
                 [self.capturing(shift, handler, mode, [&taken, &values])].into_iter().chain(shift.tag.clone());

@@ -81,10 +81,21 @@ impl Desugarer<'_> {
             resume => resumed_value(resume, k).is_some_and(|value| is_free_of_k(value) && !has_temporary(value)),
         }
     }
+
+    pub(super) fn in_place(&mut self, shift: &Shift, handler: &mut ExprClosure, ignores: bool) -> Expr {
+        let mut shift = shift.clone();
+        // The code names its tag more than once.
+        let Some(tag) = shift.tag.as_mut().filter(|tag| variable(tag).is_none()) else {
+            return shift.in_place(handler, ignores);
+        };
+        let name = self.fresh("tag");
+        let tag = std::mem::replace(tag, syn::parse_quote!(#name));
+        template!(shift.span, [tag, shift.in_place(handler, ignores)] => { let #name = _0; #[allow(unused_braces)] _1 })
+    }
 }
 
 impl Shift {
-    pub fn in_place(&self, handler: &mut ExprClosure, ignores: bool) -> Expr {
+    fn in_place(&self, handler: &mut ExprClosure, ignores: bool) -> Expr {
         let (span, runtime, output) = (self.span, runtime(self.span), &handler.output);
         let mut body = take(&mut handler.body);
         if ignores {

@@ -122,7 +122,7 @@ impl<'a> Desugarer<'a> {
     fn reset(&mut self, expr: &mut Expr) {
         let Expr::Call(reset) = expr else { unreachable!("an opened macro is a call") };
         let is_move = macros::after_move(macros::original(reset).tokens.clone()).is_some();
-        let (span, body) = (start_of(&reset.args[0]), &mut reset.args[0]);
+        let body = &mut reset.args[0];
         if let [last] = tails(body)[..]
             && handlers::never_yields(last)
         {
@@ -132,11 +132,16 @@ impl<'a> Desugarer<'a> {
         taken.retain(|&id| self.program.variables[id].ident != "self");
         self.inside_reset(body, &taken);
         *body = self.taking_in(&taken, take(body));
-        // The first `mut` would be warned of, if all that changes the variable were inside.
-        for variable in taken.iter().map(|&id| &self.program.variables[id]).filter(|it| it.is_mutable) {
-            let name = &variable.ident;
-            *expr = template!(span, [take(expr)] => ({ let _ = &mut #name; _0 }));
-        }
+        *expr = self.touching(&taken, take(expr));
+    }
+
+    /// Borrows each mutable variable before `taker`. Its `mut` would be warned of, if all that changes it were inside.
+    fn touching(&self, taken: &[VariableId], taker: Expr) -> Expr {
+        let variables = taken.iter().map(|&id| &self.program.variables[id]).filter(|it| it.is_mutable);
+        variables.fold(
+            taker,
+            |taker, Variable { ident, .. }| template!(start_of(&taker), [taker] => ({ let _ = &mut #ident; _0 })),
+        )
     }
 
     /// `{ let x = x; body }` for each of these variables, so that the body's frames own them.
@@ -188,6 +193,10 @@ impl VisitMut for Desugarer<'_> {
             (Some(Kind::Reset), _) => self.reset(expr),
             (Some(Kind::Shift), _) => self.shift(expr, false),
             (Some(Kind::Operator), _) => self.operator(Operator::of(expr).expect("it is one"), expr),
+            (Some(Kind::Shifting), Expr::Call(call)) => {
+                let taken = self.shifting(call);
+                *expr = self.touching(&taken, take(expr));
+            }
             (_, Expr::Binary(_)) => self.binary(expr),
             _ => {
                 // A chain is taken whole, so this comes before its parts are visited.

@@ -7,12 +7,12 @@ use super::resumes::{Callee, Resumes};
 use crate::emit::{crate_name, runtime};
 use crate::infer::handler::{Declared, declared_by_use, facts};
 use crate::infer::tags::of_tagged_shift;
-use crate::program::{Answers, Continuation, Facts, Mode, RegionId, SiteId, SiteKind};
+use crate::program::{Answers, Continuation, Facts, Mode, RegionId, SiteId, SiteKind, VariableId};
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, clear_all, variable, variables_bound, variables_free, variables_used};
 use crate::syntax::operators::Operator;
 use crate::syntax::template::template;
-use crate::syntax::{contains, expanded, generated, name_of, start_of, take};
+use crate::syntax::{bare_mut, contains, expanded, generated, name_of, start_of, take};
 use proc_macro2::Span;
 use syn::visit_mut::VisitMut;
 use syn::{Expr, ExprCall, ExprClosure, Ident, Pat, ReturnType, Stmt, Type, parse_quote};
@@ -162,7 +162,35 @@ impl Desugarer<'_> {
         let body = with_inputs(&mut closure, std::slice::from_ref(&name));
         let body = step(call.span, region, self.taking_in(&taken, body));
         let body = template!(call.span, [body] => { let #name = #name.tag(); _0 });
-        call.with([step_closure(call.span, Some(parse_quote!(#name)), body)])
+        self.touching(&taken, call.with([step_closure(call.span, Some(parse_quote!(#name)), body)]))
+    }
+
+    /// With flags, `shifting!(|a, b| body)` takes `|(a, b), _, cx| step`. Without, it is left to become a coroutine.
+    ///
+    /// Returns the variables that the step takes in.
+    pub(super) fn shifting(&mut self, call: &mut ExprCall) -> Vec<VariableId> {
+        let (mode, closure) = (macros::flags(macros::original(call)), bare_mut(&mut call.args[0]));
+        let mut taken = variables_free(closure);
+        let (Some(site), Expr::Closure(closure)) = (Mark::Site.of(closure), closure) else { return Vec::new() };
+        self.visit_expr_mut(&mut closure.body);
+        if mode == Some(Mode::ONCE) {
+            return Vec::new();
+        }
+        clear_all(&mut closure.attrs);
+        let (span, region) = (closure.or1_token.span, self.program.sites[site].callees[0]);
+        let names: Vec<Ident> = closure.inputs.iter().map(|_| self.fresh("argument")).collect();
+        let types = closure.inputs.iter().map(|input| match input {
+            Pat::Type(typed) => (*typed.ty).clone(),
+            _ => parse_quote!(_),
+        });
+        let mut shape: ExprClosure = syn::parse_quote_spanned!(generated(span)=> |(#(#names,)*): (#(#types,)*), _| ());
+        let body = with_inputs(closure, &names);
+        taken.retain(|_| closure.capture.is_some());
+        let body = self.taking_in(&taken, body);
+        (shape.capture, *shape.body) = (closure.capture, step(span, region, body));
+        with_context(&mut shape);
+        *closure = shape;
+        taken
     }
 
     /// `capture!(|k| value)` becomes `match capture() { Captured(k) => value, Resumed(x) => x }`.
@@ -202,8 +230,10 @@ impl Desugarer<'_> {
 
     /// One closure runs both `before` and `after`, so that they can change the same variable.
     fn wind(&mut self, call: &Call, parts: Vec<Expr>) -> Expr {
-        let [before, body, after] = <[Expr; 3]>::try_from(parts).ok().expect("`operators::arguments` checked");
-        let turn = template!(call.span, [before, after] => |__is_entering| if __is_entering { _0; } else { _1; });
+        let Ok([before, body, after]) = <[Expr; 3]>::try_from(parts) else {
+            unreachable!("`operators::arguments` checked")
+        };
+        let turn = template!(call.span, [effect(before), effect(after)] => |__is_entering| if __is_entering { _0 } else { _1 });
         let (result, detours) = self.enclose(call, "wind", Some(turn), body);
         detours.map_or(result.clone(), |detours| detours.rejoin(result))
     }
@@ -235,13 +265,19 @@ impl Desugarer<'_> {
 
     /// `finally!(body, cleanup)` becomes `{ let guard = finally(|| cleanup); body }`.
     fn finally(&mut self, call: &Call, parts: Vec<Expr>) -> Expr {
-        let [body, cleanup] = <[Expr; 2]>::try_from(parts).ok().expect("`operators::arguments` checked");
+        let Ok([body, cleanup]) = <[Expr; 2]>::try_from(parts) else { unreachable!("`operators::arguments` checked") };
         let (span, runtime, name) = (call.span, runtime(call.span), self.fresh("guard"));
-        let mut guard = template!(span, [cleanup] => #runtime::finally(|| { _0; }));
+        let mut guard = template!(span, [effect(cleanup)] => #runtime::finally(|| _0));
         // Whether clones have to share it is known later, from this region's mode.
         Mark::Region.put(&mut guard, self.program.sites[call.site].region);
         call.replaced_by(template!(span, [guard, body] => { let #name = _0; #[allow(unused_braces)] _1 }))
     }
+}
+
+/// `code;`, where a `()` for nothing to do is not warned of.
+fn effect(code: Expr) -> Expr {
+    let is_unit = matches!(&code, Expr::Tuple(unit) if unit.elems.is_empty());
+    if is_unit { template!(start_of(&code), [] => {}) } else { template!(start_of(&code), [code] => { _0; }) }
 }
 
 /// `Tag<'_, R>` becomes `Tag<'_, R, _>`, which does not shorten the life of its continuations.

@@ -82,7 +82,7 @@ pub fn gather(program: &Program, site: &Site, facts: &mut Facts) {
     let found = |origins: &[Origin]| Some(sources(program, function, origins)).filter(|found| !found.is_empty());
     let unknown = || BTreeSet::from([TagSource::Unknown]);
     // A continuation or a closure out of sight may shift to any tag that it holds.
-    let guess = Mode::ONCE.join(program.functions[function].options.mode);
+    let guess = Mode::ONCE.join(stated_mode(program, site.region));
     let mut needs = |source, mode: Mode| {
         let own = facts.tags.entry(source).or_default();
         own.mode = own.mode.join(mode);
@@ -129,6 +129,13 @@ pub fn gather(program: &Program, site: &Site, facts: &mut Facts) {
     }
 }
 
+/// The flags of the `shifting!` or the function that a region is in.
+fn stated_mode(program: &Program, region: RegionId) -> Mode {
+    let mut around = program.enclosing(region).map(|region| &program.regions[region]);
+    let closure = around.find(|region| region.kind == RegionKind::ShiftingClosure);
+    closure.map_or(program.functions[program.regions[region].function].options.mode, |it| it.facts.mode.known())
+}
+
 /// A callee's `'a` is taken for the caller's, if that has one.
 fn inherit_lifetime(program: &Program, function: RegionId, tag: &mut Facts, callee: &Facts) {
     let (Outer::Named(lifetime), Outer::Any) = (&callee.outer, &tag.outer) else { return };
@@ -143,7 +150,7 @@ fn inherit_lifetime(program: &Program, function: RegionId, tag: &mut Facts, call
 /// Gives each prompt and each shifting resumption its mode, and each region its surroundings.
 pub fn spread(program: &mut Program, id: RegionId) -> bool {
     let region = &program.regions[id];
-    let options = program.functions[region.function].options.mode;
+    let options = stated_mode(program, id);
     let (mut modes, mut inner) = (Vec::new(), Vec::new());
     for &at in &region.sites {
         let (site, mut around) = (&program.sites[at], region.surroundings);
@@ -237,11 +244,15 @@ pub fn settle_bodies(program: &mut Program) {
             mode = program.regions[region.function].facts.mode;
         } else if region.kind == RegionKind::Enclosed && (mode.unknown || calls(SiteKind::LocalCall)) {
             mode = program.regions[owner].facts.mode;
+        } else if region.kind == RegionKind::ShiftingClosure {
+            mode = mode.known();
         }
         let can_be_cut_short = |body| ["escape", "catch_panic"].contains(&program.operation_of(body));
         let is_in_escape = program.enclosing(id).take_while(|&region| region != owner).any(can_be_cut_short);
         let owner = &program.regions[owner];
-        let may_change = owner.kind != RegionKind::Prompt && owner.facts.changes_answer && !is_in_escape;
+        let may_change = !matches!(owner.kind, RegionKind::Prompt | RegionKind::ShiftingClosure)
+            && owner.facts.changes_answer
+            && !is_in_escape;
         let region = &mut program.regions[id];
         region.facts.mode = mode;
         region.facts.changes_answer &= may_change;

@@ -199,6 +199,9 @@ impl Program {
                 }
                 let (name, arguments) =
                     (last_name(&path.path), type_arguments(&path.path).map(read).collect::<Vec<_>>());
+                if self.is_namesake(&path.path) {
+                    return Ty::Named(format!("{first}::{name}"), arguments);
+                }
                 match self.index.types.get(&name).filter(|_| path.path.segments.len() == 1 && depth < DEEPEST) {
                     Some(info @ TypeInfo { alias: Some(alias), .. }) => {
                         self.read(alias, &applied(info, &arguments), depth + 1)
@@ -209,6 +212,18 @@ impl Program {
             }
             _ => Ty::Unknown,
         }
+    }
+
+    /// Whether a path such as `net::Stream` leads out of sight, although a `Stream` or its `impl` is in sight.
+    fn is_namesake(&self, path: &Path) -> bool {
+        let name = last_name(path);
+        let is_its_impl = |Function { owner, .. }: &Function| {
+            owner.trait_name.is_none()
+                && matches!(&owner.self_type, Some(Type::Path(own)) if own.path.segments.len() == 1 && last_name(&own.path) == name)
+        };
+        path.segments.len() > 1
+            && !self.index.may_lead_into_sight(&name_of(&path.segments[0].ident))
+            && (self.index.types.contains_key(&name) || self.functions.iter().any(is_its_impl))
     }
 
     /// The type and variant in sight that a constructor's path names.

@@ -84,6 +84,9 @@ impl Origins<'_> {
                 (None, Expr::Path(path)) if is_capitalised(&last_name(&path.path)) => {
                     kept(Reach::Held, all(&mut call.args.iter()))
                 }
+                (None, Expr::Path(path)) if ["take", "replace"].contains(&&*last_name(&path.path)) => {
+                    kept(Reach::Contents, all(&mut call.args.iter()))
+                }
                 (None, _) => kept(Reach::Perhaps, all(&mut std::iter::once(&*call.func).chain(&call.args))),
             },
             (_, Expr::MethodCall(call)) => match program.callee(expr) {

@@ -34,9 +34,13 @@ impl Resolver<'_> {
                 self.program.sites[site].handler = named.first().copied();
             }
             (Some(Kind::Shifting), Expr::Call(call)) => {
+                let mode = macros::flags(macros::original(call)).expect("opening it checked");
                 let closure = bare_mut(&mut call.args[0]);
                 match self.initialiser(closure).filter(|_| matches!(closure, Expr::Closure(_))) {
-                    Some(region) => self.program.regions[region].kind = RegionKind::ShiftingClosure,
+                    Some(region) => {
+                        let region = &mut self.program.regions[region];
+                        (region.kind, region.facts.mode) = (RegionKind::ShiftingClosure, mode);
+                    }
                     None => self.error(refusal(
                         start_of(closure),
                         "`shifting!` takes a closure",
@@ -129,6 +133,9 @@ impl Resolver<'_> {
         if name == "shift" && !self.program.index.macros.contains_key(&name) {
             let error = call.parse_body::<Expr>().err().map_or(span, |error| error.span());
             self.error(refusal(error, "`shift!` takes one handler", &format!("write {}", operators::usage(&name))));
+        } else if name == "shifting" && !self.program.index.macros.contains_key(&name) {
+            let help = "write `shifting!(|x| …)`, with `multi,` or `send,` first if need be";
+            self.error(refusal(span, "`shifting!` takes a closure", help));
         } else if let Some(shift) = macros::called(&call.tokens).iter().find(|called| *called == "shift")
             && !macros::calls(&call.tokens, "reset")
             && name != "reset"

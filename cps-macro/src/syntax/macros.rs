@@ -7,6 +7,7 @@ use super::marks::Mark;
 use super::operators::{self, Operator};
 use super::template::template;
 use super::{bare, idents, is_capitalised, last_name, name_of, start_of};
+use crate::program::Mode;
 use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::parse::{ParseStream, Parser};
@@ -200,7 +201,8 @@ fn arguments(kind: Kind, call: &Macro) -> Option<(Kind, Vec<Expr>)> {
     };
     let mut list: Vec<Expr> = list.into_iter().collect();
     match kind {
-        Reset | Shifting if list.len() != 1 => return None,
+        Reset if list.len() != 1 => return None,
+        Shifting => return Some((kind, vec![list.pop().filter(|_| flags(call).is_some())?])),
         Shift | Kind::Operator => return Some((kind, operators::arguments(&last_name(&call.path), list)?)),
         _ => {}
     }
@@ -219,6 +221,16 @@ fn arguments(kind: Kind, call: &Macro) -> Option<(Kind, Vec<Expr>)> {
         }
     }
     Some((kind, list))
+}
+
+/// The mode in `shifting!(multi, send, |x| …)`, if all before the closure are flags.
+pub fn flags(call: &Macro) -> Option<Mode> {
+    let list = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated).ok()?;
+    list.iter().rev().skip(1).try_fold(Mode::ONCE, |mode, flag| match &*flag.to_token_stream().to_string() {
+        "multi" => Some(mode.join(Mode::MULTI)),
+        "send" => Some(mode.join(Mode::SEND)),
+        _ => None,
+    })
 }
 
 /// The body in `reset!(move body)`.
@@ -380,7 +392,13 @@ pub fn close(kind: Kind, call: ExprCall) -> Expr {
         Repeat => quote!(#(#arguments);*),
         Shifting => {
             let runtime = crate::emit::runtime(span);
-            super::expanded::arguments(quote!(#runtime::Shifting(#(#arguments)*)))
+            super::expanded::arguments(match flags(&mac).filter(|&mode| mode != Mode::ONCE) {
+                Some(mode) => {
+                    let mode = crate::emit::mode(mode, span);
+                    quote!(#runtime::body(#mode, #(#arguments)*))
+                }
+                None => quote!(#runtime::Shifting(#(#arguments)*)),
+            })
         }
         _ => {
             arguments.retain_mut(|argument| match argument {

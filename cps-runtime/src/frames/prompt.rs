@@ -190,9 +190,9 @@ unsafe impl<R> Target for Exit<R> {
 ///
 /// With a plain `Tag`, each lifetime in `R` would bound `'p` too. `rustc` would then ask of whatever the body borrows
 /// that it outlive all of those.
-pub struct Given<'p, 'a: 'p, R, O>(Prompt, Invariant<(&'p &'a (), R, O)>);
+pub struct NewTag<'p, 'a: 'p, R, O>(Prompt, Invariant<(&'p &'a (), R, O)>);
 
-impl<'p, R: 'p, O: 'p> Given<'p, '_, R, O> {
+impl<'p, R: 'p, O: 'p> NewTag<'p, '_, R, O> {
     /// # Safety
     /// As for [`Tag::new`].
     #[inline]

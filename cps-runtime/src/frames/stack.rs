@@ -343,7 +343,8 @@ impl Stack {
         // SAFETY: chunks after the current one hold no frame, and `end` has `need` bytes of its chunk before it.
         unsafe {
             let end = if chunk == Chunk::NONE {
-                let size = need.max(FIRST_CHUNK);
+                // Room for a small frame more, in a size that `malloc` does not round up.
+                let size = ((need + WORD).next_multiple_of(2 * WORD) + WORD).max(FIRST_CHUNK);
                 self.chunk = Chunk::allocate(size);
                 link = Link { ops: &Link::BASE, below, chunk: self.chunk };
                 self.chunk.cast::<u8>().add(size)

@@ -7,7 +7,7 @@ use crate::frames::level::Catch;
 use crate::frames::level::{Boundary, Wind, nest};
 use crate::frames::marker::Escaping;
 use crate::frames::mode::{Fits, Mode, SendMulti};
-use crate::frames::prompt::{Given, Outside, Prompt};
+use crate::frames::prompt::{NewTag, Outside, Prompt};
 use crate::frames::stack::Suspended;
 use core::panic::Location;
 
@@ -17,7 +17,7 @@ macro_rules! prompts {
         #[inline]
         #[track_caller]
         pub fn $name<'k, 's, 'a: 's, B, N, R: 'a>(
-            body: impl for<'p, 'j> FnOnce(Given<'p, 'a, R, Outside<'a>>, Cx<'j, 'p, 'a, R, R, $inside>) -> Step<'j, 'p, R>,
+            body: impl for<'p, 'j> FnOnce(NewTag<'p, 'a, R, Outside<'a>>, Cx<'j, 'p, 'a, R, R, $inside>) -> Step<'j, 'p, R>,
             _mode: N,
             cx: Cx<'k, 's, '_, B, B, N>,
         ) -> Step<'k, 's, R>
@@ -28,7 +28,7 @@ macro_rules! prompts {
             let prompt = Prompt::fresh();
             // SAFETY: the context is given up. The body is called with `'a` for `'p`, on an empty stack.
             Step::new(unsafe {
-                level::<N, _, _>(cx.driver, prompt, (), |driver| body(Given::new(prompt), Cx::new(driver)).value)
+                level::<N, _, _>(cx.driver, prompt, (), |driver| body(NewTag::new(prompt), Cx::new(driver)).value)
             })
         }
     )*};
@@ -98,7 +98,7 @@ unsafe fn level<N: Mode, W: Boundary + Fits<N>, T>(
 #[inline]
 #[track_caller]
 pub fn escape<'k, 's, 'e, B, N, R: 's>(
-    body: impl for<'p, 'j> FnOnce(Given<'p, 's, R, Outside<'p>>, Cx<'j, 'p, 'e, B, B, N>) -> Step<'j, 'p, R>,
+    body: impl for<'p, 'j> FnOnce(NewTag<'p, 's, R, Outside<'p>>, Cx<'j, 'p, 'e, B, B, N>) -> Step<'j, 'p, R>,
     _mode: N,
     cx: Cx<'k, 's, 'e, B, B, N>,
 ) -> Step<'k, 's, R>
@@ -108,7 +108,7 @@ where
     // SAFETY: the context is given up. The body is called with `'s` for `'p`.
     Step::new(unsafe {
         let escaping = Escaping::<N>::start(cx.driver, Location::caller());
-        let result = body(Given::new(escaping.escape), Cx::new(cx.driver)).value;
+        let result = body(NewTag::new(escaping.escape), Cx::new(cx.driver)).value;
         escaping.finish(result)
     })
 }

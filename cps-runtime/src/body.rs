@@ -1,0 +1,62 @@
+//! Closures that shift and are called once, for the continuations other than `OnceCont`.
+
+use crate::__private::{EnclosingReset, Multi, SendMulti, SendOnce, Step, Within};
+use crate::cps;
+use core::marker::PhantomData;
+
+/// What `shifting!` makes when it has flags. It captures for `'c`, and takes its arguments as one tuple.
+#[derive(Clone, Copy)]
+pub struct Body<'c, F>(F, PhantomData<&'c ()>);
+
+/// Gives the closure its signature.
+#[inline]
+pub fn body<'c, 'a: 'c, Args: 'c, B: 'a, M, R, F>(_mode: M, closure: F) -> Body<'c, F>
+where
+    F: for<'k, 's> FnOnce(Args, Within<'s, &'c ()>, EnclosingReset<'k, 's, 'a, B, B, M>) -> Step<'k, 's, R>,
+{
+    Body(closure, PhantomData)
+}
+
+macro_rules! bodies {
+    ($($(#[$doc:meta])* $name:ident($($flag:ident),*), $mode:ty;)*) => {$(
+        $(#[$doc])*
+        ///
+        /// `Args` is a tuple. `B` is the answer type, and continuations live for `'a`.
+        #[cps]
+        pub trait $name<'a, Args, B> {
+            /// What the call returns.
+            type Output;
+
+            /// Calls the closure: `f.call_once((x,)).cps()`.
+            #[cps('a, B, $($flag),*)]
+            fn call_once(self, arguments: Args) -> Self::Output
+            where
+                Self: Sized;
+        }
+
+        impl<'c, 'a, Args, B: 'a, R, F> $name<'a, Args, B> for Body<'c, F>
+        where
+            F: for<'k, 's> FnOnce(Args, Within<'s, &'c ()>, EnclosingReset<'k, 's, 'a, B, B, $mode>) -> Step<'k, 's, R>,
+        {
+            type Output = R;
+
+            #[inline]
+            fn call_once<'k, 's>(self, arguments: Args, cx: EnclosingReset<'k, 's, 'a, B, B, $mode>) -> Step<'k, 's, R>
+            where
+                'a: 's,
+                Self: 's,
+            {
+                self.0(arguments, Within::LENT, cx)
+            }
+        }
+    )*};
+}
+
+bodies! {
+    /// A closure that may capture a `Cont`. `shifting!(multi, |x: X| …)` makes one.
+    MultiShiftingFnOnce(multi), Multi;
+    /// A closure that may capture a `SendOnceCont`. `shifting!(send, |x: X| …)` makes one.
+    SendShiftingFnOnce(send), SendOnce;
+    /// A closure that may capture a `SendCont`. `shifting!(multi, send, |x: X| …)` makes one.
+    SendMultiShiftingFnOnce(multi, send), SendMulti;
+}

@@ -1,0 +1,151 @@
+//! Parsers that are written as if their input were blocking, and fed chunks of any size.
+//!
+//! ```
+//! use cps_runtime::shifting;
+//! use cps_std::parse::{Error, Input, Parser};
+//!
+//! let mut messages = Parser::new(shifting!(|input: &mut Input<'_>| -> Result<Vec<u8>, Error> {
+//!     let length = u16::from_be_bytes(input.array().cps()?);
+//!     Ok(input.bytes(length.into(), 1024).cps()?.to_vec())
+//! }));
+//! assert_eq!(messages.feed(b"\0\x02hi\0").collect::<Vec<_>>(), [Ok(b"hi".to_vec())]);
+//! assert_eq!(messages.feed(b"\x03yo").count(), 0);
+//! assert_eq!(messages.finish().collect::<Vec<_>>(), [Err(Error::Truncated { at: 8 })]);
+//! ```
+
+mod input;
+
+pub use input::Input;
+
+use cps_runtime::{OnceCont, ShiftingFnMut, cps, prompt, reset};
+use std::cell::Cell;
+use std::fmt;
+use std::rc::Rc;
+
+/// What is wrong with the input. `at` counts bytes from the start of all of it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the variants explain their fields")]
+pub enum Error {
+    /// It ended inside an item.
+    Truncated { at: u64 },
+    /// What starts here is longer than its limit.
+    TooLong { at: u64, limit: usize },
+    /// These bytes should have started here.
+    Expected { at: u64, bytes: &'static [u8] },
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Truncated { at } => write!(f, "the input ends inside an item, after {at} bytes"),
+            Self::TooLong { at, limit } => write!(f, "what starts at byte {at} is longer than {limit} bytes"),
+            Self::Expected { at, bytes } => write!(f, "expected `{}` at byte {at}", bytes.escape_ascii()),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// The answer type of a parser's body.
+pub struct Step<'a>(Option<Paused<'a>>);
+
+/// The buffer goes to the parser while the body is paused, so that neither has to share it.
+struct Paused<'a> {
+    buffer: Buffer,
+    k: OnceCont<'a, Buffer, Step<'a>>,
+}
+
+#[derive(Default)]
+struct Buffer {
+    bytes: Vec<u8>,
+    /// How many of them have been consumed.
+    position: usize,
+    /// How many came before them.
+    dropped: u64,
+    is_ended: bool,
+}
+
+impl Buffer {
+    fn extend(&mut self, chunk: &[u8]) {
+        // Moving bytes only when more have been consumed keeps the whole work linear.
+        if self.position >= self.bytes.len() - self.position {
+            self.bytes.drain(..self.position);
+            self.dropped += std::mem::take(&mut self.position) as u64;
+        }
+        self.bytes.extend_from_slice(chunk);
+    }
+}
+
+/// Runs a function that parses one item, again and again, on input that comes in chunks.
+///
+/// The items and errors are the same however the bytes are split. The first error is the last result.
+pub struct Parser<'a, T, E = Error> {
+    paused: Option<Paused<'a>>,
+    /// Kept apart from the answer, so that the handle need not name `T` and `E`.
+    result: Rc<Cell<Option<Result<T, E>>>>,
+}
+
+#[cps]
+impl<'a, T: 'a, E: 'a> Parser<'a, T, E> {
+    /// `item` is called whenever there is input left, and must consume some of it.
+    pub fn new<F>(mut item: F) -> Self
+    where
+        F: for<'i> ShiftingFnMut<'a, (&'i mut Input<'a>,), Step<'a>, Output = Result<T, E>> + 'a,
+    {
+        let result = Rc::new(Cell::new(None));
+        let place = Rc::clone(&result);
+        let Step(paused) = reset!(prompt!(move |tag| {
+            Self::parse_all(Input::new(tag.unscoped()), &mut item, &place);
+            Step(None)
+        }));
+        Self { paused, result }
+    }
+
+    #[cps('a, Step<'a>)]
+    fn parse_all<F>(mut input: Input<'a>, item: &mut F, place: &Cell<Option<Result<T, E>>>)
+    where
+        F: for<'i> ShiftingFnMut<'a, (&'i mut Input<'a>,), Step<'a>, Output = Result<T, E>>,
+    {
+        while input.peek().cps().is_some() {
+            let start = input.offset();
+            let result = item.call_mut((&mut input,)).cps();
+            let has_failed = result.is_err();
+            assert!(has_failed || input.offset() > start, "a parser gave an item at byte {start} and consumed nothing");
+            place.set(Some(result));
+            if has_failed {
+                return;
+            }
+            input.pause().cps();
+        }
+    }
+}
+
+impl<'a, T, E> Parser<'a, T, E> {
+    /// Adds a chunk, and gives the items that are now whole. Those that are not taken come first next time.
+    pub fn feed(&mut self, chunk: &[u8]) -> impl Iterator<Item = Result<T, E>> + use<'_, 'a, T, E> {
+        self.paused.iter_mut().for_each(|paused| paused.buffer.extend(chunk));
+        std::iter::from_fn(|| self.advance())
+    }
+
+    /// Ends the input, and gives the items that are left. If it ends inside one, that is an error.
+    #[must_use = "the last item may be an error"]
+    pub fn finish(mut self) -> impl Iterator<Item = Result<T, E>> {
+        self.paused.iter_mut().for_each(|paused| paused.buffer.is_ended = true);
+        std::iter::from_fn(move || self.advance())
+    }
+
+    /// The bytes that have been fed and not consumed: after an item, those that follow it.
+    pub fn rest(&self) -> &[u8] {
+        self.paused.as_ref().map_or(&[], |Paused { buffer, .. }| &buffer.bytes[buffer.position..])
+    }
+
+    fn advance(&mut self) -> Option<Result<T, E>> {
+        let Paused { buffer, k } = self.paused.take()?;
+        self.paused = k.resume(buffer).0;
+        self.result.take()
+    }
+}
+
+crate::opaque!(Step<'_>);
+crate::opaque!(Parser<'_, T, E>);

@@ -1,0 +1,78 @@
+//! What the body of a search can do.
+
+use super::{Commitment, Node, State, Step, Var};
+use cps_runtime::{Cont, MultiShiftingFnOnce, Tag, abort, cps, shift};
+use std::cell::Cell;
+use std::rc::Rc;
+
+/// Lets a search's body choose and fail. Each branch has its own clone of the locals.
+///
+/// Its methods panic if they are called from outside that body.
+pub struct Chooser<'a>(Tag<'a, Step<'a>>);
+
+crate::handle!(Chooser);
+
+#[cps]
+impl<'a> Chooser<'a> {
+    pub(super) fn new(tag: Tag<'a, Step<'a>>) -> Self {
+        Self(tag)
+    }
+
+    /// Goes on once with each item. They are taken one at a time, so there may be no end to them.
+    ///
+    /// They cannot borrow the body's locals; for that there is [`pick`](Self::pick).
+    #[inline]
+    pub fn choose<I: IntoIterator + 'a>(&self, items: I) -> I::Item {
+        shift!(self.0, |k: Cont<'a, I::Item, Step<'a>>| {
+            Step(Node::Choice(Box::new(items.into_iter().map(move |item| k.resume(item)))))
+        })
+    }
+
+    /// Goes on once with each element of a slice, which may be a local.
+    pub fn pick<'s, T>(&self, items: &'s [T]) -> &'s T {
+        &items[self.choose(0..items.len())]
+    }
+
+    /// Ends this branch without a solution.
+    #[inline]
+    pub fn fail(&self) -> ! {
+        abort!(self.0, Step(Node::End))
+    }
+
+    /// Fails unless the condition holds.
+    #[inline]
+    pub fn require(&self, condition: bool) {
+        if !condition {
+            self.fail();
+        }
+    }
+
+    /// Goes on with the first result of `body` only: the choices in it that are still open are dropped.
+    #[cps('a, Step<'a>, multi)]
+    pub fn first<F: MultiShiftingFnOnce<'a, (), Step<'a>>>(&self, body: F) -> F::Output {
+        let (body, state) = self.with_state(body);
+        let own = Rc::new(Commitment { is_made: Cell::new(false), outer: state.commitment.take() });
+        state.commitment.replace(Some(Rc::clone(&own)));
+        let result = F::call_once(body, ()).cps();
+        own.is_made.set(true);
+        state.commitment.replace(own.outer.clone());
+        result
+    }
+
+    /// A variable that goes back to its old value when the search does.
+    pub fn var<T: 'a>(&self, value: T) -> Var<'a, T> {
+        let (value, state) = self.with_state(value);
+        Var::new(value, Rc::clone(&state.trail))
+    }
+
+    /// Gets the state, while a value that need not be `Clone` waits outside the frames.
+    fn with_state<T>(&self, value: T) -> (T, Rc<State<'a>>) {
+        let value = Rc::new(Cell::new(Some(value)));
+        let state = self.state();
+        (value.take().expect("the search gives its state once"), state)
+    }
+
+    fn state(&self) -> Rc<State<'a>> {
+        shift!(self.0, |k: Cont<'a, Rc<State<'a>>, Step<'a>>| Step(Node::WantsState(k)))
+    }
+}

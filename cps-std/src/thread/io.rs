@@ -1,0 +1,87 @@
+//! What a green thread can do by itself.
+
+use super::park::{give_way, park, sleep_for, spend};
+use super::scheduler::{self, Step, time_after};
+use super::{JoinHandle, Thread, TimedOut, reactor, timeouts};
+use cps_runtime::{ShiftingFnOnce, cps, escape, prompt, reset, wind};
+use std::any::Any;
+use std::marker::PhantomData;
+use std::pin::pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+/// The handle of green threads. It stands for the tag of whichever is running, so all can share it.
+///
+/// Its methods panic outside [`run`](super::run), as do those of sockets and channels that may wait.
+#[derive(Clone, Copy, Debug)]
+pub struct Io(PhantomData<*const ()>);
+
+#[cps]
+impl Io {
+    pub(super) const NEW: Self = Self(PhantomData);
+
+    /// Starts a thread, which first runs when this one stops. Dropping the handle lets it run on.
+    pub fn spawn<T: 'static, F>(&self, body: F) -> JoinHandle<T>
+    where
+        F: ShiftingFnOnce<'static, (), Step, Output = T> + 'static,
+    {
+        assert!(reactor::is_open(), "{}", scheduler::OUTSIDE);
+        let start = Box::new(move || {
+            reset!(prompt!(move |tag| {
+                scheduler::with(|scheduler| scheduler.set_tag(tag.unscoped()));
+                F::call_then(body, (), |value| Step(Ok(Box::new(value) as Box<dyn Any>))).cps()
+            }))
+        });
+        JoinHandle::new(scheduler::with(|scheduler| scheduler.add(start)))
+    }
+
+    /// The running thread.
+    pub fn current(&self) -> Thread {
+        scheduler::with(|scheduler| scheduler.running())
+    }
+
+    /// Lets the threads that are ready run first.
+    pub fn yield_now(&self) {
+        give_way().cps()
+    }
+
+    /// Stops until [`Thread::resume`] is called. If it has been since the last `suspend`, this returns at once.
+    pub fn suspend(&self) {
+        spend().cps();
+        while !scheduler::with(|scheduler| scheduler.take_permit()) {
+            park().cps();
+        }
+    }
+
+    /// Stops for at least this long.
+    pub fn sleep(&self, duration: Duration) {
+        sleep_for(duration).cps()
+    }
+
+    /// Runs `body` in this thread. If it waits or gives way after the time has run out, its locals are dropped.
+    #[cps('a, B)]
+    pub fn timeout<'a, B, F>(&self, duration: Duration, body: F) -> Result<F::Output, TimedOut>
+    where
+        F: ShiftingFnOnce<'a, (), B>,
+    {
+        let (deadline, mut result) = (time_after(duration), Err(TimedOut));
+        escape!(|expiry| {
+            let exit = expiry.exit();
+            result = Ok(wind!(timeouts::enter(deadline, exit), F::call_once(body, ()).cps(), timeouts::leave()));
+        });
+        result
+    }
+
+    /// Waits for a future. It may be woken from any system thread, and must need no runtime of its own.
+    pub fn wait<F: IntoFuture>(&self, future: F) -> F::Output {
+        let (mut future, waker) = (pin!(future.into_future()), reactor::waker(self.current()));
+        let _expecting = reactor::Expecting::new();
+        spend().cps();
+        loop {
+            if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+                return output;
+            }
+            park().cps();
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! The ways in which a thread stops. Each is also where a timeout ends it.
+
+pub(super) use stops::{give_way, park, sleep_for, spend};
+
+#[cps_runtime::cps]
+mod stops {
+    use crate::thread::scheduler::{self, Step, time_after};
+    use crate::thread::timeouts;
+    use cps_runtime::{OnceCont, Tag, abort, shift};
+    use std::time::Duration;
+
+    fn tag() -> Tag<'static, Step> {
+        scheduler::with(|scheduler| scheduler.tag())
+    }
+
+    fn stop() {
+        shift!(tag(), |k: OnceCont<'static, (), Step>| Step(Err(k)))
+    }
+
+    fn time_out() {
+        abort!(timeouts::expired().expect("the caller waited for it"), ())
+    }
+
+    fn set_timer(time: u64, is_sleeping: bool) {
+        scheduler::with(|scheduler| scheduler.set_timer(time, is_sleeping));
+    }
+
+    fn earliest_timeout() -> u64 {
+        timeouts::earliest()
+    }
+
+    fn has_timed_out() -> bool {
+        timeouts::expired().is_some()
+    }
+
+    fn end_of(duration: Duration) -> u64 {
+        time_after(duration)
+    }
+
+    /// Stops until something wakes the thread. The caller has just found that it cannot go on, so a timeout that has
+    /// run out takes nothing from it.
+    pub fn park() {
+        if has_timed_out() {
+            time_out();
+        }
+        set_timer(earliest_timeout(), false);
+        stop()
+    }
+
+    pub fn sleep_for(duration: Duration) {
+        sleep_until(end_of(duration))
+    }
+
+    fn sleep_until(time: u64) {
+        let limit = earliest_timeout();
+        if limit < time {
+            set_timer(limit, true);
+            stop();
+            time_out()
+        } else {
+            set_timer(time, true);
+            stop()
+        }
+    }
+
+    fn wake_self() {
+        scheduler::with(|scheduler| scheduler.wake(scheduler.running()));
+    }
+
+    pub fn give_way() {
+        wake_self();
+        park()
+    }
+
+    fn has_budget() -> bool {
+        scheduler::with(|scheduler| scheduler.spend())
+    }
+
+    /// Counts a call that may not have to wait, and gives way after many.
+    pub fn spend() {
+        if !has_budget() {
+            give_way()
+        }
+    }
+}

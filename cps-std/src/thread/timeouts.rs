@@ -1,0 +1,50 @@
+//! The timeouts around the running code. A `wind!` keeps each here just while its body runs, so a thread that is
+//! stopped has none but its one timer, and a timeout that loses its race has nothing to clear away.
+
+use super::scheduler::{NEVER, Time, now};
+use cps_runtime::Exit;
+use std::cell::RefCell;
+use std::{fmt, io};
+
+/// The error of [`Io::timeout`](super::Io::timeout).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TimedOut;
+
+impl fmt::Display for TimedOut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the time ran out")
+    }
+}
+
+impl std::error::Error for TimedOut {}
+
+impl From<TimedOut> for io::Error {
+    fn from(error: TimedOut) -> Self {
+        Self::new(io::ErrorKind::TimedOut, error)
+    }
+}
+
+thread_local! {
+    /// Outermost first.
+    static TIMEOUTS: RefCell<Vec<(Time, Exit<()>)>> = const { RefCell::new(Vec::new()) };
+}
+
+pub fn enter(deadline: Time, exit: Exit<()>) {
+    TIMEOUTS.with_borrow_mut(|timeouts| timeouts.push((deadline, exit)));
+}
+
+pub fn leave() {
+    TIMEOUTS.with_borrow_mut(Vec::pop);
+}
+
+pub fn earliest() -> Time {
+    TIMEOUTS.with_borrow(|timeouts| timeouts.iter().map(|&(deadline, _)| deadline).min().unwrap_or(NEVER))
+}
+
+/// The outermost that has run out.
+pub fn expired() -> Option<Exit<()>> {
+    TIMEOUTS.with_borrow(|timeouts| {
+        let now = timeouts.first().map(|_| now())?;
+        timeouts.iter().find(|&&(deadline, _)| deadline <= now).map(|&(_, exit)| exit)
+    })
+}

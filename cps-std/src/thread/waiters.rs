@@ -1,0 +1,53 @@
+//! Threads that wait for the same thing, in the order that they came.
+
+use super::park::park;
+use super::{Thread, scheduler};
+use cps_runtime::cps;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+
+#[derive(Default)]
+pub struct Waiters {
+    queue: RefCell<BTreeMap<u64, Thread>>,
+    last_ticket: Cell<u64>,
+}
+
+/// A place in the queue, for a thread that may be cancelled or time out.
+struct Ticket<'a> {
+    waiters: &'a Waiters,
+    number: u64,
+    has_resumed: bool,
+}
+
+impl Drop for Ticket<'_> {
+    fn drop(&mut self) {
+        let was_woken = self.waiters.queue.borrow_mut().remove(&self.number).is_none();
+        if was_woken && !self.has_resumed {
+            self.waiters.wake_one();
+        }
+    }
+}
+
+#[cps]
+impl Waiters {
+    /// The caller checks its condition again afterwards.
+    pub fn wait(&self) {
+        let number = self.last_ticket.get() + 1;
+        self.last_ticket.set(number);
+        self.queue.borrow_mut().insert(number, scheduler::with(|scheduler| scheduler.running()));
+        let mut ticket = Ticket { waiters: self, number, has_resumed: false };
+        park().cps();
+        ticket.has_resumed = true;
+        drop(ticket);
+    }
+
+    /// Returns whether there was one.
+    pub fn wake_one(&self) -> bool {
+        let first = self.queue.borrow_mut().pop_first();
+        first.inspect(|&(_, thread)| _ = scheduler::try_with(|scheduler| scheduler.wake(thread))).is_some()
+    }
+
+    pub fn wake_all(&self) {
+        while self.wake_one() {}
+    }
+}
