@@ -5,6 +5,9 @@ mod common;
 use common::{ROOT, cargo, stdout};
 use std::fs;
 
+/// These need arguments or a client.
+const TESTED_APART: &[&str] = &["web_flow", "workloads"];
+
 fn run(example: &str, arguments: &[&str]) -> String {
     stdout(cargo(ROOT).args(["run", "--quiet", "--example", example, "--"]).args(arguments))
 }
@@ -14,7 +17,7 @@ fn examples_print_what_is_recorded() {
     let paths = fs::read_dir(format!("{ROOT}/examples")).unwrap().map(|entry| entry.unwrap().path());
     for source in paths.filter(|path| path.extension().is_none_or(|extension| extension == "rs")) {
         let name = source.file_stem().unwrap().to_str().unwrap();
-        if name != "workloads" {
+        if !TESTED_APART.contains(&name) {
             assert_eq!(run(name, &[]), fs::read_to_string(source.with_extension("out")).unwrap(), "example {name}");
         }
     }
