@@ -1,6 +1,8 @@
 //! Builds and runs programs, for the tests that need a crate of their own.
 #![allow(dead_code, reason = "each test crate uses a part")]
 
+pub mod server;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
