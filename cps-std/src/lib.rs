@@ -37,8 +37,8 @@ macro_rules! handle {
 
 /// `Debug` for a type whose contents are suspended code.
 macro_rules! opaque {
-    ($name:ident<$($lifetime:lifetime)? $(,)? $($parameter:ident),*>) => {
-        impl<$($parameter),*> std::fmt::Debug for $name<$($lifetime,)? $($parameter),*> {
+    ($name:ident $(<$($lifetime:lifetime)? $(,)? $($parameter:ident),*>)?) => {
+        impl<$($($parameter),*)?> std::fmt::Debug for $name<$($($lifetime,)? $($parameter),*)?> {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.debug_struct(stringify!($name)).finish_non_exhaustive()
             }
