@@ -3,7 +3,7 @@
 use super::driver::{Driver, OnPanic, Ran};
 use super::locals::Locals;
 use super::mode::{Fits, Flag, Mode};
-use super::stack::{Frame, Kind, Ops, Owned, Stack};
+use super::stack::{Frame, Kind, Ops, Stack};
 use core::marker::PhantomData;
 use core::mem::{ManuallyDrop, needs_drop};
 
@@ -31,9 +31,9 @@ impl<M: Mode, E: Locals<M>, R: Fits<M>> ClosureFrame<M, E, R> {
     pub unsafe fn push(driver: Driver, ops: &'static Ops, env: E, rest: R) -> Pushed<M, E, R> {
         // SAFETY: `reserve` makes room for the write.
         unsafe {
-            let stack = driver.stack().reserve(core::alloc::Layout::new::<Self>());
+            let stack = driver.reserve(core::alloc::Layout::new::<Self>());
             stack.top.as_ptr::<Self>().write(Self { ops, count: M::Clones::count(M::Sends::SET), env, rest });
-            driver.set_stack(stack);
+            driver.set_top(stack.top);
             Pushed { driver, stack, frame: PhantomData }
         }
     }
@@ -49,16 +49,16 @@ impl<M: Mode, E: Locals<M>, R: Fits<M>> ClosureFrame<M, E, R> {
         unsafe {
             let this = frame.as_ptr::<Self>();
             let below = frame.below(size_of::<Self>());
-            if !M::Clones::SET || frame.count().is_unique() {
+            let is_lent = M::Clones::SET && driver.stack().is_lent();
+            if !M::Clones::SET || !is_lent && frame.count().is_unique() {
                 driver.set_top(below);
                 let (env, rest) = Self::read(frame);
                 return (OnPanic::new(driver, below), env, rest, driver.collect());
             }
             let below = below.past_links();
-            below.retain();
             driver.set_top(below);
             let guard = OnPanic::new(driver, below);
-            let share = Owned(frame);
+            let share = (!is_lent).then(|| frame.exchange_for(below));
             // After the guard, so that a panic drops it before the frames that it may borrow from.
             let value = driver.collect();
             let (env, rest) = ((*this).env.clone_locals(), R::clone_if(&(*this).rest));

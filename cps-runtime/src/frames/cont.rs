@@ -1,9 +1,9 @@
 //! The four continuation types.
 
 use super::context::Invariant;
-use super::driver::Driver;
+use super::driver::{Driver, Under};
 use super::mode::{Escape, Mode, Multi, Once, SendMulti, SendOnce};
-use super::stack::{Frozen, Origin, Owned, Parked, Stack, Suspended};
+use super::stack::{Frozen, Origin, Parked, Stack, Suspended};
 use core::fmt;
 use core::marker::PhantomData;
 use core::mem::ManuallyDrop;
@@ -23,7 +23,7 @@ pub unsafe trait Continuation<'e> {
     type Mode: Mode;
 
     /// # Safety
-    /// The caller gives up `stack`. Its frames meet `Mode`, borrow only from each other and for `'e`, and take a
+    /// The caller gives up `stack`, for which `Driver::can_capture` holds. Its frames meet `Mode`, borrow only from each other and for `'e`, and take a
     /// `Value` to an `Answer`.
     unsafe fn capture(stack: Stack, origin: Origin) -> Self;
 }
@@ -56,7 +56,8 @@ unsafe impl<A, B> Continuation<'_> for Abandoned<A, B> {
 
     #[inline]
     unsafe fn capture(stack: Stack, _: Origin) -> Self {
-        drop(Owned(stack.top));
+        // SAFETY: the caller gives up the stack.
+        unsafe { stack.release() };
         Self(PhantomData)
     }
 }
@@ -105,7 +106,9 @@ macro_rules! continuation {
 
         impl<A, B> fmt::Debug for $name<'_, A, B> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.debug_struct(stringify!($name)).field("captured_at", &format_args!("{}", self.0.origin().at)).finish()
+                let mut fields = f.debug_struct(stringify!($name));
+                self.0.origin().describe(&mut fields);
+                fields.finish_non_exhaustive()
             }
         }
 
@@ -123,8 +126,9 @@ macro_rules! one_shot {
             #[inline]
             #[track_caller]
             pub fn resume(self, value: A) -> B {
+                let (stack, prompt) = self.into_frames().into_parts();
                 // SAFETY: the frames have the types that `capture` got.
-                unsafe { Driver::resume(self.into_frames(), value, Location::caller()) }
+                unsafe { Driver::resume(stack, prompt, Under::native(Location::caller()), value) }
             }
         }
     };
@@ -139,8 +143,9 @@ macro_rules! multi_shot {
             #[inline]
             #[track_caller]
             pub fn resume(&self, value: A) -> B {
-                // SAFETY: the frames have the types that `capture` got.
-                unsafe { Driver::resume(self.into_frames(), value, Location::caller()) }
+                let under = Under::native(Location::caller()).borrowing();
+                // SAFETY: the frames have the types that `capture` got, and `self` keeps them until this returns.
+                unsafe { Driver::resume(self.0.lend(), self.0.origin().prompt, under, value) }
             }
         }
 

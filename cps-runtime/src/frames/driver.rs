@@ -2,11 +2,13 @@
 //! `resume` and each [`Level`].
 
 use super::level::Level;
+use super::mode::{Flag, Mode};
 use super::native;
 use super::prompt::Prompt;
 use super::request::Request;
-use super::stack::{Chunk, Frame, Kind, Owned, Place, Stack, Suspended};
+use super::stack::{Chunk, Frame, Kind, Owned, Place, Stack};
 use alloc::boxed::Box;
+use core::alloc::Layout;
 use core::mem::{MaybeUninit, forget};
 
 /// What became of the frame or the request that was run.
@@ -34,12 +36,41 @@ impl Mailbox {
     }
 }
 
-/// What a driver runs on.
+/// What a driver runs on: a level, or plain code, which no shift can cross. The low bits of the pointer tell which.
 #[derive(Clone, Copy)]
-pub enum Under {
-    /// Plain code, which called it here. No shift can cross that.
-    Native(Place),
-    Level(*const Level),
+pub struct Under(*const u8);
+
+impl Under {
+    const LEVEL: usize = 1;
+    /// The continuation that was resumed outlives the driver, and nothing has taken the stack's place since.
+    const BORROWING: usize = 2;
+
+    #[inline]
+    pub fn native(called_at: Place) -> Self {
+        const { assert!(align_of::<core::panic::Location<'_>>() >= 4) };
+        Self(core::ptr::from_ref(called_at).cast())
+    }
+
+    #[inline]
+    pub fn borrowing(self) -> Self {
+        Self(self.0.wrapping_add(Self::BORROWING))
+    }
+
+    #[inline]
+    pub fn level(level: &Level) -> Self {
+        Self(core::ptr::from_ref(level).cast::<u8>().wrapping_add(Self::LEVEL))
+    }
+
+    /// The level, or where plain code called.
+    ///
+    /// # Safety
+    /// The driver is alive, and stays so while this is used.
+    #[inline]
+    pub unsafe fn get<'a>(self) -> Result<&'a Level, Place> {
+        let pointer = self.0.map_addr(|address| address & !(Self::LEVEL | Self::BORROWING));
+        // SAFETY: the flag says which constructor made this, and a level outlives its driver.
+        unsafe { if self.0.addr() & Self::LEVEL == 0 { Err(&*pointer.cast()) } else { Ok(&*pointer.cast()) } }
+    }
 }
 
 /// What only a request has.
@@ -56,11 +87,13 @@ struct State {
     /// What the last shift left to be done once the body's native frames have returned.
     request: &'static Request,
     chunk: *mut Chunk,
-    answer: *mut u8,
     prompt: Prompt,
     under: Under,
     envelope: MaybeUninit<Envelope>,
 }
+
+#[repr(C)]
+struct WithAnswer<C>(State, C);
 
 /// A pointer to a running driver.
 ///
@@ -69,43 +102,36 @@ struct State {
 pub struct Driver(*mut State);
 
 impl Driver {
-    /// Makes a driver that owns `frames` and whose handlers write to `answer`, and lets `run` use it.
+    /// Makes a driver for `stack`, with room for an answer, and lets `run` use it.
     #[inline]
-    pub unsafe fn with<T>(frames: Suspended, under: Under, answer: *mut u8, run: impl FnOnce(Self) -> T) -> T {
-        let (Stack { top, chunk }, prompt) = frames.into_parts();
-        let (request, envelope) = (Request::NONE, MaybeUninit::uninit());
-        run(Self(&mut State { top, request, chunk, answer, prompt, under, envelope }))
-    }
-
-    /// Makes a driver for plain code. `run` returns the answer, or `None` if a handler wrote it.
-    #[inline]
-    pub unsafe fn start<C>(frames: Suspended, at: Place, run: impl FnOnce(Self) -> Option<C>) -> C {
-        let mut answer = MaybeUninit::<C>::uninit();
-        // SAFETY: the caller's promise.
+    pub unsafe fn with<C, T>(stack: Stack, prompt: Prompt, under: Under, run: impl FnOnce(Self) -> T) -> T {
+        let mut memory = MaybeUninit::<WithAnswer<C>>::uninit();
+        let driver = Self(memory.as_mut_ptr().cast());
+        // SAFETY: these fields have no destructors. Written as one value, the mailbox might be filled in too.
         unsafe {
-            match Self::with(frames, Under::Native(at), answer.as_mut_ptr().cast(), run) {
-                Some(answer) => answer,
-                None => answer.assume_init(),
-            }
+            driver.set_stack(stack);
+            ((*driver.0).request, (*driver.0).prompt, (*driver.0).under) = (Request::NONE, prompt, under);
         }
+        run(driver)
     }
 
-    /// Runs `frames`, whose top expects an `A` and whose answer is a `B`.
+    /// Runs `stack`, whose top expects an `A` and whose answer is a `B`.
     #[inline]
-    pub unsafe fn resume<A, B>(frames: Suspended, value: A, at: Place) -> B {
+    pub unsafe fn resume<A, B>(stack: Stack, prompt: Prompt, under: Under, value: A) -> B {
         // SAFETY: each frame expects what the one above it returns. If the bottom is reached, no shift changed the
         // answer type, so the last value is a `B`.
         native::with_room(move || unsafe {
-            Self::start(frames, at, |driver| {
+            Self::with::<B, _>(stack, prompt, under, |driver| {
                 driver.post(value);
-                loop {
-                    match driver.run_top() {
-                        Ran::On => {}
-                        Ran::Answered => return None,
-                        Ran::Out => return Some(driver.collect()),
-                        other => return driver.finish(other),
+                let mut ran = (stack.top.ops().run)(stack.top, driver);
+                while ran != Ran::Answered {
+                    match ran {
+                        Ran::On => ran = driver.run_top(),
+                        Ran::Out => return driver.collect(),
+                        _ => return driver.finish(ran),
                     }
                 }
+                driver.answer::<B>().read()
             })
         })
     }
@@ -130,16 +156,46 @@ impl Driver {
         }
     }
 
-    /// As [`Self::drive`], for [`Self::start`].
-    #[inline]
-    pub unsafe fn finish<C>(self, ran: Ran) -> Option<C> {
+    /// As [`Self::drive`], where plain code waits for the answer.
+    #[cold]
+    pub unsafe fn finish<C>(self, ran: Ran) -> C {
         // SAFETY: the caller's promise.
         unsafe {
             match self.drive(ran) {
-                Ran::Answered => None,
-                Ran::Out => Some(self.collect()),
+                Ran::Answered => self.answer::<C>().read(),
+                Ran::Out => self.collect(),
                 _ => self.strand(),
             }
+        }
+    }
+
+    /// Moves the driver, whose answer is a `C`, for its last work. Its own address then goes to no call, so the
+    /// optimiser can keep it in registers. No native call may be using it.
+    #[inline(always)]
+    pub unsafe fn moved<C, T>(self, work: impl FnOnce(Self) -> T) -> T {
+        // SAFETY: the caller's promise. Frames are told their driver each time that they run.
+        let mut copy = unsafe { self.0.cast::<MaybeUninit<WithAnswer<C>>>().read() };
+        work(Self(copy.as_mut_ptr().cast()))
+    }
+
+    /// Runs the top frame, a one-shot one, on a driver of its own, for the same reason. The answer is a `C`.
+    #[inline(always)]
+    pub unsafe fn run_locally<C>(self, top: Frame, run: impl FnOnce(Self) -> Ran) -> Ran {
+        // SAFETY: a one-shot frame is never frozen. The stack and all else that the local driver holds come back.
+        unsafe {
+            let stack = Stack { top, ..self.stack() };
+            core::hint::assert_unchecked(stack.has_chunk());
+            Self::with::<C, _>(stack, self.prompt(), self.under(), |local| {
+                let ran = run(local);
+                if ran == Ran::Answered {
+                    self.answer::<C>().write(local.answer::<C>().read());
+                } else {
+                    self.set_stack(local.stack());
+                    ((*self.0).prompt, (*self.0).under) = (local.prompt(), local.under());
+                    local.pass_to(self);
+                }
+                ran
+            })
         }
     }
 
@@ -148,7 +204,7 @@ impl Driver {
         // SAFETY: the driver has a request, and nothing to pass it to.
         unsafe {
             let _abandon = Abandon(self);
-            let Under::Native(boundary) = self.under() else { unreachable!("a level passes its requests on") };
+            let Err(boundary) = self.under().get() else { unreachable!("a level passes its requests on") };
             super::level::out_of_reach(self.requested_at(), boundary)
         }
     }
@@ -165,14 +221,53 @@ impl Driver {
         unsafe { ((*self.0).top, (*self.0).chunk) = (stack.top, stack.chunk) }
     }
 
-    /// Leaves the driver with no frames.
+    /// Leaves the driver with no frames. Those that were lent stay alive for as long as the driver.
     #[inline]
     pub unsafe fn take_stack(self) -> Stack {
         // SAFETY: the driver is alive.
         unsafe {
             let stack = self.stack();
             self.set_stack(Stack::over(Frame::bottom()));
+            (*self.0).under.0 = self.under().0.map_addr(|address| address & !Under::BORROWING);
             stack
+        }
+    }
+
+    #[inline]
+    pub unsafe fn is_borrowing(self) -> bool {
+        // SAFETY: the driver is alive.
+        unsafe { self.under() }.0.addr() & Under::BORROWING != 0
+    }
+
+    /// Makes room for a frame, and returns what the stack will be once it is written there and made the top.
+    #[inline]
+    pub unsafe fn reserve(self, frame: Layout) -> Stack {
+        // SAFETY: the test, or else `grown`, leaves that many aligned bytes between the chunk's header and the top.
+        unsafe {
+            let mut stack = self.stack();
+            if !stack.fits(frame) {
+                stack = stack.grown(frame);
+                self.set_stack(stack);
+            }
+            Stack { top: Frame(stack.top.0.sub(frame.size())), ..stack }
+        }
+    }
+
+    /// Whether the stack can become a continuation of mode `M` as it is. A one-shot one needs a chunk.
+    #[inline]
+    pub unsafe fn can_capture<M: Mode>(self) -> bool {
+        // SAFETY: the driver is alive.
+        !M::Keeps::SET || M::Clones::SET || unsafe { self.stack() }.has_chunk()
+    }
+
+    /// Gives the stack a chunk, and runs the request again.
+    #[cold]
+    #[inline(never)]
+    pub unsafe fn retry_with_chunk(self) -> Ran {
+        // SAFETY: the caller is the request, and has taken nothing.
+        unsafe {
+            self.set_stack(self.stack().grown(Layout::new::<()>()));
+            self.handle()
         }
     }
 
@@ -230,11 +325,11 @@ impl Driver {
         }
     }
 
-    /// Where handlers write the answer.
+    /// Where handlers write the answer. The driver must stop shifts, and have been made with this `C`.
     #[inline]
     pub unsafe fn answer<C>(self) -> *mut C {
-        // SAFETY: the driver is alive.
-        unsafe { (*self.0).answer.cast() }
+        // SAFETY: the caller's promise.
+        unsafe { &raw mut (*self.0.cast::<WithAnswer<C>>()).1 }
     }
 
     #[inline]
@@ -353,7 +448,7 @@ impl Driver {
     #[inline]
     pub unsafe fn drop_frames(self) {
         // SAFETY: the driver owns the stack.
-        drop(Owned(unsafe { self.take_stack().top }));
+        unsafe { self.take_stack().release() }
     }
 
     /// Drops the top frame, which is not the bottom, or the driver's share of it.
@@ -364,12 +459,12 @@ impl Driver {
             let frame = self.stack().top;
             let ops = frame.ops();
             match ops.kind {
+                _ if self.stack().is_lent() => self.set_top(frame.below(ops.size).past_links()),
                 Kind::Link | Kind::Base => _ = (ops.run)(frame, self),
                 Kind::Counted if !frame.count().is_unique() => {
                     let below = frame.below(ops.size).past_links();
-                    below.retain();
                     self.set_top(below);
-                    frame.release();
+                    drop(frame.exchange_for(below));
                 }
                 _ => {
                     self.set_top(frame.below(ops.size));
@@ -406,7 +501,7 @@ impl Drop for Abandon {
     fn drop(&mut self) {
         // SAFETY: whoever made this value was running the driver.
         unsafe {
-            let _frames = Owned(self.0.take_stack().top);
+            let _frames = Owned(self.0.take_stack().owned().top);
             self.0.cancel();
         }
     }

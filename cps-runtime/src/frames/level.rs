@@ -13,7 +13,7 @@ use super::prompt::Prompt;
 use super::request::{Capture, Manner, Passage};
 use super::stack::{Frame, Place, Suspended};
 use core::cell::Cell;
-use core::mem::{MaybeUninit, forget};
+use core::mem::forget;
 use core::ptr;
 
 /// What a level does besides running its frames.
@@ -80,7 +80,10 @@ impl Boundary for Catch {
         match std::panic::catch_unwind(core::panic::AssertUnwindSafe(body)) {
             Ok(value) => value.map(Ok),
             // A handler that runs in place is outside. What follows the body cannot give another answer type.
-            Err(panic) if level.is_inside.get() && level.nearest.epoch() == level.start.epoch => Some(Err(panic)),
+            // SAFETY: that driver outlives the level.
+            Err(panic) if level.is_inside.get() && unsafe { level.nearest.prompt() }.epoch() == level.start.epoch => {
+                Some(Err(panic))
+            }
             Err(panic) => std::panic::resume_unwind(panic),
         }
     }
@@ -96,8 +99,8 @@ pub struct Start {
 
 pub struct Level {
     outer: Driver,
-    /// The prompt at which an untagged shift in `outer` stops.
-    nearest: Prompt,
+    /// The driver at which an untagged shift in `outer` stops.
+    nearest: Driver,
     start: Start,
     is_inside: Cell<bool>,
     boundary: *mut (),
@@ -131,16 +134,11 @@ unsafe fn turn<W: Boundary>(boundary: *mut (), is_entering: bool) {
 }
 
 impl Driver {
-    /// The prompt at which an untagged shift stops.
+    /// The driver at which an untagged shift stops.
     #[inline]
-    pub unsafe fn nearest(self) -> Prompt {
-        // SAFETY: a level outlives its driver.
-        unsafe {
-            match self.under() {
-                Under::Level(level) if self.prompt() == Prompt::THROUGH => (*level).nearest,
-                _ => self.prompt(),
-            }
-        }
+    pub unsafe fn nearest(self) -> Self {
+        // SAFETY: the driver is alive, and only a level's stops no shift.
+        unsafe { if self.prompt() == Prompt::THROUGH { self.under().get().unwrap_unchecked().nearest } else { self } }
     }
 }
 
@@ -158,7 +156,9 @@ pub unsafe fn nest<N: Mode, W: Boundary + Fits<N>, T>(
     first: &mut dyn FnMut(Driver) -> Result<T, Ran>,
 ) -> Option<W::Output<T>> {
     // SAFETY: the caller's promise.
-    unsafe { run_level::<N, W, T>(outer, frames, boundary, Start { at, epoch: outer.nearest().epoch() }, first) }
+    unsafe {
+        run_level::<N, W, T>(outer, frames, boundary, Start { at, epoch: outer.nearest().prompt().epoch() }, first)
+    }
 }
 
 unsafe fn run_level<N: Mode, W: Boundary + Fits<N>, T>(
@@ -170,8 +170,6 @@ unsafe fn run_level<N: Mode, W: Boundary + Fits<N>, T>(
 ) -> Option<W::Output<T>> {
     // SAFETY: as in `nest`. Each guard covers a stretch in which no native call is using the inner frames.
     native::with_room(move || unsafe {
-        let mut answer = MaybeUninit::<T>::uninit();
-        let answer = if frames.prompt() == Prompt::THROUGH { outer.answer() } else { answer.as_mut_ptr() };
         let level = Level {
             outer,
             nearest: outer.nearest(),
@@ -182,11 +180,12 @@ unsafe fn run_level<N: Mode, W: Boundary + Fits<N>, T>(
             inner: Cell::new(ptr::null()),
         };
         level.turn(true);
-        let outcome = Driver::with(frames, Under::Level(&raw const level), answer.cast(), |inner| {
+        let (stack, prompt) = frames.into_parts();
+        let outcome = Driver::with::<T, _>(stack, prompt, Under::level(&level), |inner| {
             let output = W::watch(&level, || match first(inner).map_err(|ran| inner.drive(ran)) {
                 Ok(value) => Some(value),
                 Err(Ran::Out) => Some(inner.collect()),
-                Err(Ran::Answered) => Some(answer.read()),
+                Err(Ran::Answered) => Some(inner.answer::<T>().read()),
                 Err(_) => {
                     prepare_to_leave::<N, W>(inner, start.at);
                     None
@@ -303,11 +302,11 @@ unsafe fn run_crossed<N: Mode, W: Boundary + Fits<N>, T>(frame: Frame, outer: Dr
 /// The driver is running, and stays so while this is used.
 unsafe fn levels<'a>(under: Under, is_last: impl Fn(Prompt) -> bool) -> impl Iterator<Item = &'a Level> {
     // SAFETY: each level outlives the drivers inside it.
-    let level = |under| if let Under::Level(level) = under { Some(unsafe { &*level }) } else { None };
-    // SAFETY: as above.
-    core::iter::successors(level(under), move |inner| unsafe {
-        level(inner.outer.under()).filter(|_| !is_last(inner.outer.prompt()))
-    })
+    unsafe {
+        core::iter::successors(under.get().ok(), move |inner| {
+            inner.outer.under().get().ok().filter(|_| !is_last(inner.outer.prompt()))
+        })
+    }
 }
 
 /// Where a shift stops.
@@ -334,10 +333,10 @@ impl Driver {
             loop {
                 // SAFETY: each level outlives the drivers inside it.
                 unsafe {
-                    match under {
-                        Under::Native(boundary) => out_of_reach(at, boundary),
-                        Under::Level(level) if (*level).outer.prompt() == target => return,
-                        Under::Level(level) => under = (*level).outer.under(),
+                    match under.get() {
+                        Err(boundary) => out_of_reach(at, boundary),
+                        Ok(level) if level.outer.prompt() == target => return,
+                        Ok(level) => under = level.outer.under(),
                     }
                 }
             }

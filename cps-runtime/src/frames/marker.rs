@@ -38,7 +38,7 @@ impl Marker {
                 if core::ptr::eq(top.ops(), &OPS) && (*top.as_ptr::<Self>()).escape == driver.target() {
                     let Self { epoch, at, .. } = *top.as_ptr::<Self>();
                     assert!(
-                        epoch == driver.nearest().epoch(),
+                        epoch == driver.nearest().prompt().epoch(),
                         "the `abort!` at {} cannot leave the `escape!` at {at}: a shift has changed the answer type",
                         driver.requested_at()
                     );
@@ -72,10 +72,10 @@ impl<M: Mode> Escaping<M> {
         unsafe {
             let mut stack = driver.stack();
             if M::Keeps::SET {
-                let (count, epoch) = (Count::new(M::Sends::SET), driver.nearest().epoch());
-                stack = stack.reserve(Layout::new::<Marker>());
+                let (count, epoch) = (Count::new(M::Sends::SET), driver.nearest().prompt().epoch());
+                stack = driver.reserve(Layout::new::<Marker>());
                 stack.top.as_ptr::<Marker>().write(Marker { ops: &OPS, count, escape, epoch, at });
-                driver.set_stack(stack);
+                driver.set_top(stack.top);
             }
             Self { driver, escape, stack, is_aborted: false, mode: PhantomData }
         }

@@ -15,6 +15,7 @@ mod marker;
 pub mod mode;
 #[cfg_attr(not(feature = "std"), path = "native_no_std.rs")]
 mod native;
+mod pool;
 pub mod prompt;
 mod request;
 pub mod shifts;

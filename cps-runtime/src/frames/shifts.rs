@@ -2,28 +2,46 @@
 
 use super::cont::{Continuation, Resumable};
 use super::context::{Cx, Running, Step};
-use super::driver::{Driver, Ran};
+use super::driver::{Driver, OnPanic, Ran, Under};
 use super::level::{Destination, Resumption, nest};
 use super::mode::{Escape, Fits, Mode, SendMulti};
 use super::prompt::Prompt;
 use super::request::{Manner, Passage, Request};
-use super::stack::{Origin, Suspended};
+use super::stack::{Frame, Origin, Stack, Suspended};
 use crate::support::checks::Never;
-use core::mem::{ManuallyDrop, transmute_copy};
+use core::marker::PhantomData;
+use core::mem::{ManuallyDrop, forget, transmute_copy};
 use core::panic::Location;
 
 /// Runs `body` on an empty stack, which meets every mode.
 #[inline]
 #[track_caller]
 pub fn reset<'e, B: 'e, C: 'e>(body: impl for<'k> FnOnce(Cx<'k, 'e, 'e, B, C, SendMulti>) -> Step<'k, 'e, B>) -> C {
-    // SAFETY: a value shows that `B` is `C`. Otherwise there is a request.
+    struct Unwind<C>(Driver, PhantomData<C>);
+
+    impl<C> Drop for Unwind<C> {
+        #[inline]
+        fn drop(&mut self) {
+            // SAFETY: the body has unwound.
+            unsafe { self.0.moved::<C, _>(|driver| drop(OnPanic::new(driver, Frame::bottom()))) }
+        }
+    }
+
+    // SAFETY: a value shows that `B` is `C`, and that at most links are left. Otherwise there is a request.
     unsafe {
-        Driver::start(Suspended::empty(Prompt::NAMELESS), Location::caller(), |driver| {
-            match driver.call(|| body(Cx::new(driver)).value) {
-                Some(value) => Some(transmute_copy(&ManuallyDrop::new(value))),
+        let under = Under::native(Location::caller());
+        Driver::with::<C, _>(Stack::over(Frame::bottom()), Prompt::NAMELESS, under, |driver| {
+            let guard = Unwind::<C>(driver, PhantomData);
+            let step = body(Cx::new(driver));
+            forget(guard);
+            match step.value {
+                Some(value) => {
+                    driver.stack().release();
+                    transmute_copy(&ManuallyDrop::new(value))
+                }
                 None => match driver.handle() {
-                    Ran::Answered => None,
-                    other => driver.finish(other),
+                    Ran::Answered => driver.answer::<C>().read(),
+                    other => driver.moved::<C, _>(|driver| driver.finish(other)),
                 },
             }
         })
@@ -69,15 +87,18 @@ where
     K: Continuation<'e>,
     H: FnOnce(K) -> C,
 {
-    #[inline]
+    #[inline(always)]
     unsafe fn run<'e, K: Continuation<'e>, C, H: FnOnce(K) -> C, const CHANGES: bool>(driver: Driver) -> Ran {
         // SAFETY: the types are those of the context that shifted, which a level that stops no shift has too.
         unsafe {
             if driver.prompt() == Prompt::THROUGH {
                 return Ran::Leaving;
             }
+            if !driver.can_capture::<K::Mode>() {
+                return driver.retry_with_chunk();
+            }
             let prompt = if CHANGES { Prompt::fresh_changed() } else { driver.prompt() };
-            let (handler, origin) = (driver.collect::<H>(), Origin { prompt, at: driver.requested_at() });
+            let (handler, origin) = (driver.collect::<H>(), Origin::new(prompt, driver.requested_at()));
             driver.answer::<C>().write(handler(K::capture(driver.stack(), origin)));
         }
         Ran::Answered
@@ -103,7 +124,7 @@ pub fn answer<'k, 's, A, B, C>(handler: impl FnOnce() -> C, cx: Cx<'k, 's, '_, B
                 return Ran::Leaving;
             }
             let answer = driver.answer::<C>().read();
-            driver.drop_frames();
+            driver.stack().release();
             driver.answer::<C>().write(answer);
         }
         Ran::Answered
@@ -111,13 +132,14 @@ pub fn answer<'k, 's, A, B, C>(handler: impl FnOnce() -> C, cx: Cx<'k, 's, '_, B
 
     unsafe fn cancel<C>(driver: Driver) {
         // SAFETY: the request owns the answer.
-        unsafe { driver.answer::<C>().drop_in_place() }
+        unsafe { driver.nearest().answer::<C>().drop_in_place() }
     }
 
     leave(&cx);
     // SAFETY: `C` is the driver's answer type, and the context is consumed.
     unsafe {
-        cx.driver.answer::<C>().write(handler());
+        let answer = handler();
+        cx.driver.nearest().answer::<C>().write(answer);
         cx.driver.set_request(const { &Request { run: run::<C>, cancel: cancel::<C>, passage: Passage::Drops } });
     }
     Step::new(None)
@@ -162,7 +184,7 @@ where
     // SAFETY: the context is given up. Untagged shifts pass only to the prompt that their types were made for, and
     // only if they keep the answer type, so the bottom gets an answer.
     Step::new(unsafe {
-        let prompt = if prompt.continues(cx.driver.nearest()) { Prompt::THROUGH } else { prompt };
+        let prompt = if prompt.continues(cx.driver.nearest().prompt()) { Prompt::THROUGH } else { prompt };
         nest::<N, _, _>(cx.driver, Suspended::new(stack, prompt), Resumption, Location::caller(), &mut |driver| {
             driver.post(value.take().expect("a level starts once"));
             Err(Ran::On)

@@ -8,16 +8,17 @@
 
 use super::driver::{Driver, Ran};
 use super::native;
+use super::pool::{self, FIRST_CHUNK, GROWTH};
 use super::prompt::Prompt;
-use alloc::alloc::{Layout, alloc, dealloc, handle_alloc_error};
+use core::alloc::Layout;
 use core::mem::{ManuallyDrop, MaybeUninit, forget};
 use core::panic::Location;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicUsize, fence};
 
-/// Room for three small frames. With `malloc`'s own word this is 112 bytes.
-const FIRST_CHUNK: usize = 104;
+/// What the first chunk of a run has besides frames.
+pub const CHUNK_OVERHEAD: usize = size_of::<Chunk>() + size_of::<Link>();
 const LARGEST_CHUNK: usize = 1 << 20;
 const WORD: usize = align_of::<usize>();
 
@@ -45,6 +46,13 @@ pub enum Kind {
     Base,
     /// What lies under all frames.
     Bottom,
+}
+
+impl Kind {
+    #[inline]
+    pub fn is_link(self) -> bool {
+        matches!(self, Self::Link | Self::Base)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -84,7 +92,7 @@ impl Frame {
     pub unsafe fn past_links(mut self) -> Self {
         // SAFETY: a live frame keeps those below it alive.
         unsafe {
-            while matches!(self.ops().kind, Kind::Link | Kind::Base) {
+            while self.ops().kind.is_link() {
                 self = (*self.as_ptr::<Link>()).below;
             }
         }
@@ -107,6 +115,14 @@ impl Frame {
         }
     }
 
+    /// Takes a share of `below`, and returns the caller's share of this frame, to be given up.
+    #[inline]
+    pub unsafe fn exchange_for(self, below: Self) -> Owned {
+        // SAFETY: `below` is counted or the bottom, and this frame keeps it alive.
+        unsafe { below.retain() };
+        Owned(self)
+    }
+
     /// Gives up one owner's share of this frame, and drops all that nobody else owns, from the top down.
     #[inline]
     pub unsafe fn release(self) {
@@ -121,27 +137,32 @@ impl Frame {
     }
 
     unsafe fn release_all(mut self) {
-        // A local may be another continuation, and so on to any depth.
         // SAFETY: the caller owns a share, and each frame that is dropped passes on its share of the next.
-        native::with_room(move || unsafe {
+        unsafe {
             loop {
                 let ops = self.ops();
-                self = match ops.kind {
-                    Kind::Bottom => return,
-                    Kind::Link | Kind::Base => self.unlink(),
-                    Kind::Counted if !self.count().decrement() => return,
-                    Kind::Unique | Kind::Counted => {
-                        let below = self.below(ops.size);
-                        if let Some(drop) = ops.drop {
-                            let if_it_panics = Owned(below);
-                            drop(self);
-                            forget(if_it_panics);
-                        }
-                        below
+                if ops.kind.is_link() {
+                    self = self.unlink();
+                } else if ops.kind == Kind::Unique || ops.kind == Kind::Counted && self.count().decrement() {
+                    let below = self.below(ops.size);
+                    if let Some(drop) = ops.drop {
+                        self.drop_over(below, drop);
                     }
+                    self = below;
+                } else {
+                    return;
                 }
             }
-        });
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn drop_over(self, below: Self, drop: unsafe fn(Self)) {
+        let if_it_panics = Owned(below);
+        // A local may be another continuation, and so on to any depth.
+        // SAFETY: the caller is the frame's last owner.
+        native::with_room(move || unsafe { drop(self) });
+        forget(if_it_panics);
     }
 
     /// Consumes this link, and returns the frame that it leads to.
@@ -149,11 +170,24 @@ impl Frame {
     unsafe fn unlink(self) -> Self {
         // SAFETY: a link has one owner, so no frame of the chunks that a base frees is still alive.
         unsafe {
-            let Link { ops, below, chunk } = self.as_ptr::<Link>().read();
+            let Link { ops, below } = self.as_ptr::<Link>().read();
             if ops.kind == Kind::Base {
-                Chunk::free(chunk);
+                Chunk::free(self.chunk_of_link());
             }
             below
+        }
+    }
+
+    /// The chunk that a base is in, or that another link leads to.
+    #[inline]
+    unsafe fn chunk_of_link(self) -> *mut Chunk {
+        // SAFETY: the link's size tells which of the two kinds it is.
+        unsafe {
+            if self.ops().size == size_of::<Link>() {
+                self.as_ptr::<Chunk>().byte_sub(FIRST_CHUNK - size_of::<Link>())
+            } else {
+                (*self.as_ptr::<LongLink>()).chunk
+            }
         }
     }
 }
@@ -233,68 +267,84 @@ pub struct Chunk {
 }
 
 impl Chunk {
-    /// Stands for no chunk. It lies above every frame, so [`Stack::reserve`] finds no room in it.
+    /// Stands for no chunk. It lies above every frame, so [`Stack::fits`] finds no room in it.
     const NONE: *mut Self = ptr::without_provenance_mut(usize::MAX);
+
+    /// As `NONE`, for a stack that does not own its frames: a continuation that outlives the driver lends them.
+    const LENT: *mut Self = ptr::without_provenance_mut(usize::MAX - 1);
 
     #[inline]
     fn allocate(size: usize) -> *mut Self {
-        let layout = Layout::from_size_align(size, align_of::<Self>()).expect("a frame fits in memory");
-        let size = size.try_into().expect("a frame is smaller than 4 GiB");
-        // SAFETY: the size is not zero, and has room for the header.
-        unsafe {
-            let chunk = alloc(layout).cast::<Self>();
-            if chunk.is_null() {
-                handle_alloc_error(layout);
-            }
-            chunk.write(Self { size, parked: 0, next: ptr::null_mut(), parked_by: MaybeUninit::uninit() });
-            chunk
-        }
+        const { assert!(align_of::<Self>() <= pool::ALIGN) };
+        let chunk = pool::allocate(size).cast::<Self>();
+        // SAFETY: the size has room for the header, and the pool gives no more than a `u32` holds.
+        unsafe { ((*chunk).size, (*chunk).next) = (size as u32, ptr::null_mut()) };
+        chunk
     }
 
     /// Frees `chunk`, which may be null, and those after it. No frame in them may be alive.
     #[inline]
     unsafe fn free(mut chunk: *mut Self) {
         while !chunk.is_null() {
-            // SAFETY: `allocate` made it with this layout.
+            // SAFETY: `allocate` made it with this size.
             unsafe {
-                let Self { size, next, .. } = chunk.read();
-                dealloc(chunk.cast(), Layout::from_size_align_unchecked(size as usize, align_of::<Self>()));
+                let (size, next) = ((*chunk).size, (*chunk).next);
+                pool::free(chunk.cast(), size as usize);
                 chunk = next;
             }
         }
     }
 }
 
+/// As it is, the base of a chunk of the usual first size.
 #[repr(C)]
 struct Link {
     ops: &'static Ops,
     below: Frame,
+}
+
+#[repr(C)]
+struct LongLink {
+    link: Link,
     /// The chunk that `below` is in; in a base, the chunk that the base itself is in.
     chunk: *mut Chunk,
 }
 
 impl Link {
-    const INNER: Ops = Ops { run: Self::run, drop: None, size: 0, kind: Kind::Link };
-    const BASE: Ops = Ops { kind: Kind::Base, ..Self::INNER };
+    const INNER: Ops = Ops { run: Self::run, drop: None, size: size_of::<LongLink>(), kind: Kind::Link };
+    const BASE: Ops = Ops { run: Self::run_base, kind: Kind::Base, ..Self::INNER };
+    const FIRST_BASE: Ops = Ops { size: size_of::<Self>(), ..Self::BASE };
 
     unsafe fn run(frame: Frame, driver: Driver) -> Ran {
         // SAFETY: the link is on top, so the chunks after the current one hold no frame.
         unsafe {
-            let (link, mut chunk) = (frame.as_ptr::<Self>().read(), driver.stack().chunk);
-            if link.ops.kind == Kind::Base {
-                chunk = Chunk::NONE;
-            } else if chunk != Chunk::NONE {
+            let mut chunk = driver.stack().chunk;
+            if chunk != Chunk::NONE {
                 // The chunk being left stays as a spare, for calls that go back and forth across the boundary.
                 Chunk::free((&raw mut (*chunk).next).replace(ptr::null_mut()));
-                chunk = link.chunk;
+                chunk = frame.chunk_of_link();
             }
             driver.set_stack(Stack { top: frame.unlink(), chunk });
         }
         Ran::On
     }
+
+    unsafe fn run_base(frame: Frame, driver: Driver) -> Ran {
+        // SAFETY: the link is on top. A driver that borrows runs only bases of its own, over the frames that it borrows.
+        unsafe {
+            let below = frame.unlink();
+            if driver.is_borrowing() {
+                below.release();
+                driver.set_stack(Stack::lent(below));
+            } else {
+                driver.set_stack(Stack::over(below));
+            }
+        }
+        Ran::On
+    }
 }
 
-/// The frames of a running computation. Whoever runs it owns a share of `top`.
+/// The frames of a running computation. Whoever runs it owns a share of `top`, unless that is lent.
 #[derive(Clone, Copy)]
 pub struct Stack {
     pub top: Frame,
@@ -309,22 +359,60 @@ impl Stack {
         Self { top, chunk: Chunk::NONE }
     }
 
-    /// Finds room for a frame on top, and returns what the stack will be once it is written there. Without that frame,
-    /// the stack may have one link more than before.
+    /// As [`Self::over`], with no share of the frames. They are only read, and no count changes.
+    #[inline]
+    pub fn lent(top: Frame) -> Self {
+        Self { top, chunk: Chunk::LENT }
+    }
+
+    #[inline]
+    pub fn is_lent(self) -> bool {
+        self.chunk == Chunk::LENT
+    }
+
+    /// Takes a share of the frames, if they are lent.
     ///
     /// # Safety
-    /// For this and the methods below: the caller owns the stack. A frame starts with its `Ops`.
+    /// For this and the methods below: the caller runs the stack. A frame starts with its `Ops`.
     #[inline]
-    pub unsafe fn reserve(mut self, frame: Layout) -> Self {
-        let top = self.top.0.addr().get();
-        let misaligned = frame.align() > WORD && !top.is_multiple_of(frame.align());
-        // SAFETY: the test, or else `with_room`, leaves that many aligned bytes between the header and `top`.
-        unsafe {
-            if misaligned || top.saturating_sub(size_of::<Chunk>() + frame.size()) < self.chunk.addr() {
-                self = self.with_room(frame);
-            }
-            Self { top: Frame(self.top.0.sub(frame.size())), chunk: self.chunk }
+    pub unsafe fn owned(self) -> Self {
+        if !self.is_lent() {
+            return self;
         }
+        // SAFETY: a lent stack has a counted frame or the bottom on top.
+        unsafe { self.top.retain() };
+        Self::over(self.top)
+    }
+
+    /// Drops the frames, as far as the stack owns them.
+    #[inline]
+    pub unsafe fn release(self) {
+        if !self.is_lent() {
+            drop(Owned(self.top));
+        }
+    }
+
+    #[inline]
+    pub fn has_chunk(self) -> bool {
+        self.chunk.addr() < Chunk::LENT.addr()
+    }
+
+    /// Whether a frame of this layout fits on top.
+    #[inline]
+    pub fn fits(self, frame: Layout) -> bool {
+        let (top, need) = (self.top.0.addr().get(), size_of::<Chunk>() + frame.size());
+        let is_aligned = frame.align() <= WORD || top.is_multiple_of(frame.align());
+        // No 64-bit system with `std` has anything in its first page.
+        let cannot_wrap = cfg!(all(feature = "std", target_pointer_width = "64")) && need <= 4096;
+        is_aligned && (if cannot_wrap { top.wrapping_sub(need) } else { top.saturating_sub(need) }) >= self.chunk.addr()
+    }
+
+    /// This stack with one link more, on which a frame of this layout fits.
+    #[inline]
+    pub unsafe fn grown(self, frame: Layout) -> Self {
+        let is_small = frame.size() <= FIRST_CHUNK - CHUNK_OVERHEAD && frame.align() <= WORD;
+        // SAFETY: the caller's promise.
+        unsafe { if is_small && !self.has_chunk() { self.with_first_chunk() } else { self.with_room(frame) } }
     }
 
     /// This stack without its top frame, which has this size.
@@ -334,45 +422,56 @@ impl Stack {
         Self { top: unsafe { self.top.below(size) }, chunk: self.chunk }
     }
 
+    /// Starts a run of chunks with one of the usual size. The stack has no chunk.
+    #[cold]
+    #[inline(never)]
+    unsafe fn with_first_chunk(self) -> Self {
+        let chunk = Chunk::allocate(FIRST_CHUNK);
+        // SAFETY: the link goes at the chunk's end.
+        unsafe {
+            let place = chunk.byte_add(FIRST_CHUNK).cast::<Link>().sub(1);
+            place.write(Link { ops: &Link::FIRST_BASE, below: self.owned().top });
+            Self { top: Frame(NonNull::new_unchecked(place.cast())), chunk }
+        }
+    }
+
     /// Pushes a link, in another chunk if need be, so that a frame of this layout fits on it.
     #[cold]
     unsafe fn with_room(mut self, frame: Layout) -> Self {
-        let need = size_of::<Chunk>() + frame.size() + (frame.align() - WORD) + size_of::<Link>();
+        let need = size_of::<Chunk>() + frame.size() + (frame.align() - WORD) + size_of::<LongLink>();
         let Self { top: below, chunk } = self;
-        let mut link = Link { ops: &Link::INNER, below, chunk };
+        let mut link = LongLink { link: Link { ops: &Link::INNER, below }, chunk };
         // SAFETY: chunks after the current one hold no frame, and `end` has `need` bytes of its chunk before it.
         unsafe {
-            let end = if chunk == Chunk::NONE {
+            let end = if !self.has_chunk() {
                 // Room for a small frame more, in a size that `malloc` does not round up.
-                let size = ((need + WORD).next_multiple_of(2 * WORD) + WORD).max(FIRST_CHUNK);
-                self.chunk = Chunk::allocate(size);
-                link = Link { ops: &Link::BASE, below, chunk: self.chunk };
-                self.chunk.cast::<u8>().add(size)
+                let size = need.next_multiple_of(2 * WORD) + WORD;
+                let (below, chunk) = (self.owned().top, Chunk::allocate(size));
+                (link, self.chunk) = (LongLink { link: Link { ops: &Link::BASE, below }, chunk }, chunk);
+                chunk.cast::<u8>().add(size)
             } else if below.0.addr().get() - chunk.addr() >= need {
                 below.as_ptr()
             } else {
                 if (*chunk).next.is_null() || ((*(*chunk).next).size as usize) < need {
                     Chunk::free((&raw mut (*chunk).next).replace(ptr::null_mut()));
-                    (*chunk).next = Chunk::allocate((((*chunk).size as usize).min(LARGEST_CHUNK / 4) * 4).max(need));
+                    let grown = ((*chunk).size as usize).min(LARGEST_CHUNK / GROWTH) * GROWTH;
+                    (*chunk).next = Chunk::allocate(grown.max(need));
                 }
                 self.chunk = (*chunk).next;
                 self.chunk.cast::<u8>().add((*self.chunk).size as usize)
             };
-            let place = end.sub(size_of::<Link>()).map_addr(|address| address & !(frame.align() - 1));
-            place.cast::<Link>().write(link);
+            let place = end.sub(size_of::<LongLink>()).map_addr(|address| address & !(frame.align() - 1));
+            place.cast::<LongLink>().write(link);
             self.top = Frame(NonNull::new_unchecked(place));
         }
         self
     }
 
-    /// Packs the stack into one word, for a one-shot continuation.
+    /// Packs the stack, which has a chunk, into one word, for a one-shot continuation.
     #[inline]
-    pub unsafe fn park(mut self, origin: Origin) -> Parked {
+    pub unsafe fn park(self, origin: Origin) -> Parked {
         // SAFETY: the chunk is this stack's own.
         unsafe {
-            if self.chunk == Chunk::NONE {
-                self = self.with_room(Layout::new::<[usize; 0]>());
-            }
             (*self.chunk).parked = (self.top.0.addr().get() - self.chunk.addr()) as u32;
             (*self.chunk).parked_by.write(origin);
             Parked(NonNull::new_unchecked(self.chunk))
@@ -382,14 +481,14 @@ impl Stack {
     /// Gives up the right to push, so that the frames can be shared. All of them must be counted.
     #[inline]
     pub unsafe fn frozen(self) -> Self {
-        let mut top = self.top;
         // SAFETY: links have no count, so none may be left on top; the caller owns them.
         unsafe {
-            while matches!(top.ops().kind, Kind::Link | Kind::Base) {
+            let mut top = self.owned().top;
+            while top.ops().kind.is_link() {
                 top = top.unlink();
             }
+            Self::over(top)
         }
-        Self::over(top)
     }
 
     /// As [`Self::frozen`], for a multi-shot continuation.
@@ -404,7 +503,25 @@ impl Stack {
 #[derive(Clone, Copy)]
 pub struct Origin {
     pub prompt: Prompt,
-    pub at: Place,
+    /// For `Debug`.
+    #[cfg(debug_assertions)]
+    at: Place,
+}
+
+impl Origin {
+    #[inline]
+    pub fn new(prompt: Prompt, _at: Place) -> Self {
+        Self {
+            prompt,
+            #[cfg(debug_assertions)]
+            at: _at,
+        }
+    }
+
+    pub fn describe(self, _fields: &mut core::fmt::DebugStruct<'_, '_>) {
+        #[cfg(debug_assertions)]
+        _fields.field("captured_at", &format_args!("{}", self.at));
+    }
 }
 
 /// A stack that is about to run, with the prompt at its base. It owns a share of the frames.
@@ -464,6 +581,12 @@ impl Frozen {
         Suspended(Stack::over(this.top.0), this.origin.prompt)
     }
 
+    #[inline]
+    pub fn lend(&self) -> Stack {
+        Stack::lent(self.top.0)
+    }
+
+    #[inline]
     pub fn origin(&self) -> Origin {
         self.origin
     }

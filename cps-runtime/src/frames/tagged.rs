@@ -62,7 +62,7 @@ unsafe fn send<T>(driver: Driver, request: &'static Request, contents: T, target
     }
 }
 
-#[inline]
+#[inline(always)]
 unsafe fn run_handler<'p, 'a, K, H, R: 'p, const IS_OPEN: bool>(driver: Driver) -> Ran
 where
     K: Continuation<'a>,
@@ -74,8 +74,11 @@ where
         if prompt != driver.target() {
             return Ran::Leaving;
         }
+        if !driver.can_capture::<K::Mode>() {
+            return driver.retry_with_chunk();
+        }
         let handler = driver.accept::<H>();
-        let origin = Origin { prompt: if IS_OPEN { prompt.opened() } else { prompt }, at: driver.requested_at() };
+        let origin = Origin::new(if IS_OPEN { prompt.opened() } else { prompt }, driver.requested_at());
         let k = K::capture(driver.take_stack(), origin);
         let Some(answer) = driver.call(|| handler(k, Cx::new(driver)).value) else { return Ran::Requested };
         driver.answer::<R>().write(answer);
@@ -225,7 +228,7 @@ unsafe fn request_copy<'a, K: Copyable<'a>>(driver: Driver, destination: Destina
             if driver.prompt() == Prompt::NAMELESS {
                 driver.set_prompt(Prompt::fresh());
             }
-            let k = K::capture(driver.stack(), Origin { prompt: driver.prompt().opened(), at: driver.requested_at() });
+            let k = K::capture(driver.take_stack(), Origin::new(driver.prompt().opened(), driver.requested_at()));
             driver.set_stack(k.clone().into_frames().into_parts().0);
             driver.submit(const { &Request::owning::<K>(|_| Ran::On, Passage::Returns) }, k, driver.requested_at());
         }
@@ -248,9 +251,9 @@ unsafe fn request_copy<'a, K: Copyable<'a>>(driver: Driver, destination: Destina
     let request = const { &Request::owning::<()>(run::<K>, Passage::of::<K::Mode, Value<'a, K>>(Manner::Copying)) };
     // SAFETY: `reserve` makes room for the write.
     unsafe {
-        let stack = driver.stack().reserve(Layout::new::<Fork>());
+        let stack = driver.reserve(Layout::new::<Fork>());
         stack.top.as_ptr::<Fork>().write(Fork(ops, Count::new(<K::Mode as Mode>::Sends::SET)));
-        driver.set_stack(stack);
+        driver.set_top(stack.top);
         driver.submit(request, destination, Location::caller());
     }
 }

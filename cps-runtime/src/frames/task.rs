@@ -250,8 +250,7 @@ impl<M: Mode> Control<M> {
     pub unsafe fn prepare<'k, S>(driver: Driver, ops: &'static Ops, layout: Layout) -> (Frame, Task<'k, S>) {
         // SAFETY: `reserve` makes room.
         unsafe {
-            let stack = driver.stack().reserve(layout);
-            driver.set_stack(stack.without(layout.size()));
+            let stack = driver.reserve(layout);
             stack.top.as_ptr::<Self>().write(Self {
                 ops,
                 driver,

@@ -236,17 +236,18 @@ where
 {
     // SAFETY: `start_each` pushed this frame under a turn of the loop.
     unsafe {
-        let (guard, result);
         if N::Clones::SET {
-            let (turns, body);
-            (guard, turns, body, ()) = ClosureFrame::<N, (I, E), F>::resume(frame, driver);
-            result = start_each::<B, N, I, E, F>(driver, turns, body);
-        } else {
-            guard = OnPanic::new(driver, frame.below(size_of::<ClosureFrame<N, (I, E), F>>()));
-            result = take_turns::<B, N, I, E, F>(driver, Pushed::resumed(driver));
+            let (guard, turns, body, ()) = ClosureFrame::<N, (I, E), F>::resume(frame, driver);
+            let result = start_each::<B, N, I, E, F>(driver, turns, body);
+            guard.dismiss();
+            return driver.conclude(result);
         }
-        guard.dismiss();
-        driver.conclude(result)
+        driver.run_locally::<B>(frame, |driver| {
+            let guard = OnPanic::new(driver, frame.below(size_of::<ClosureFrame<N, (I, E), F>>()));
+            let result = take_turns::<B, N, I, E, F>(driver, Pushed::resumed(driver));
+            guard.dismiss();
+            driver.conclude(result)
+        })
     }
 }
 
