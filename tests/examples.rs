@@ -6,7 +6,7 @@ use common::{ROOT, cargo, stdout};
 use std::fs;
 
 /// These need arguments or a client.
-const TESTED_APART: &[&str] = &["web_flow", "workloads"];
+const TESTED_APART: &[&str] = &["memcached", "web_flow", "workloads"];
 
 fn run(example: &str, arguments: &[&str]) -> String {
     stdout(cargo(ROOT).args(["run", "--quiet", "--example", example, "--"]).args(arguments))
