@@ -24,13 +24,18 @@ pub struct Server {
 impl Server {
     /// Waits for the first line, `listening on ADDRESS:PORT`. The arguments should ask for a free port.
     pub fn start(example: &str, arguments: &[&str]) -> Self {
-        let child = Command::new(executable(example)).args(arguments).stdout(Stdio::piped()).spawn();
+        Self::spawn(Command::new(executable(example)).args(arguments))
+    }
+
+    /// As `start`, for a command that is an example or replaces itself with one.
+    pub fn spawn(command: &mut Command) -> Self {
+        let child = command.stdout(Stdio::piped()).spawn();
         let mut process = Process(child.expect("the example starts"));
         let output = process.0.stdout.as_mut().expect("it is piped");
         let mut line = String::new();
         BufReader::new(output).read_line(&mut line).expect("the output is text");
         let address = line.trim_end().strip_prefix("listening on ").and_then(|address| address.parse().ok());
-        Self { address: address.unwrap_or_else(|| panic!("{example} began with {line:?}")), process }
+        Self { address: address.unwrap_or_else(|| panic!("{command:?} began with {line:?}")), process }
     }
 
     pub fn process_id(&self) -> u32 {
