@@ -61,9 +61,9 @@ fn deeply_nested_resumptions() {
 #[test]
 fn dropping_continuations_that_hold_each_other() {
     let before_and_after = on_small_stack(|| {
-        let before = crate::memory::live_bytes();
+        let before = crate::counting::live_bytes();
         drop(deep::chain(DEPTH));
-        (before, crate::memory::live_bytes())
+        (before, crate::counting::live_bytes())
     });
     assert!(before_and_after.1 - before_and_after.0 < 1 << 16, "{before_and_after:?}");
 }

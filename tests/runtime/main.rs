@@ -3,6 +3,8 @@
 mod answers;
 mod closures;
 mod continuations;
+#[path = "../common/counting.rs"]
+mod counting;
 mod depth;
 mod inference;
 mod lending;

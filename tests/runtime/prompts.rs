@@ -1,6 +1,6 @@
 //! Tags, and the shifts that go to them.
 
-use crate::memory::{allocations, live_bytes};
+use crate::counting::{allocations, live_bytes};
 use crate::{Noisy, events, log, panic_message};
 use cps_runtime::{
     Cont, Exit, OnceCont, Outside, Tag, abort, capture, control, cps, escape, jump, prompt, reset, resume, shift,
