@@ -46,6 +46,8 @@ macro_rules! tasks {
                     if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
                         return output;
                     }
+                    // A waker often owns its task, so keeping it would make a cycle.
+                    drop(waker);
                     waker = shift!(self.0, |k: $Cont<'a, Waker, $Step<'a>>| $Step(Stop::Pending(k)));
                 }
             }
