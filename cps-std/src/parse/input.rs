@@ -79,11 +79,16 @@ impl<'a> Input<'a> {
 
     /// Consumes a line, and gives it without its `\n` or `\r\n`, which do not count towards the limit.
     pub fn line(&mut self, limit: usize) -> Result<&[u8], Error> {
-        let too_long = Error::TooLong { at: self.offset(), limit };
-        let end = self.count_while(limit.saturating_add(1), &mut |byte| byte != b'\n').map_err(|_| too_long.clone())?;
+        let end = match self.count_while(limit, &mut |byte| byte != b'\n') {
+            Err(_) if self.rest()[limit] == b'\r' => limit + 1,
+            counted => counted?,
+        };
         self.wait_for(end + 1)?;
-        let length = end - usize::from(self.rest()[..end].ends_with(b"\r"));
-        if length > limit { Err(too_long) } else { Ok(&self.consume(end + 1)[..length]) }
+        if self.rest()[end] != b'\n' {
+            return Err(Error::TooLong { at: self.offset(), limit });
+        }
+        let line = &self.consume(end + 1)[..end];
+        Ok(line.strip_suffix(b"\r").unwrap_or(line))
     }
 
     fn count_while(&mut self, limit: usize, test: &mut impl FnMut(u8) -> bool) -> Result<usize, Error> {

@@ -135,7 +135,7 @@ impl<'a, T, E> Parser<'a, T, E> {
         std::iter::from_fn(move || self.advance())
     }
 
-    /// The bytes that have been fed and not consumed: after an item, those that follow it.
+    /// The bytes that have been fed and not consumed: after an item, those that follow it. An error leaves none.
     pub fn rest(&self) -> &[u8] {
         self.paused.as_ref().map_or(&[], |Paused { buffer, .. }| &buffer.bytes[buffer.position..])
     }
