@@ -30,7 +30,12 @@ impl<'a> Chooser<'a> {
 
     /// Goes on once with each element of a slice, which may be a local.
     pub fn pick<'s, T>(&self, items: &'s [T]) -> &'s T {
-        &items[self.choose(0..items.len())]
+        &items[self.index_below(items.len())]
+    }
+
+    /// Given an argument that names `items`, `choose` would have the slice live for `'a`.
+    fn index_below(&self, length: usize) -> usize {
+        self.choose(0..length)
     }
 
     /// Ends this branch without a solution.
@@ -48,8 +53,8 @@ impl<'a> Chooser<'a> {
     }
 
     /// Goes on with the first result of `body` only: the choices in it that are still open are dropped.
-    #[cps('a, Step<'a>, multi)]
-    pub fn first<F: MultiShiftingFnOnce<'a, (), Step<'a>>>(&self, body: F) -> F::Output {
+    #[cps('k, B, multi)]
+    pub fn first<'k, B, F: MultiShiftingFnOnce<'k, (), B>>(&self, body: F) -> F::Output {
         let (body, state) = self.with_state(body);
         let own = Rc::new(Commitment { is_made: Cell::new(false), outer: state.commitment.take() });
         state.commitment.replace(Some(Rc::clone(&own)));

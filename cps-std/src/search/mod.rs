@@ -53,6 +53,15 @@ struct Commitment {
     outer: Option<Rc<Self>>,
 }
 
+/// Deep nesting would otherwise be dropped by recursion.
+impl Drop for Commitment {
+    fn drop(&mut self) {
+        while let Some(mut outer) = self.outer.take().and_then(Rc::into_inner) {
+            self.outer = outer.outer.take();
+        }
+    }
+}
+
 struct Choice<'a> {
     branches: Branches<'a>,
     version: Version<'a>,
@@ -129,7 +138,10 @@ impl<'a, T: 'a> Search<'a, T> {
                 self.state.trail.restore(&choice.version);
                 self.state.commitment.borrow_mut().clone_from(&choice.commitment);
                 if let Some(Step(node)) = choice.branches.next() {
-                    if let Order::Fair = self.order {
+                    // A choice that is used up would keep its locals, and every later change of a variable.
+                    if choice.branches.size_hint().1 == Some(0) {
+                        self.choices.pop_front();
+                    } else if let Order::Fair = self.order {
                         self.choices.rotate_left(1);
                     }
                     return Some(node);
