@@ -10,13 +10,16 @@ use std::rc::Rc;
 
 /// A queue that holds up to `capacity` values. Both ends can be cloned, and each value goes to one receiver.
 ///
+/// Threads that wait are served in the order that they came. Dropping the last receiver drops the values that are left.
+///
 /// # Panics
 /// If `capacity` is zero.
 pub fn channel<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
     assert!(capacity > 0, "a channel needs room for at least one value");
     let (values, senders, receivers, is_closed) = Default::default();
     let queue = Rc::new(Queue { values, capacity, senders, receivers, is_closed });
-    (Sender(Rc::new(End(Rc::clone(&queue)))), Receiver(Rc::new(End(queue))))
+    let end = |receives| Rc::new(End { queue: Rc::clone(&queue), receives });
+    (Sender(end(false)), Receiver(end(true)))
 }
 
 struct Queue<T> {
@@ -29,13 +32,20 @@ struct Queue<T> {
 }
 
 /// What the clones of one end share.
-struct End<T>(Rc<Queue<T>>);
+struct End<T> {
+    queue: Rc<Queue<T>>,
+    receives: bool,
+}
 
 impl<T> Drop for End<T> {
     fn drop(&mut self) {
-        self.0.is_closed.set(true);
-        self.0.senders.wake_all();
-        self.0.receivers.wake_all();
+        self.queue.is_closed.set(true);
+        self.queue.senders.wake_all();
+        self.queue.receivers.wake_all();
+        if self.receives {
+            // A value may hold the sender of a reply that some thread waits for.
+            drop(self.queue.values.take());
+        }
     }
 }
 
@@ -58,10 +68,10 @@ pub struct Sender<T>(Rc<End<T>>);
 impl<T> Sender<T> {
     /// Adds a value, once there is room.
     pub fn send(&self, value: T) -> Result<(), Closed<T>> {
-        let queue = &*self.0.0;
+        let queue = &*self.0.queue;
         spend().cps();
         while !queue.is_closed.get() {
-            if queue.values.borrow().len() < queue.capacity {
+            if queue.values.borrow().len() + queue.senders.woken() < queue.capacity {
                 queue.values.borrow_mut().push_back(value);
                 queue.receivers.wake_one();
                 return Ok(());
@@ -79,9 +89,9 @@ pub struct Receiver<T>(Rc<End<T>>);
 impl<T> Receiver<T> {
     /// Takes the oldest value, once there is one. It is `None` when none is left and every sender has been dropped.
     pub fn receive(&self) -> Option<T> {
-        let queue = &*self.0.0;
+        let queue = &*self.0.queue;
         spend().cps();
-        while queue.values.borrow().is_empty() && !queue.is_closed.get() {
+        while queue.values.borrow().len() <= queue.receivers.woken() && !queue.is_closed.get() {
             queue.receivers.wait().cps();
         }
         queue.senders.wake_one();

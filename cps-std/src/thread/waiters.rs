@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 pub struct Waiters {
     queue: RefCell<BTreeMap<u64, Thread>>,
     last_ticket: Cell<u64>,
+    woken: Cell<usize>,
 }
 
 /// A place in the queue, for a thread that may be cancelled or time out.
@@ -22,8 +23,11 @@ struct Ticket<'a> {
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
         let was_woken = self.waiters.queue.borrow_mut().remove(&self.number).is_none();
-        if was_woken && !self.has_resumed {
-            self.waiters.wake_one();
+        if was_woken {
+            self.waiters.woken.update(|woken| woken - 1);
+            if !self.has_resumed {
+                self.waiters.wake_one();
+            }
         }
     }
 }
@@ -36,15 +40,29 @@ impl Waiters {
         self.last_ticket.set(number);
         self.queue.borrow_mut().insert(number, scheduler::with(|scheduler| scheduler.running()));
         let mut ticket = Ticket { waiters: self, number, has_resumed: false };
-        park().cps();
+        // It keeps its place if something else wakes the thread.
+        while self.is_waiting(number) {
+            park().cps();
+        }
         ticket.has_resumed = true;
         drop(ticket);
     }
 
+    fn is_waiting(&self, number: u64) -> bool {
+        self.queue.borrow().contains_key(&number)
+    }
+
+    /// How many have been woken and have yet to run. What they were woken for is theirs, not a newcomer's.
+    pub fn woken(&self) -> usize {
+        self.woken.get()
+    }
+
     /// Returns whether there was one.
     pub fn wake_one(&self) -> bool {
-        let first = self.queue.borrow_mut().pop_first();
-        first.inspect(|&(_, thread)| _ = scheduler::try_with(|scheduler| scheduler.wake(thread))).is_some()
+        let Some((_, thread)) = self.queue.borrow_mut().pop_first() else { return false };
+        self.woken.update(|woken| woken + 1);
+        scheduler::try_with(|scheduler| scheduler.wake(thread));
+        true
     }
 
     pub fn wake_all(&self) {
