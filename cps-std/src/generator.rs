@@ -119,6 +119,8 @@ macro_rules! generators {
             }
 
             /// As `next`, inside the current computation: the body can use handles from outside, to do I/O for one.
+            ///
+            /// If the caller is ended meanwhile, as by a timeout, so is the generator.
             #[cps($($send)?)]
             pub fn next_here(&mut self) -> Option<Y> where $(Y: $Send)? {
                 self.0.resume_here(()).cps()?.item()

@@ -69,7 +69,7 @@ impl<T: 'static> JoinHandle<T> {
         scheduler::with(|scheduler| scheduler.is_finished(self.0))
     }
 
-    /// Waits for the thread to end.
+    /// Waits for the thread to end. A result that outlasts its [`run`](super::run) is lost, as if it were cancelled.
     pub fn join(self) -> Result<T, JoinError> {
         loop {
             if let Some(result) = self.try_join() {

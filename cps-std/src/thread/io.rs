@@ -1,6 +1,6 @@
 //! What a green thread can do by itself.
 
-use super::park::{give_way, park, sleep_for, spend};
+use super::park::{give_way, park, sleep_for, spend, spend_with_reserve};
 use super::scheduler::{self, Step, time_after};
 use super::{JoinHandle, Thread, TimedOut, reactor, timeouts};
 use cps_runtime::{ShiftingFnOnce, cps, escape, prompt, reset, wind};
@@ -59,11 +59,15 @@ impl Io {
     }
 
     /// Runs `body` in this thread. If it waits or gives way after the time has run out, its locals are dropped.
+    ///
+    /// With a duration of zero, this tries a call without waiting.
     #[cps('a, B)]
     pub fn timeout<'a, B, F>(&self, duration: Duration, body: F) -> Result<F::Output, TimedOut>
     where
         F: ShiftingFnOnce<'a, (), B>,
     {
+        // A timeout that has run out ends its body instead of giving way, so a loop of them has to give way here.
+        spend_with_reserve().cps();
         let (deadline, mut result) = (time_after(duration), Err(TimedOut));
         escape!(|expiry| {
             let exit = expiry.exit();

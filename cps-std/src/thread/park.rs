@@ -1,10 +1,10 @@
 //! The ways in which a thread stops. Each is also where a timeout ends it.
 
-pub(super) use stops::{give_way, park, sleep_for, spend};
+pub(super) use stops::{give_way, park, sleep_for, spend, spend_with_reserve};
 
 #[cps_runtime::cps]
 mod stops {
-    use crate::thread::scheduler::{self, Step, time_after};
+    use crate::thread::scheduler::{self, BUDGET, Step, time_after};
     use crate::thread::timeouts;
     use cps_runtime::{OnceCont, Tag, abort, shift};
     use std::time::Duration;
@@ -64,7 +64,7 @@ mod stops {
     }
 
     fn wake_self() {
-        scheduler::with(|scheduler| scheduler.wake(scheduler.running()));
+        scheduler::with(|scheduler| scheduler.queue_last());
     }
 
     pub fn give_way() {
@@ -72,13 +72,20 @@ mod stops {
         park()
     }
 
-    fn has_budget() -> bool {
+    fn spend_one() -> u32 {
         scheduler::with(|scheduler| scheduler.spend())
     }
 
     /// Counts a call that may not have to wait, and gives way after many.
     pub fn spend() {
-        if !has_budget() {
+        if spend_one() == 0 {
+            give_way()
+        }
+    }
+
+    /// As [`spend`], but it gives way early, so that the next few calls need not.
+    pub fn spend_with_reserve() {
+        if spend_one() < BUDGET / 2 {
             give_way()
         }
     }

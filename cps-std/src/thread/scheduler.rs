@@ -23,7 +23,7 @@ pub type Time = u64;
 pub const NEVER: Time = Time::MAX;
 
 /// How many calls of sockets and channels a thread may make in one turn.
-const BUDGET: u32 = 64;
+pub const BUDGET: u32 = 64;
 
 pub fn time_after(duration: Duration) -> Time {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
@@ -56,6 +56,8 @@ struct Slot {
     /// The key of the thread that last waited for this one. A stale key only wakes some thread for nothing.
     joiner: Option<u32>,
     is_queued: bool,
+    /// Which entry of the ready queue is its own. Others with its key are stale, and give it no turn.
+    place: u32,
     /// Only its timer wakes it.
     is_sleeping: bool,
     is_detached: bool,
@@ -66,6 +68,8 @@ struct Slot {
 pub struct Scheduler {
     threads: Slab<Slot>,
     ready: VecDeque<u32>,
+    /// The place of the first in `ready`. It wraps round.
+    first_place: u32,
     timers: BTreeSet<(Time, u32)>,
     /// It goes on counting from one `run` to the next, so that an old handle finds no new thread.
     last_id: u64,
@@ -112,6 +116,7 @@ impl Scheduler {
             timer: NEVER,
             joiner: None,
             is_queued: false,
+            place: 0,
             is_sleeping: false,
             is_detached: false,
             has_permit: false,
@@ -122,9 +127,17 @@ impl Scheduler {
     }
 
     fn wake_key(&mut self, key: u32) {
-        if self.threads.get_mut(key as usize).is_some_and(|slot| !replace(&mut slot.is_queued, true)) {
+        if let Some(slot) = self.threads.get_mut(key as usize).filter(|slot| !slot.is_queued) {
+            (slot.is_queued, slot.place) = (true, self.first_place.wrapping_add(self.ready.len() as u32));
             self.ready.push_back(key);
         }
+    }
+
+    /// Puts the running thread behind all that are ready.
+    pub fn queue_last(&mut self) {
+        let thread = self.running();
+        self.slot(thread).into_iter().for_each(|slot| slot.is_queued = false);
+        self.wake(thread);
     }
 
     /// Every wait but a sleep checks its condition again, so waking a thread for nothing does no harm.
@@ -143,16 +156,21 @@ impl Scheduler {
         self.slot(self.running()).is_some_and(|slot| take(&mut slot.has_permit))
     }
 
-    /// Whether the running thread may go on without giving way.
-    pub fn spend(&mut self) -> bool {
+    /// Counts a call, and says how many more the running thread may make without giving way.
+    pub fn spend(&mut self) -> u32 {
         self.budget = self.budget.saturating_sub(1);
-        self.budget > 0
+        self.budget
     }
 
     /// Says when the running thread, which is about to stop, is to be woken.
     pub fn set_timer(&mut self, time: Time, is_sleeping: bool) {
         let thread = self.running();
-        let Some(slot) = self.slot(thread).filter(|slot| !slot.state.is_finished()) else { return };
+        if self.is_finished(thread) {
+            return;
+        }
+        // One is left over if the last attempt to stop panicked, and that was caught.
+        self.clear_timer(thread.key);
+        let slot = &mut self.threads[thread.key as usize];
         (slot.timer, slot.is_sleeping) = (time, is_sleeping);
         if time != NEVER {
             self.timers.insert((time, thread.key));
@@ -185,7 +203,9 @@ impl Scheduler {
     pub fn start_turn(&mut self) -> Option<State> {
         loop {
             let key = self.ready.pop_front()?;
-            let Some(slot) = self.threads.get_mut(key as usize) else { continue };
+            let place = self.first_place;
+            self.first_place = place.wrapping_add(1);
+            let Some(slot) = self.threads.get_mut(key as usize).filter(|slot| slot.place == place) else { continue };
             if take(&mut slot.is_queued) && !slot.is_sleeping && !slot.state.is_finished() {
                 (self.running, self.budget) = (Some(Thread::new(key, slot.id)), BUDGET);
                 let state = replace(&mut slot.state, State::Running);
