@@ -1,9 +1,9 @@
 //! What a green thread can do by itself.
 
-use super::park::{give_way, park, sleep_for, spend, spend_with_reserve};
+use super::park::{give_way, park, spend, spend_with_reserve};
 use super::scheduler::{self, Step, time_after};
 use super::{JoinHandle, Thread, TimedOut, reactor, timeouts};
-use cps_runtime::{ShiftingFnOnce, cps, escape, prompt, reset, wind};
+use cps_runtime::{ShiftingFnOnce, Tag, cps, escape, prompt, reset, wind};
 use std::any::Any;
 use std::marker::PhantomData;
 use std::pin::pin;
@@ -28,7 +28,8 @@ impl Io {
         assert!(reactor::is_open(), "{}", scheduler::OUTSIDE);
         let start = Box::new(move || {
             reset!(prompt!(move |tag| {
-                scheduler::with(|scheduler| scheduler.set_tag(tag.unscoped()));
+                // The tag is evidently moved, so no frame has to keep it, and a sleeping thread fits in one chunk.
+                scheduler::set_tag(Tag::unscoped(tag));
                 F::call_then(body, (), |value| Step(Ok(Box::new(value) as Box<dyn Any>))).cps()
             }))
         });
@@ -51,11 +52,6 @@ impl Io {
         while !scheduler::with(|scheduler| scheduler.take_permit()) {
             park().cps();
         }
-    }
-
-    /// Stops for at least this long.
-    pub fn sleep(&self, duration: Duration) {
-        sleep_for(duration).cps()
     }
 
     /// Runs `body` in this thread. If it waits or gives way after the time has run out, its locals are dropped.

@@ -1,11 +1,11 @@
 //! The ways in which a thread stops. Each is also where a timeout ends it.
 
-pub(super) use stops::{give_way, park, sleep_for, spend, spend_with_reserve};
+pub(super) use stops::{give_way, park, spend, spend_with_reserve};
 
 #[cps_runtime::cps]
 mod stops {
     use crate::thread::scheduler::{self, BUDGET, Step, time_after};
-    use crate::thread::timeouts;
+    use crate::thread::{Io, timeouts};
     use cps_runtime::{OnceCont, Tag, abort, shift};
     use std::time::Duration;
 
@@ -47,8 +47,12 @@ mod stops {
         stop()
     }
 
-    pub fn sleep_for(duration: Duration) {
-        sleep_until(end_of(duration))
+    // In sight of `sleep_until`, this needs no frame, and a sleeping thread fits in one chunk.
+    impl Io {
+        /// Stops for at least this long.
+        pub fn sleep(&self, duration: Duration) {
+            sleep_until(end_of(duration))
+        }
     }
 
     fn sleep_until(time: u64) {

@@ -42,7 +42,7 @@ fn take_turn(state: State) {
     let outcome = catch_unwind(AssertUnwindSafe(|| match state {
         State::New(start) => start(),
         State::Parked(k, tag) => {
-            scheduler::with(|scheduler| scheduler.set_tag(tag));
+            scheduler::set_tag(tag);
             k.resume(())
         }
         _ => unreachable!("only a thread with something to do gets a turn"),

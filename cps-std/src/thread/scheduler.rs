@@ -89,6 +89,11 @@ pub fn try_with<R>(work: impl FnOnce(&mut Scheduler) -> R) -> Option<R> {
     SCHEDULER.try_with(|scheduler| work(&mut scheduler.borrow_mut())).ok()
 }
 
+/// Says where the running thread stops.
+pub fn set_tag(tag: Tag<'static, Step>) {
+    with(|scheduler| scheduler.tag = Some(tag));
+}
+
 pub const OUTSIDE: &str = "this can be called only from a green thread, under `thread::run`";
 
 impl Scheduler {
@@ -102,10 +107,6 @@ impl Scheduler {
 
     pub fn tag(&self) -> Tag<'static, Step> {
         self.tag.expect(OUTSIDE)
-    }
-
-    pub fn set_tag(&mut self, tag: Tag<'static, Step>) {
-        self.tag = Some(tag);
     }
 
     pub fn add(&mut self, start: Box<dyn FnOnce() -> Step>) -> Thread {
