@@ -1,0 +1,94 @@
+//! Connections with buffers.
+
+use crate::tcp::{pair, read_to_end};
+use crate::{MOMENT, run};
+use cps_runtime::{cps, shifting};
+use cps_std::thread::{Buffered, Io};
+use fastrand::Rng;
+use std::io::ErrorKind;
+
+/// A connection on which these bytes arrive in random pieces, and then the end.
+#[cps]
+fn receiving(io: Io, bytes: &'static [u8], seed: u64) -> Buffered {
+    let (client, server) = pair(io).cps();
+    client.set_nodelay(true).unwrap();
+    io.spawn(shifting!(move || {
+        for piece in bytes.chunks(Rng::with_seed(seed).usize(1..8)) {
+            client.write_all(piece).cps().unwrap();
+            io.sleep(std::time::Duration::ZERO).cps();
+        }
+    }));
+    Buffered::new(server)
+}
+
+#[test]
+fn lines_and_blocks_are_the_same_however_they_arrive() {
+    for seed in 0..20 {
+        run(shifting!(move |io: Io| {
+            let mut input = receiving(io, b"four\r\n\nblockmore\nx", seed).cps();
+            assert_eq!(input.read_line(4).cps().unwrap().unwrap(), b"four");
+            assert_eq!(input.read_line(0).cps().unwrap().unwrap(), b"");
+            assert_eq!(input.read_exact(5).cps().unwrap(), b"block");
+            assert_eq!(input.read_line(4).cps().unwrap().unwrap(), b"more");
+            assert_eq!(input.read(9).cps().unwrap(), b"x");
+            assert_eq!(input.read_line(4).cps().unwrap(), None);
+            assert_eq!(input.read(9).cps().unwrap(), b"");
+        }));
+    }
+}
+
+#[test]
+fn what_is_too_long_or_cut_short_is_an_error_and_is_not_consumed() {
+    for seed in 0..20 {
+        run(shifting!(move |io: Io| {
+            let mut input = receiving(io, b"fives\ncut", seed).cps();
+            assert_eq!(input.read_line(4).cps().unwrap_err().kind(), ErrorKind::InvalidData);
+            assert_eq!(input.read_line(5).cps().unwrap().unwrap(), b"fives");
+            assert_eq!(input.read_line(5).cps().unwrap_err().kind(), ErrorKind::UnexpectedEof);
+            assert_eq!(input.read_exact(usize::MAX).cps().unwrap_err().kind(), ErrorKind::UnexpectedEof);
+            assert_eq!(input.read_exact(3).cps().unwrap(), b"cut");
+        }));
+    }
+}
+
+#[test]
+fn a_timeout_loses_no_part_of_a_line() {
+    run(shifting!(|io: Io| {
+        let (client, server) = pair(io).cps();
+        let mut input = Buffered::new(server);
+        client.write_all(b"ha").cps().unwrap();
+        assert!(io.timeout(5 * MOMENT, shifting!(|| input.read_line(9).cps().is_ok())).cps().is_err());
+        client.write_all(b"lf\n").cps().unwrap();
+        assert_eq!(input.read_line(9).cps().unwrap().unwrap(), b"half");
+    }));
+}
+
+#[test]
+fn what_is_written_goes_out_before_a_read_waits_and_on_drop() {
+    run(shifting!(|io: Io| {
+        let (client, server) = pair(io).cps();
+        let (mut client, mut server) = (Buffered::new(client), Buffered::new(server));
+        io.spawn(shifting!(move || {
+            let line = server.read_line(9).cps().unwrap().unwrap().to_vec();
+            server.write(&line).cps()
+        }));
+        client.write(b"echo\n").cps().unwrap();
+        assert_eq!(client.read_exact(4).cps().unwrap(), b"echo");
+    }));
+}
+
+#[test]
+fn close_sends_small_and_large_writes_in_order() {
+    run(shifting!(|io: Io| {
+        let (client, server) = pair(io).cps();
+        let reader = io.spawn(shifting!(move || read_to_end(&server).cps()));
+        let (mut output, mut sent, mut rng) = (Buffered::new(client), Vec::new(), Rng::with_seed(1));
+        for byte in 0..200 {
+            let piece = vec![byte; 1 << rng.u32(..18)];
+            output.write(&piece).cps().unwrap();
+            sent.extend_from_slice(&piece);
+        }
+        output.close().cps().unwrap();
+        assert!(reader.join().cps().unwrap() == sent);
+    }));
+}

@@ -1,0 +1,248 @@
+//! Backtracking, in each order.
+
+use crate::counting::live_bytes;
+use crate::{Noisy, events, log};
+use cps_runtime::{MultiShiftingFnOnce, cps, shifting};
+use cps_std::search::{Chooser, Search, Step, Var};
+use fastrand::Rng;
+use std::ops::Range;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Order {
+    Depth,
+    Breadth,
+    Fair,
+}
+
+const ORDERS: [Order; 3] = [Order::Depth, Order::Breadth, Order::Fair];
+
+impl Order {
+    fn search<'a, T: 'a>(
+        self,
+        body: impl MultiShiftingFnOnce<'a, (Chooser<'a>,), Step<'a>, Output = T> + 'a,
+    ) -> Search<'a, T> {
+        match self {
+            Self::Depth => Search::depth_first(body),
+            Self::Breadth => Search::breadth_first(body),
+            Self::Fair => Search::fair(body),
+        }
+    }
+}
+
+fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut items = Vec::from_iter(items);
+    items.sort();
+    items
+}
+
+/// Any string of `a` and `b` up to a length, the longer ones first.
+#[cps(multi)]
+fn word(s: Chooser<'_>, room: usize) -> String {
+    if room == 0 || s.choose([false, true]).cps() {
+        return String::new();
+    }
+    let letter = s.choose(['a', 'b']).cps();
+    let rest = word(s, room - 1);
+    format!("{letter}{rest}")
+}
+
+#[test]
+fn each_order_gives_the_same_solutions_in_its_own_sequence() {
+    let [depth, breadth, fair] =
+        ORDERS.map(|order| Vec::from_iter(order.search(shifting!(multi, |s| word(s, 2).cps()))));
+    assert_eq!(depth, ["aa", "ab", "a", "ba", "bb", "b", ""]);
+    assert_eq!(breadth, ["", "a", "b", "aa", "ab", "ba", "bb"]);
+    assert_eq!(sorted(fair), sorted(depth));
+}
+
+#[test]
+fn a_search_is_lazy_and_fused() {
+    for order in ORDERS {
+        let mut search = order.search(shifting!(multi, |s: Chooser<'_>| {
+            log("start");
+            s.choose((1..3).inspect(|n| log(n))).cps()
+        }));
+        assert_eq!(events(), "");
+        assert_eq!((search.next(), events()), (Some(1), "start 1".into()));
+        assert_eq!([search.next(), search.next(), search.next()], [Some(2), None, None]);
+        assert_eq!(events(), "2");
+    }
+}
+
+#[test]
+fn fail_require_and_an_empty_choice_each_end_a_branch() {
+    for order in ORDERS {
+        let search = order.search(shifting!(multi, |s: Chooser<'_>| {
+            let local = vec![0, 1, 2, 3, 4];
+            let n = *s.pick(&local).cps();
+            s.require(n != 1).cps();
+            match n {
+                2 => s.fail().cps(),
+                3 => s.choose(0..0).cps(),
+                _ => n,
+            }
+        }));
+        assert_eq!(sorted(search), [0, 4]);
+    }
+}
+
+#[test]
+fn breadth_first_and_fair_get_past_a_branch_without_end() {
+    for order in [Order::Breadth, Order::Fair] {
+        let search = order.search(shifting!(multi, |s| word(s, usize::MAX).cps()));
+        assert!(search.take(1000).any(|word| word == "bab"));
+    }
+}
+
+#[test]
+fn fair_gets_past_a_choice_without_end() {
+    let pairs = Search::fair(shifting!(multi, |s: Chooser<'_>| (s.choose(0..).cps(), s.choose(0..).cps())));
+    assert_eq!(pairs.take(1000).filter(|&(a, b): &(u32, u32)| a < 5 && b < 5).count(), 25);
+}
+
+/// The first of `candidates` that `divisor` divides.
+#[cps(multi)]
+fn first_multiple(s: Chooser<'_>, divisor: u32, candidates: Range<u32>) -> u32 {
+    let multiple = shifting!(multi, move || {
+        let n = s.choose(candidates).cps();
+        s.require(n.is_multiple_of(divisor)).cps();
+        n
+    });
+    s.first(multiple).cps()
+}
+
+#[test]
+fn first_drops_its_own_choices_and_no_others() {
+    for order in ORDERS {
+        let search = order.search(shifting!(multi, |s: Chooser<'_>| {
+            let divisor = s.choose([3, 21, 5]).cps();
+            (first_multiple(s, divisor, 10..20).cps(), s.choose(['a', 'b']).cps())
+        }));
+        assert_eq!(sorted(search), [(10, 'a'), (10, 'b'), (12, 'a'), (12, 'b')], "{order:?}");
+    }
+}
+
+#[test]
+fn an_inner_first_commits_again_for_each_branch_of_an_outer_one() {
+    #[cps(multi)]
+    fn outer(s: Chooser<'_>) -> (u32, u32) {
+        let pair = shifting!(multi, move || {
+            let divisor = s.choose([2, 3, 4, 7]).cps();
+            let multiple = first_multiple(s, divisor, 10..20).cps();
+            s.require(multiple == 14).cps();
+            (divisor, multiple)
+        });
+        s.first(pair).cps()
+    }
+
+    for order in ORDERS {
+        assert_eq!(sorted(order.search(shifting!(multi, |s| outer(s).cps()))), [(7, 14)], "{order:?}");
+    }
+}
+
+#[test]
+fn firsts_can_nest_deeper_than_the_native_stack() {
+    #[cps(multi)]
+    fn nest(s: Chooser<'_>, depth: u32) {
+        if depth == 0 { s.fail().cps() } else { s.first(shifting!(multi, move || nest(s, depth - 1))).cps() }
+    }
+
+    assert_eq!(Search::depth_first(shifting!(multi, |s| nest(s, 100_000).cps())).count(), 0);
+}
+
+#[test]
+fn dropping_a_search_drops_the_locals_of_its_open_choices() {
+    let mut search = Search::depth_first(shifting!(multi, |s: Chooser<'_>| {
+        let _local = Noisy("local");
+        s.choose(0..2).cps()
+    }));
+    assert_eq!((search.next(), events()), (Some(0), "local".into()));
+    drop(search);
+    assert_eq!(events(), "local");
+}
+
+/// The program that a seed stands for: which variable to change next, and how many ways to go on.
+fn plan(seed: u64) -> (usize, bool, u64) {
+    let mut rng = Rng::with_seed(seed);
+    (rng.usize(..4), rng.bool(), rng.u64(..4))
+}
+
+#[cps(multi)]
+fn wander(s: Chooser<'_>, vars: &[Var<'_, u64>], seed: u64, depth: u32) {
+    let (index, is_update, ways) = plan(seed);
+    match vars.get(index) {
+        Some(var) if is_update => var.update(|value| *value = value.wrapping_mul(31) ^ seed),
+        Some(var) => var.set(var.get().wrapping_mul(31) ^ seed),
+        None => {}
+    }
+    if depth > 0 {
+        let way = if ways == 0 { 0 } else { s.choose(0..ways).cps() };
+        wander(s, vars, seed * 5 + way + 1, depth - 1);
+    }
+}
+
+fn wander_plainly(mut values: [u64; 3], seed: u64, depth: u32) -> Vec<[u64; 3]> {
+    let (index, _, ways) = plan(seed);
+    values.get_mut(index).into_iter().for_each(|value| *value = value.wrapping_mul(31) ^ seed);
+    if depth == 0 {
+        return vec![values];
+    }
+    (0..ways.max(1)).flat_map(|way| wander_plainly(values, seed * 5 + way + 1, depth - 1)).collect()
+}
+
+#[test]
+fn variables_behave_as_if_each_branch_had_a_copy() {
+    for (seed, order) in (0..40).flat_map(|seed| ORDERS.map(|order| (seed, order))) {
+        let search = order.search(shifting!(multi, move |s: Chooser<'_>| {
+            let vars = [s.var(1).cps(), s.var(2).cps(), s.var(3).cps()];
+            wander(s, &vars, seed, 7).cps();
+            vars.each_ref().map(Var::get)
+        }));
+        assert_eq!(sorted(search), sorted(wander_plainly([1, 2, 3], seed, 7)), "seed {seed}, {order:?}");
+    }
+}
+
+#[test]
+fn depth_first_takes_no_more_memory_for_more_branches() {
+    let mut search = Search::depth_first(shifting!(multi, |s: Chooser<'_>| {
+        let sum = s.var(0).cps();
+        sum.set(s.choose(0..).cps());
+        let digit: u64 = s.choose(0..10).cps();
+        sum.update(|sum| *sum += digit);
+        live_bytes()
+    }));
+    assert_eq!(search.nth(99), search.nth(19_999));
+}
+
+#[test]
+fn a_loop_of_firsts_takes_constant_memory_even_with_a_variable() {
+    for order in ORDERS {
+        let mut search = order.search(shifting!(multi, |s: Chooser<'_>| {
+            let (sum, mut early) = (s.var(0).cps(), 0);
+            for turn in 0..10_000 {
+                let n = first_multiple(s, 1, 1..9).cps();
+                sum.update(|sum: &mut u32| *sum += n);
+                if turn == 100 {
+                    early = live_bytes();
+                }
+            }
+            (sum.get(), live_bytes() - early)
+        }));
+        let (sum, growth) = search.next().unwrap();
+        assert!(sum == 10_000 && growth < 4096, "{order:?} grew by {growth} bytes");
+    }
+}
+
+#[test]
+fn a_long_trail_is_undone_and_dropped_without_recursion() {
+    let mut search = Search::depth_first(shifting!(multi, |s: Chooser<'_>| {
+        let count = s.var(0).cps();
+        let steps = s.choose([50_000, 50_001, 0]).cps();
+        for _ in 0..steps {
+            s.choose([()]).cps();
+            count.set(count.get() + 1);
+        }
+        count.get()
+    }));
+    assert_eq!([search.next(), search.next()], [Some(50_000), Some(50_001)]);
+}
