@@ -1,9 +1,9 @@
 //! What a green thread can do by itself.
 
-use super::park::{give_way, park, sleep_for, spend};
+use super::park::{give_way, park, spend, spend_with_reserve};
 use super::scheduler::{self, Step, time_after};
 use super::{JoinHandle, Thread, TimedOut, reactor, timeouts};
-use cps_runtime::{ShiftingFnOnce, cps, escape, prompt, reset, wind};
+use cps_runtime::{ShiftingFnOnce, Tag, cps, escape, prompt, reset, wind};
 use std::any::Any;
 use std::marker::PhantomData;
 use std::pin::pin;
@@ -28,7 +28,8 @@ impl Io {
         assert!(reactor::is_open(), "{}", scheduler::OUTSIDE);
         let start = Box::new(move || {
             reset!(prompt!(move |tag| {
-                scheduler::with(|scheduler| scheduler.set_tag(tag.unscoped()));
+                // The tag is evidently moved, so no frame has to keep it, and a sleeping thread fits in one chunk.
+                scheduler::set_tag(Tag::unscoped(tag));
                 F::call_then(body, (), |value| Step(Ok(Box::new(value) as Box<dyn Any>))).cps()
             }))
         });
@@ -53,17 +54,16 @@ impl Io {
         }
     }
 
-    /// Stops for at least this long.
-    pub fn sleep(&self, duration: Duration) {
-        sleep_for(duration).cps()
-    }
-
     /// Runs `body` in this thread. If it waits or gives way after the time has run out, its locals are dropped.
+    ///
+    /// With a duration of zero, this tries a call without waiting.
     #[cps('a, B)]
     pub fn timeout<'a, B, F>(&self, duration: Duration, body: F) -> Result<F::Output, TimedOut>
     where
         F: ShiftingFnOnce<'a, (), B>,
     {
+        // A timeout that has run out ends its body instead of giving way, so a loop of them has to give way here.
+        spend_with_reserve().cps();
         let (deadline, mut result) = (time_after(duration), Err(TimedOut));
         escape!(|expiry| {
             let exit = expiry.exit();
