@@ -11,18 +11,14 @@ use std::process::Command;
 #[ignore = "needs cargo-expand"]
 fn expansions_match_their_snapshots_and_compile() {
     let package = Package::new("expanded", "2024", "");
-    for entry in fs::read_dir(format!("{ROOT}/examples")).unwrap().map(|entry| entry.unwrap().path()) {
-        let name = entry.file_stem().unwrap().to_str().unwrap();
-        if entry.extension().is_some_and(|extension| extension == "out") {
-            continue;
-        }
+    for snapshot in fs::read_dir(format!("{ROOT}/tests/expand")).unwrap().map(|entry| entry.unwrap().path()) {
+        let name = snapshot.file_stem().unwrap().to_str().unwrap();
         let expansion = stdout(cargo(ROOT).args(["expand", "--package", "cps-workspace", "--example", name]));
-        let (snapshot, short) =
-            (format!("{ROOT}/tests/expand/{name}.expanded"), expansion.replace("::cps_runtime::__private::", ""));
+        let short = expansion.replace("::cps_runtime::__private::", "");
         if std::env::var_os("EXPANSIONS").is_some() {
             fs::write(&snapshot, &short).unwrap();
         }
-        assert!(fs::read_to_string(snapshot).unwrap() == short, "the expansion of {name} has changed");
+        assert!(fs::read_to_string(&snapshot).unwrap() == short, "the expansion of {name} has changed");
         // The standard macros expand to unstable code.
         let features = "#![feature(print_internals, fmt_internals, liballoc_internals, hint_must_use, panic_internals, \
                         derive_clone_copy_internals, trivial_clone, derive_eq_internals, structural_match, coverage_attribute, \

@@ -138,6 +138,12 @@ fn operation(program: &Program, id: SiteId, kind: Kind) -> (TokenStream, Option<
     let has_body = kind == Kind::Operator && site.body.is_some();
     let module = if has_body { lane(program, site.region, id, span) } else { runtime(span) };
     let mode = (has_body || name.starts_with("resume")).then(|| Expr::Verbatim(mode(needs, span)));
+    if let "shift_to" | "control_to" = name {
+        let (is_open, shifts) =
+            (name == "control_to", site.body.is_some_and(|handler| program.regions[handler].shifts));
+        let name = Ident::new(if shifts { "shift_to_shifting" } else { "shift_to" }, generated(span));
+        return (quote_spanned!(generated(span)=> #module::#name::<#is_open, _, _, _, _>), None);
+    }
     let name = Ident::new(name, generated(span));
     (quote_spanned!(generated(span)=> #module::#name), mode)
 }

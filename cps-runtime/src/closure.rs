@@ -1,7 +1,8 @@
 //! Closures that shift, for functions that `#[cps]` cannot see from the call.
 
-use crate::__private::{EnclosingReset, Once, Scope, Step, Task, a::task};
+use crate::__private::{EnclosingReset, Once, Scope, Step, Task, a::task, a::task_with};
 use crate::cps;
+use crate::frames::task::Spread;
 use alloc::boxed::Box;
 
 /// A closure that shifts and can be called once. [`shifting!`](crate::shifting) makes one.
@@ -81,34 +82,42 @@ pub struct Shifting<F>(pub F);
 
 /// The method that `#[cps]` would write, if a body could name its task.
 macro_rules! method {
-    ($name:ident $(<$own:lifetime>)? ($this:ident: $receiver:ty, $($argument:ident)*) => $callee:expr) => {
-        #[allow(non_snake_case)]
+    ($name:ident $(<$own:lifetime>)? ($this:ident: $receiver:ty, $arguments:ty) => $callee:expr) => {
+        #[inline]
         fn $name<$($own,)? 'k, 's>(
             $this: $receiver,
-            ($($argument,)*): ($($argument,)*),
+            arguments: $arguments,
             cx: EnclosingReset<'k, 's, 'a, B, B, Once>,
         ) -> Step<'k, 's, R>
         where
             $($own: 's,)?
             'a: 's,
             Self: 's,
-            ($($argument,)*): 's,
+            $arguments: 's,
         {
-            task(cx, Once, async move |task| $callee($($argument,)* task).await)
+            task_with(cx, $callee, arguments)
         }
     };
 }
 
 macro_rules! arities {
     ($(($($argument:ident)*))*) => {$(
+        impl<T, R, F: AsyncFnOnce($($argument,)* T) -> R, $($argument),*> Spread<($($argument,)*), T, R> for F {
+            #[inline]
+            #[allow(non_snake_case)]
+            fn spread(self, ($($argument,)*): ($($argument,)*), task: T) -> impl Future<Output = R> {
+                self($($argument,)* task)
+            }
+        }
+
         impl<'a, B, R, F, $($argument),*> ShiftingFnOnce<'a, ($($argument,)*), B> for Shifting<F>
         where
             F: AsyncFnOnce($($argument,)* Task<'_, Scope<'a, B, Once>>) -> R,
         {
             type Output = R;
 
-            method!(call_once(self: Self, $($argument)*) => self.0);
-            method!(call_boxed(self: Box<Self>, $($argument)*) => self.0);
+            method!(call_once(self: Self, ($($argument,)*)) => self.0);
+            method!(call_boxed(self: Box<Self>, ($($argument,)*)) => self.0);
 
             #[allow(non_snake_case)]
             fn call_then<'k, 's, T>(
@@ -130,14 +139,14 @@ macro_rules! arities {
         where
             F: AsyncFnMut($($argument,)* Task<'_, Scope<'a, B, Once>>) -> R,
         {
-            method!(call_mut<'own>(self: &'own mut Self, $($argument)*) => self.0);
+            method!(call_mut<'own>(self: &'own mut Self, ($($argument,)*)) => &mut self.0);
         }
 
         impl<'a, B, R, F, $($argument),*> ShiftingFn<'a, ($($argument,)*), B> for Shifting<F>
         where
             F: AsyncFn($($argument,)* Task<'_, Scope<'a, B, Once>>) -> R,
         {
-            method!(call<'own>(self: &'own Self, $($argument)*) => self.0);
+            method!(call<'own>(self: &'own Self, ($($argument,)*)) => &self.0);
         }
     )*};
 }

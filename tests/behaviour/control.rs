@@ -99,3 +99,27 @@ one_shot! { loops_that_share_only_copies:
         log(last);
     }
 }
+
+one_shot! { exits_before_the_first_shift:
+    fn guarded(_first: Noisy, depth: u32, _second: Noisy) -> Option<u32> {
+        if depth == 0 { return Some(0); }
+        depth.checked_sub(2)?;
+        Some(pause(depth))
+    }
+
+    fn base_case(mut depth: u32, _held: Noisy) -> u32 {
+        depth /= 2;
+        if depth == 0 { Noisy("temporary").0.len() as u32 } else { pause(depth) + base_case(depth, Noisy("inner")) }
+    }
+
+    fn gives_away(taken: Noisy, _kept: Noisy, is_early: bool) -> usize {
+        if is_early { return { taken }.0.len(); }
+        pause(1)
+    }
+
+    fn run() {
+        for depth in 0..3 { log(guarded(Noisy("first"), depth, Noisy("second"))); }
+        log(base_case(4, Noisy("outer")));
+        for is_early in [true, false] { log(gives_away(Noisy("taken"), Noisy("kept"), is_early)); }
+    }
+}

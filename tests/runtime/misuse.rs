@@ -45,7 +45,7 @@ fn two_calls_at_once_panic() {
     assert!(panics(|| reset(|cx| {
         task(cx, Once, async |task| {
             let first = task.pass();
-            reads_later("second", task.pass()).on(task).await + reads_later("first", first).on(task).await
+            reads_later("second", task.pass()).future_on(task).await + reads_later("first", first).future_on(task).await
         })
     })));
 }
@@ -68,7 +68,7 @@ fn leaking_a_wait_aborts() {
         reset(|cx| {
             task(cx, Once, async |task| {
                 let text = String::from("freed");
-                let mut wait = Box::pin(reads_later(&text, task.pass()).on(task));
+                let mut wait = Box::pin(reads_later(&text, task.pass()).future_on(task));
                 poll_once(wait.as_mut());
                 std::mem::forget(wait);
                 drop(text);
@@ -85,7 +85,7 @@ fn dropping_a_wait_aborts() {
             task(cx, Once, async |task| {
                 {
                     let text = String::from("freed");
-                    let mut wait = pin!(reads_later(&text, task.pass()).on(task));
+                    let mut wait = pin!(reads_later(&text, task.pass()).future_on(task));
                     poll_once(wait.as_mut());
                     if text.is_empty() {
                         wait.await;

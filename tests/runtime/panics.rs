@@ -103,7 +103,7 @@ fn a_misused_coroutine_drops_its_result_before_its_owner() {
 
     fn misuse<'k, 's>(owner: &'s Noisy, cx: Cx<'k, 's>) -> Step<'k, 's, Borrower<'s>> {
         task(cx, Once, async move |task| {
-            shift(|k: OnceCont<(), ()>| k.resume(()), task.pass()).on(task).await;
+            shift(|k: OnceCont<(), ()>| k.resume(()), task.pass()).future_on(task).await;
             let _unused: Cx<'_, '_> = task.pass();
             Borrower(owner)
         })
@@ -112,7 +112,7 @@ fn a_misused_coroutine_drops_its_result_before_its_owner() {
     assert!(panics(|| reset(|cx| {
         task(cx, Once, async |task| {
             let owner = Noisy("owner");
-            misuse(&owner, task.pass()).on(task).await;
+            misuse(&owner, task.pass()).future_on(task).await;
         })
     })));
     assert_eq!(events(), "borrower of owner owner");

@@ -312,7 +312,7 @@ fn an_abort_evaluates_its_value_and_then_drops_what_it_leaves() {
             let _first = Noisy("first");
             prompt!(|_| {
                 let _second = Noisy("second");
-                abort!(p, log("value"))
+                abort!(p, (log("value"), 1).1)
             })
         });
         log("after");

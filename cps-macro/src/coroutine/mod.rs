@@ -1,9 +1,12 @@
-//! Rewrites a one-shot body as one `async` closure: `f(x)` becomes `f(x, task.pass()).on(task).await`.
+//! Rewrites a one-shot body as one `async` closure: `f(x)` becomes `f(x, task.pass())`, awaited if it shifts.
 //!
 //! Nothing else changes, so `rustc` itself, which has the types, decides what is moved, borrowed and dropped when.
 
 mod indexing;
 mod operands;
+mod shortcuts;
+
+pub use shortcuts::take_shortcuts;
 
 use crate::desugar::{called, passed_mut};
 use crate::emit::{self, runtime};
@@ -244,7 +247,21 @@ impl VisitMut for Rewriter<'_> {
             (_, call) => {
                 let (attributes, call) =
                     without_attributes(emit::call(self.program, call, template!(span, [] => task.pass())));
-                template!(span, [call] => #(#attributes)* _0.on(task) #wait)
+                let runtime = runtime(span);
+                // The outer `match` keeps the arguments' temporaries. The inner one ends before the `await`, so the
+                // frame needs no room for its value.
+                let outcome = template!(span, [call] => match _0.on(task) {
+                    outcome => 'returned: {
+                        let wait = match { outcome } {
+                            #[allow(unreachable_code)]
+                            #runtime::Ok(value) => break 'returned value,
+                            #runtime::Err(wait) => wait,
+                        };
+                        wait.await
+                    }
+                });
+                let paren_token = syn::token::Paren(span);
+                Expr::Paren(syn::ExprParen { attrs: attributes, paren_token, expr: Box::new(outcome) })
             }
         };
     }
@@ -279,7 +296,7 @@ fn in_tokens(program: &Program, function: RegionId, tokens: TokenStream) -> Toke
         let has_comma = arguments.clone().into_iter().last().is_none_or(|last| last.to_string() == ",");
         let comma = (!has_comma).then(|| quote!(,));
         let arguments = macros::regroup(group, quote_spanned!(span=> #arguments #comma task.pass()));
-        quote_spanned!(span=> #arguments.on(task).await)
+        quote_spanned!(span=> #arguments.future_on(task).await)
     };
     trees.iter().enumerate().map(rewrite).collect()
 }

@@ -309,7 +309,7 @@ impl Desugarer<'_> {
             Some(annotation) => annotation.clone(),
             None => continuation_type(mode, span),
         };
-        if shift.tag.is_some() {
+        if shift.tag.is_some() && self.program.regions[shift.region].shifts {
             self.run_at_prompt(shift, &mut handler, &mut pattern, taken);
         }
         let (pat, ty) = (Box::new(pattern), Box::new(ty));

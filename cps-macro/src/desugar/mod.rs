@@ -146,10 +146,14 @@ impl<'a> Desugarer<'a> {
 
     /// `{ let x = x; body }` for each of these variables, so that the body's frames own them.
     fn taking_in(&self, taken: &[VariableId], body: Expr) -> Expr {
-        let variables = taken.iter().rev().map(|&id| &self.program.variables[id]).filter(|it| it.ident != "self");
-        variables.fold(body, |body, Variable { ident, is_mutable, .. }| {
-            // A lone reset cannot see how its variables are declared.
-            let mutability = (*is_mutable || self.program.is_lone_reset).then(<syn::Token![mut]>::default);
+        // A lone reset cannot see how its variables are declared.
+        self.taking_in_as(taken, body, &|_| self.program.is_lone_reset)
+    }
+
+    fn taking_in_as(&self, taken: &[VariableId], body: Expr, may_change: &dyn Fn(VariableId) -> bool) -> Expr {
+        taken.iter().rev().filter(|&&id| self.program.variables[id].ident != "self").fold(body, |body, &id| {
+            let Variable { ident, is_mutable, .. } = &self.program.variables[id];
+            let mutability = (*is_mutable || may_change(id)).then(<syn::Token![mut]>::default);
             let pattern: Pat = syn::parse_quote!(#mutability #ident);
             template!(start_of(&body), [pattern, body] => { #[allow(unused_mut)] let _0 = #ident; #[allow(unused_braces)] _1 })
         })

@@ -134,7 +134,7 @@ impl Program {
         match ty {
             Ty::Named(name, contents) => match self.index.types.get(name) {
                 Some(info) => !info.generics.params.is_empty(),
-                None if habits::is_container(name) || name == "()" => {
+                None if habits::is_container(name) || name == "()" || name == ".." => {
                     name != "String" && contents.is_empty() || contents.iter().any(|content| self.may_borrow(content))
                 }
                 None => true,

@@ -15,7 +15,7 @@ impl Writer<'_> {
         &mut self,
         id: RegionId,
         shifting: &mut Shifting,
-        body: Expr,
+        mut body: Expr,
     ) -> syn::Result<TokenStream> {
         let span = shifting.signature.ident.span();
         let facts = &self.program.regions[id].facts;
@@ -36,6 +36,8 @@ impl Writer<'_> {
         {
             closures::function(self.program, id, shifting, &body)?
         } else {
+            let shortcuts = coroutine::take_shortcuts(self.program, id, shifting.output.as_ref(), &mut body);
+            let shortcuts: TokenStream = shortcuts.into_iter().map(|stmt| finished(self.program, id, stmt)).collect();
             let body = coroutine::body(self.program, id, body)?;
             let body = coroutine::with_parameters(shifting, body);
             let task = coroutine::task(
@@ -45,7 +47,7 @@ impl Writer<'_> {
                 shifting.output.as_ref(),
                 body,
             );
-            finished(self.program, id, task)
+            [shortcuts, finished(self.program, id, task)].into_iter().collect()
         };
         let lane = emit::lane(self.program, id, 0, span);
         Ok(if may_recur { quote_spanned!(generated(span)=> #lane::with_room(move || { #step })) } else { step })

@@ -124,13 +124,15 @@ impl Driver {
             Self::with::<B, _>(stack, prompt, under, |driver| {
                 driver.post(value);
                 let mut ran = (stack.top.ops().run)(stack.top, driver);
-                while ran != Ran::Answered {
-                    match ran {
-                        Ran::On => ran = driver.run_top(),
-                        Ran::Out => return driver.collect(),
-                        _ => return driver.finish(ran),
-                    }
+                while ran == Ran::On {
+                    ran = driver.run_top();
                 }
+                match ran {
+                    Ran::Answered => {}
+                    Ran::Out => driver.answer::<B>().write(driver.collect()),
+                    _ => driver.answer::<B>().write(driver.finish(ran)),
+                }
+                // From one place only, or it would be copied on its way to the caller.
                 driver.answer::<B>().read()
             })
         })

@@ -134,7 +134,8 @@ unsafe impl Covers<Yes> for Yes {}
 #[diagnostic::on_unimplemented(
     message = "this call captures a `{Callee}` continuation, but its caller allows only `{Self}`",
     label = "needs more of the caller's locals than the caller promises",
-    note = "give the caller the flag that it lacks, as in `#[cps(Answer, multi)]` or `#[cps(Answer, send)]`"
+    note = "give the caller the flag that it lacks, as in `#[cps(multi)]` or `#[cps(send)]`",
+    note = "if it allows only `Inferred`, then a local that is alive across this call is not `Clone`, or not `Send`"
 )]
 pub unsafe trait Allows<Callee> {}
 

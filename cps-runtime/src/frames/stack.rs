@@ -454,7 +454,8 @@ impl Stack {
             } else {
                 if (*chunk).next.is_null() || ((*(*chunk).next).size as usize) < need {
                     Chunk::free((&raw mut (*chunk).next).replace(ptr::null_mut()));
-                    let grown = ((*chunk).size as usize).min(LARGEST_CHUNK / GROWTH) * GROWTH;
+                    let (size, second) = ((*chunk).size as usize, FIRST_CHUNK * GROWTH);
+                    let grown = if size < second { second } else { size.min(LARGEST_CHUNK / GROWTH) * GROWTH };
                     (*chunk).next = Chunk::allocate(grown.max(need));
                 }
                 self.chunk = (*chunk).next;

@@ -20,35 +20,74 @@ use core::panic::Location;
 /// The context of a tagged handler, which starts on the prompt's empty stack.
 type AtPrompt<'j, 'p, R> = Cx<'j, 'p, 'p, R, R, SendMulti>;
 
-macro_rules! tagged_shifts {
-    ($($(#[$doc:meta])* $name:ident, $is_open:literal;)*) => {$(
-        $(#[$doc])*
-        #[inline]
-        #[track_caller]
-        pub fn $name<'k, 's, 'p, 'a: 'p, K, H, B, R>(
-            tag: Tag<'p, R, Outside<'a>>,
-            handler: H,
-            cx: Cx<'k, 's, '_, B, B, K::Mode>,
-        ) -> Step<'k, 's, K::Value>
-        where
-            K: Continuation<'a, Value: 'p, Answer = R>,
-            H: for<'j> FnOnce(K, AtPrompt<'j, 'p, R>) -> Step<'j, 'p, R> + 'p,
-        {
-            let request = const {
-                &Request::owning::<H>(run_handler::<K, H, R, $is_open>, Passage::of::<K::Mode, K::Value>(Manner::Plain))
+/// Captures the continuation up to a prompt: without that prompt if `IS_OPEN`, as `control!` does.
+#[inline]
+#[track_caller]
+pub fn shift_to<'k, 's, 'p, 'a: 'p, const IS_OPEN: bool, K, H, B, R>(
+    tag: Tag<'p, R, Outside<'a>>,
+    handler: H,
+    cx: Cx<'k, 's, '_, B, B, K::Mode>,
+) -> Step<'k, 's, K::Value>
+where
+    K: Continuation<'a, Value: 'p, Answer = R>,
+    H: FnOnce(K) -> R + 'p,
+{
+    #[inline(always)]
+    unsafe fn run<'a, const IS_OPEN: bool, K: Continuation<'a>, H: FnOnce(K) -> R, R>(driver: Driver) -> Ran {
+        // SAFETY: the driver that `arrive` accepts has the tag's types. It ends with this answer.
+        unsafe {
+            let origin = match arrive::<IS_OPEN, K::Mode>(driver) {
+                Ok(origin) => origin,
+                Err(ran) => return ran,
             };
-            // SAFETY: the context is consumed.
-            unsafe { send(cx.driver, request, handler, tag.prompt) };
-            Step::new(None)
+            let handler = driver.collect::<H>();
+            driver.answer::<R>().write(handler(K::capture(driver.stack(), origin)));
         }
-    )*};
+        Ran::Answered
+    }
+
+    let request =
+        const { &Request::owning::<H>(run::<IS_OPEN, K, H, R>, Passage::of::<K::Mode, K::Value>(Manner::Plain)) };
+    // SAFETY: the context is consumed.
+    unsafe { send(cx.driver, request, handler, tag.prompt) };
+    Step::new(None)
 }
 
-tagged_shifts! {
-    /// Captures the continuation up to a prompt, and that prompt.
-    shift_to, false;
-    /// Captures the continuation up to a prompt.
-    control_to, true;
+/// As [`shift_to`], for a handler that shifts.
+#[inline]
+#[track_caller]
+pub fn shift_to_shifting<'k, 's, 'p, 'a: 'p, const IS_OPEN: bool, K, H, B, R>(
+    tag: Tag<'p, R, Outside<'a>>,
+    handler: H,
+    cx: Cx<'k, 's, '_, B, B, K::Mode>,
+) -> Step<'k, 's, K::Value>
+where
+    K: Continuation<'a, Value: 'p, Answer = R>,
+    H: for<'j> FnOnce(K, AtPrompt<'j, 'p, R>) -> Step<'j, 'p, R> + 'p,
+{
+    unsafe fn run<'p, 'a, const IS_OPEN: bool, K: Continuation<'a>, H, R: 'p>(driver: Driver) -> Ran
+    where
+        H: for<'j> FnOnce(K, AtPrompt<'j, 'p, R>) -> Step<'j, 'p, R>,
+    {
+        // SAFETY: the driver that `arrive` accepts has the tag's types.
+        unsafe {
+            let origin = match arrive::<IS_OPEN, K::Mode>(driver) {
+                Ok(origin) => origin,
+                Err(ran) => return ran,
+            };
+            let handler = driver.accept::<H>();
+            let k = K::capture(driver.take_stack(), origin);
+            let Some(answer) = driver.call(|| handler(k, Cx::new(driver)).value) else { return Ran::Requested };
+            driver.answer::<R>().write(answer);
+        }
+        Ran::Answered
+    }
+
+    let request =
+        const { &Request::owning::<H>(run::<IS_OPEN, K, H, R>, Passage::of::<K::Mode, K::Value>(Manner::Plain)) };
+    // SAFETY: the context is consumed.
+    unsafe { send(cx.driver, request, handler, tag.prompt) };
+    Step::new(None)
 }
 
 #[inline]
@@ -62,28 +101,20 @@ unsafe fn send<T>(driver: Driver, request: &'static Request, contents: T, target
     }
 }
 
+/// What the continuation is to know, if the request can capture here. Each level on the way has checked the mode.
 #[inline(always)]
-unsafe fn run_handler<'p, 'a, K, H, R: 'p, const IS_OPEN: bool>(driver: Driver) -> Ran
-where
-    K: Continuation<'a>,
-    H: for<'j> FnOnce(K, AtPrompt<'j, 'p, R>) -> Step<'j, 'p, R>,
-{
-    // SAFETY: the driver has the tag's prompt, and so its types. Each level on the way has checked the mode.
+unsafe fn arrive<const IS_OPEN: bool, M: Mode>(driver: Driver) -> Result<Origin, Ran> {
+    // SAFETY: the caller is a request with a target.
     unsafe {
         let prompt = driver.prompt();
         if prompt != driver.target() {
-            return Ran::Leaving;
+            return Err(Ran::Leaving);
         }
-        if !driver.can_capture::<K::Mode>() {
-            return driver.retry_with_chunk();
+        if !driver.can_capture::<M>() {
+            return Err(driver.retry_with_chunk());
         }
-        let handler = driver.accept::<H>();
-        let origin = Origin::new(if IS_OPEN { prompt.opened() } else { prompt }, driver.requested_at());
-        let k = K::capture(driver.take_stack(), origin);
-        let Some(answer) = driver.call(|| handler(k, Cx::new(driver)).value) else { return Ran::Requested };
-        driver.answer::<R>().write(answer);
+        Ok(Origin::new(if IS_OPEN { prompt.opened() } else { prompt }, driver.requested_at()))
     }
-    Ran::Answered
 }
 
 /// Leaves a prompt or an escape with `value`.

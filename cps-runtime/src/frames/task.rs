@@ -1,6 +1,6 @@
 //! The frame of a one-shot body that `rustc` has made into a coroutine.
 //!
-//! Each shifting call in it is `callee(…, task.pass()).on(task).await`. The callee's frames go on the stack above the
+//! Each shifting call in it is `callee(…, task.pass()).on(task)`, and an `await` if that has shifted. The callee's frames go on the stack above the
 //! coroutine and borrow from it, and a resumption runs the top one without polling those below. That is sound only if
 //! the coroutine is really stopped inside the `await`, which safe code could fake. So [`State`] allows one call at a
 //! time, and the [`Wait`] must be pinned inside the frame: there it cannot be leaked, and until it is dropped the
@@ -109,34 +109,43 @@ fn misuse() -> ! {
 }
 
 impl<'k, 's, A> Step<'k, 's, A> {
-    /// The future of this call's value.
+    /// This call's value, or its future. A value that went through the future would be copied into the frame and out.
     #[inline]
-    pub fn on<'e, B, M: Mode>(self, task: Task<'k, Scope<'e, B, M>>) -> Wait<'k, 's, 'e, A, B, M> {
-        let progress = match self.value {
-            Some(value) => {
-                // SAFETY: the brand shows that this is the step of the call under way, which has now ended.
-                unsafe { (*task.control()).state = State::Running };
-                Progress::Returned(value)
-            }
-            None => Progress::Shifted,
+    pub fn on<'e, B, M: Mode>(self, task: Task<'k, Scope<'e, B, M>>) -> Result<A, Wait<'k, 's, 'e, A, B, M>> {
+        let Some(value) = self.value else {
+            return Err(Wait { progress: Progress::Shifted, task, types: PhantomData });
         };
-        Wait { progress, task, lent: PhantomData }
+        // SAFETY: the brand shows that this is the step of the call under way, which has now ended.
+        unsafe { (*task.control()).state = State::Running };
+        Ok(value)
+    }
+
+    /// As [`Self::on`], for where only a suffix can be written.
+    #[inline]
+    pub fn future_on<B, M: Mode>(self, task: Task<'k, Scope<'_, B, M>>) -> impl Future<Output = A> {
+        let outcome = self.on(task);
+        async move {
+            match outcome {
+                Ok(value) => value,
+                Err(wait) => wait.await,
+            }
+        }
     }
 }
 
-enum Progress<A> {
-    Returned(A),
+#[derive(Clone, Copy, PartialEq)]
+enum Progress {
     Shifted,
     Waiting,
     Done,
 }
 
-/// The future of a shifting call's value.
+/// The future of the value of a call that has shifted.
 #[must_use]
 pub struct Wait<'k, 's, 'e, A, B, M: Mode> {
-    progress: Progress<A>,
+    progress: Progress,
     task: Task<'k, Scope<'e, B, M>>,
-    lent: PhantomData<(&'s (), PhantomPinned)>,
+    types: PhantomData<(&'s (), A, PhantomPinned)>,
 }
 
 impl<A, B, M: Mode> Future for Wait<'_, '_, '_, A, B, M> {
@@ -144,23 +153,17 @@ impl<A, B, M: Mode> Future for Wait<'_, '_, '_, A, B, M> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<A> {
-        // SAFETY: only the value moves, and it is not pinned. One `Wait` at a time is `Waiting`, so a resumed frame's
-        // mailbox holds the result of this call.
+        // SAFETY: nothing moves. One `Wait` at a time is `Waiting`, so a resumed frame's mailbox holds the result of
+        // this call.
         unsafe {
             let this = self.get_unchecked_mut();
-            let waiting = match replace(&mut this.progress, Progress::Done) {
-                Progress::Returned(value) => return Poll::Ready(value),
-                Progress::Shifted => false,
-                Progress::Waiting => true,
-                Progress::Done => misuse(),
-            };
-            let control = this.task.control();
-            if waiting && (*control).state == State::Resumed {
+            let (progress, control) = (replace(&mut this.progress, Progress::Done), this.task.control());
+            if progress == Progress::Waiting && (*control).state == State::Resumed {
                 (*control).state = State::Running;
                 return Poll::Ready((*control).driver.collect());
             }
             let offset = NonNull::from_ref(this).addr().get().wrapping_sub(control.addr());
-            if waiting || M::Keeps::SET && offset >= (*control).ops.size {
+            if progress != Progress::Shifted || M::Keeps::SET && offset >= (*control).ops.size {
                 (*control).state = State::Closed;
                 misuse();
             }
@@ -200,6 +203,11 @@ impl<T, A, Body: FnOnce(T) -> F, F: Future<Output = A> + Send> SendBody<T, A> fo
     fn into_future(self, task: T) -> F {
         self(task)
     }
+}
+
+/// An `async` closure that takes the parts of a tuple, and then a task.
+pub trait Spread<Args, T, A> {
+    fn spread(self, arguments: Args, task: T) -> impl Future<Output = A>;
 }
 
 #[repr(C)]

@@ -118,7 +118,7 @@ impl Sources<'_> {
             return Vec::new();
         }
         match (macros::kind(expr), expr) {
-            (Some(Kind::List | Kind::Repeat), Expr::Call(call)) => all(&mut call.args.iter()),
+            (Some(Kind::List | Kind::Repeat | Kind::Shifting), Expr::Call(call)) => all(&mut call.args.iter()),
             (Some(Kind::Operator), Expr::Call(call)) => {
                 Vec::into_iter(all(&mut call.args.iter())).map(Source::faint).collect()
             }

@@ -81,7 +81,7 @@ impl Planner<'_> {
         }
         let step = self.step_to(target, value);
         if self.may_have_diverged {
-            template!(start_of(&step), [step] => { #[allow(unreachable_code)] { _0 } })
+            template!(start_of(&step), [step] => { #[allow(unreachable_code, clippy::diverging_sub_expression)] { _0 } })
         } else {
             step
         }

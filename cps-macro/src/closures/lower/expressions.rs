@@ -228,7 +228,10 @@ impl Lowerer<'_> {
 
     /// Evaluates an operand, and returns an expression for it that can wait until after a shift.
     fn fixed(&mut self, mut expr: Expr, role: Role, later: &Later) -> Expr {
-        if is_constant(&expr) || matches!(bare(&expr), Expr::Closure(_)) {
+        if is_constant(&expr)
+            || matches!(bare(&expr), Expr::Closure(_))
+            || macros::kind(bare(&expr)) == Some(Kind::Shifting)
+        {
             return expr;
         }
         let ty = self.program.type_of(&expr, &self.program.functions[self.function]);

@@ -4,12 +4,12 @@
 use crate::frames::closure::{ClosureFrame, Pushed};
 use crate::frames::context::{Cx, Exclusive, Loan, Shared, Step};
 use crate::frames::driver::{Driver, OnPanic, Ran};
-use crate::frames::mode::{Allows, Fits, Flag, Mode, No, OneShot};
+use crate::frames::mode::{Allows, Fits, Flag, Mode, No, Once, OneShot};
 #[cfg(feature = "std")]
 use crate::frames::{mode::SendOnce, task::SendBody};
 use crate::frames::native::define_with_room;
 use crate::frames::stack::Frame;
-use crate::frames::task::{Control, Polling, Scope, Task, TaskFrame};
+use crate::frames::task::{Control, Polling, Scope, Spread, Task, TaskFrame};
 use crate::frames::locals::{InOrder, Locals};
 use core::mem::MaybeUninit;
 use core::ops::ControlFlow;
@@ -270,6 +270,16 @@ where
         let polled = future.poll(&mut Context::from_waker(Waker::noop()));
         Step::new(control.as_mut().conclude(polled))
     }
+}
+
+/// As [`task`], for a closure that has arguments too. A closure around it would be a coroutine around a coroutine.
+#[inline(always)]
+pub fn task_with<'k, 's, 'e, B, Args: 's, A, F>(cx: Cx<'k, 's, 'e, B, B, Once>, body: F, arguments: Args) -> Step<'k, 's, A>
+where
+    F: for<'j> Spread<Args, Task<'j, Scope<'e, B, Once>>, A> + 's,
+{
+    // SAFETY: as in `task`.
+    Step::new(unsafe { start::<Once, _, _>(cx.driver, |task| body.spread(arguments, task)) })
 }
 
 /// As [`task`], for a frame that may go to another thread.

@@ -1,0 +1,87 @@
+//! The start of a body, as far as it may return without shifting, runs before the coroutine is made.
+//!
+//! `{ if a { return x; } if b { f() } else { y } }`, where `f` shifts, becomes
+//! `if a { return x; } if !b { return y; }` and a coroutine for `f()`. So a base case or a fast path needs no frame.
+
+use crate::desugar::exits::spell_out_try;
+use crate::emit::{names_context, runtime};
+use crate::program::{Program, RegionId};
+use crate::syntax::macros::{self, Kind};
+use crate::syntax::marks::variables_used;
+use crate::syntax::template::{block_expr, template};
+use crate::syntax::{contains, is_deferred, mentions, start_of, take};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, FnArg, Pat, Stmt, Type, parse_quote};
+
+/// Takes the shortcuts out of a function's body. They return steps.
+pub fn take_shortcuts(program: &Program, id: RegionId, output: Option<&Type>, body: &mut Expr) -> Vec<Stmt> {
+    let function = &program.functions[id];
+    let is_named = |input: &FnArg| match input {
+        FnArg::Receiver(receiver) => receiver.attrs.is_empty(),
+        FnArg::Typed(it) => {
+            it.attrs.is_empty() && matches!(&*it.pat, Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none())
+        }
+    };
+    let (Some(output), Expr::Block(whole)) = (output.filter(|it| !mentions(it, "Never")), body) else {
+        return Vec::new();
+    };
+    let stmts = &mut whole.block.stmts;
+    if !function.signature.inputs.iter().all(is_named) || stmts.iter().any(|stmt| matches!(stmt, Stmt::Item(_))) {
+        return Vec::new();
+    }
+    // The coroutine takes each parameter whole, and has to find it as it was.
+    let parameters = function.parameters.concat();
+    let can_move = |code: &Expr| {
+        let is_fixed = |id: &usize| !parameters.contains(id) || program.variables[*id].ty.has_no_drop();
+        let has_macro = contains(code, |part| macros::kind(part) == Some(Kind::Unknown));
+        !program.shifts(code) && !names_context(code) && !has_macro && variables_used(code).iter().all(is_fixed)
+    };
+    let is_plain = |stmt: &&Stmt| matches!(stmt, Stmt::Expr(code, _) if can_move(code));
+    let mut count = stmts[..stmts.len().saturating_sub(1)].iter().take_while(is_plain).count();
+    let guard = if let [Stmt::Expr(only, None)] = &mut stmts[count..] { take_guard(only, &can_move) } else { None };
+    if guard.is_none() {
+        let returns =
+            |stmt: &Stmt| matches!(stmt, Stmt::Expr(code, _) if contains(code, |it| matches!(it, Expr::Return(_))));
+        count = stmts[..count].iter().rposition(returns).map_or(0, |last| last + 1);
+    }
+    let mut shortcuts: Vec<Stmt> = stmts.drain(..count).chain(guard).collect();
+    shortcuts.iter_mut().for_each(|stmt| Returns(output).visit_stmt_mut(stmt));
+    shortcuts
+}
+
+/// Leaves the branch of an `if` that shifts, and gives a statement that returns the other.
+fn take_guard(only: &mut Expr, can_move: &dyn Fn(&Expr) -> bool) -> Option<Stmt> {
+    let Expr::If(branch) = only else { return None };
+    if !branch.attrs.is_empty() || !can_move(&branch.cond) || contains(&branch.cond, |it| matches!(it, Expr::Let(_))) {
+        return None;
+    }
+    let (span, test, yes) = (branch.if_token.span, (*branch.cond).clone(), block_expr(branch.then_branch.clone()));
+    let no = branch.else_branch.as_ref().map_or(template!(span, [] => {}), |(_, no)| (**no).clone());
+    let leave = |value: Expr| template!(span, [value] => { #[allow(unreachable_code, unused_braces)] return _0; });
+    let (guard, rest) = match (can_move(&yes), can_move(&no)) {
+        (true, false) => (template!(span, [test, leave(yes)] => if (_0) { _1 }), no),
+        (false, true) => (template!(span, [test, leave(no)] => if (_0) {} else { _1 }), yes),
+        _ => return None,
+    };
+    *only = template!(span, [rest] => { #[allow(unused_braces)] _0 });
+    Some(Stmt::Expr(guard, None))
+}
+
+struct Returns<'a>(&'a Type);
+
+impl VisitMut for Returns<'_> {
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if is_deferred(expr) {
+            return;
+        }
+        spell_out_try(expr);
+        visit_mut::visit_expr_mut(self, expr);
+        let (span, runtime, output) = (start_of(expr), runtime(start_of(expr)), self.0);
+        if let Expr::Return(exit) = expr {
+            let value = exit.expr.as_deref_mut().map_or(parse_quote!(()), take);
+            exit.expr = Some(Box::new(template!(span, [value] => #runtime::ret::<#output, _, _>(_0, cx.same()))));
+        }
+    }
+}
