@@ -18,7 +18,9 @@
 //! ```
 
 use cps_runtime::{OnceCont, SendOnceCont, SendShiftingFnOnce, ShiftingFnOnce, Tag, cps, prompt, reset, resume, shift};
+use std::cell::Cell;
 use std::iter::FusedIterator;
+use std::rc::Rc;
 
 /// What a coroutine did when it was resumed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,12 +71,16 @@ macro_rules! generators {
             where
                 F: $Body<'a, Args, $Step<'a, Y, I, R>, Output = R> + 'a $(+ $Send)?,
             {
-                let step = reset!(prompt!(move |tag| {
-                    let first = shift!(tag, |k: $Cont<'a, I, $Step<'a, Y, I, R>>| $Step(Stop::Ready(k)));
-                    $Step(Stop::Returned(F::call_once(body, arguments($Yielder(tag.unscoped()), first)).cps()))
+                let start = Rc::new(Cell::new(None));
+                let place = Rc::clone(&start);
+                reset!(prompt!(move |tag| {
+                    let first = shift!(tag, |k: $Cont<'a, I, $Step<'a, Y, I, R>>| {
+                        place.set(Some(k));
+                        $Step(Stop::Returned(None))
+                    });
+                    $Step(Stop::Returned(Some(F::call_once(body, arguments($Yielder(Tag::unscoped(tag)), first)).cps())))
                 }));
-                let Stop::Ready(k) = step.0 else { unreachable!("it stops before the body") };
-                Self(Some(k))
+                Self(start.take())
             }
 
             /// Runs the body until it gives an item or returns. After that, or after a panic, this is `None`.
@@ -98,8 +104,7 @@ macro_rules! generators {
                         self.0 = Some(k);
                         Resumed::Yielded(item)
                     }
-                    Stop::Returned(result) => Resumed::Returned(result),
-                    Stop::Ready(_) => unreachable!("it has started"),
+                    Stop::Returned(result) => Resumed::Returned(result.expect("it has started")),
                 }
             }
         }
@@ -154,8 +159,8 @@ generators! {
 
 enum Stop<Y, R, K> {
     Yielded(Y, K),
-    Returned(R),
-    Ready(K),
+    /// It is `None` only on the way to the start.
+    Returned(Option<R>),
 }
 
 impl<Y> Resumed<Y, ()> {

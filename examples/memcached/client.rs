@@ -6,14 +6,11 @@ use crate::input::{self, Line};
 use crate::request::{self, Command, Mode, Retrieval, Simple, Storage};
 use crate::stats::{Totals, VERSION};
 use cps_runtime::cps;
-use cps_std::thread::{Buffered, Io, TcpStream};
+use cps_std::thread::{Buffered, TcpStream};
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::io::{Result, Write};
 use std::rc::Rc;
-
-/// Requests that have been read ahead need no waiting, so without this a long pipeline would hold up other clients.
-const REQUESTS_PER_TURN: usize = 20;
 
 pub struct Client {
     connection: Buffered,
@@ -29,9 +26,9 @@ impl Client {
         Self { connection: Buffered::new(stream), cache, is_quiet: false }
     }
 
-    pub fn serve(mut self, io: Io) -> Result<()> {
+    pub fn serve(mut self) -> Result<()> {
         self.connection.stream().set_nodelay(true)?;
-        for count in 1_usize.. {
+        loop {
             let line = match input::read_line(&mut self.connection).cps()? {
                 Line::Whole(line) => line,
                 Line::TooLong => {
@@ -52,9 +49,6 @@ impl Client {
                 }
                 Ok(Command::Quit) => break,
                 Err(error) => self.reply(error)?,
-            }
-            if count % REQUESTS_PER_TURN == 0 {
-                io.yield_now().cps();
             }
         }
         self.connection.flush().cps()

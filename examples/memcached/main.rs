@@ -55,7 +55,7 @@ fn serve(io: Io, address: SocketAddr, cache: Rc<RefCell<Cache>>) -> io::Result<(
         let (stream, _) = listener.accept().cps()?;
         let client = Client::new(stream, Rc::clone(&cache));
         // An error ends that one connection, and there is nobody left to tell.
-        io.spawn(shifting!(move || client.serve(io).cps()));
+        io.spawn(shifting!(move || client.serve().cps()));
     }
 }
 

@@ -92,3 +92,34 @@ fn close_sends_small_and_large_writes_in_order() {
         assert!(reader.join().cps().unwrap() == sent);
     }));
 }
+
+#[test]
+fn closing_over_unread_input_still_delivers_the_reply() {
+    run(shifting!(|io: Io| {
+        let (client, server) = pair(io).cps();
+        client.write_all(b"more than the server wants").cps().unwrap();
+        let closer = io.spawn(shifting!(move || {
+            let mut server = Buffered::new(server);
+            server.write(&vec![7; 1 << 20]).cps().unwrap();
+            server.close().cps()
+        }));
+        assert_eq!(crate::tcp::read_to_end(&client).cps().len(), 1 << 20);
+        drop(client);
+        closer.join().cps().unwrap().unwrap();
+    }));
+}
+
+#[test]
+fn lines_that_were_read_ahead_do_not_hold_up_other_threads() {
+    run(shifting!(|io: Io| {
+        let (client, server) = pair(io).cps();
+        client.write_all(&[b'\n'; 1000]).cps().unwrap();
+        let mut server = Buffered::new(server);
+        server.read_line(0).cps().unwrap();
+        let other = io.spawn(shifting!(|| ()));
+        for _ in 1..1000 {
+            server.read_line(0).cps().unwrap();
+        }
+        assert!(other.is_finished());
+    }));
+}

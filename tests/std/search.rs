@@ -246,3 +246,14 @@ fn a_long_trail_is_undone_and_dropped_without_recursion() {
     }));
     assert_eq!([search.next(), search.next()], [Some(50_000), Some(50_001)]);
 }
+
+#[test]
+fn first_can_be_written_in_the_body_and_borrow_its_locals() {
+    let search = Search::depth_first(shifting!(multi, |s: Chooser<'_>| {
+        let limits = Vec::from([2, 5]);
+        let low = s.first(shifting!(multi, move || s.choose(1..3).cps())).cps();
+        let high = s.first(shifting!(multi, || *s.pick(&limits[1..]).cps())).cps();
+        s.choose(low..high).cps()
+    }));
+    assert_eq!(search.collect::<Vec<u32>>(), [1, 2, 3, 4]);
+}

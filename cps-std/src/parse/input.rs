@@ -28,19 +28,19 @@ impl<'a> Input<'a> {
     /// The next byte, which is not consumed; or `None` at the end.
     #[inline]
     pub fn peek(&mut self) -> Option<u8> {
-        if self.rest().is_empty() {
-            self.wait_for(1).ok()?;
+        if let Some(&byte) = self.rest().first() {
+            return Some(byte);
         }
-        Some(self.rest()[0])
+        self.wait_for(1).ok().map(|()| self.rest()[0])
     }
 
     /// Consumes one byte.
     #[inline]
     pub fn byte(&mut self) -> Result<u8, Error> {
-        if self.rest().is_empty() {
-            self.wait_for(1)?;
+        if !self.rest().is_empty() {
+            return Ok(self.consume(1)[0]);
         }
-        Ok(self.consume(1)[0])
+        self.array().map(|[byte]| byte)
     }
 
     /// Consumes `N` bytes.
@@ -60,7 +60,12 @@ impl<'a> Input<'a> {
     }
 
     /// Consumes exactly these bytes. It fails at the first that differs.
+    #[inline]
     pub fn expect(&mut self, bytes: &'static [u8]) -> Result<(), Error> {
+        if self.rest().starts_with(bytes) {
+            self.consume(bytes.len());
+            return Ok(());
+        }
         for (checked, expected) in bytes.iter().enumerate() {
             self.wait_for(checked + 1)?;
             if self.rest()[checked] != *expected {
@@ -116,7 +121,11 @@ impl<'a> Input<'a> {
         &self.buffer.bytes[self.buffer.position - length..self.buffer.position]
     }
 
+    #[inline]
     fn wait_for(&mut self, length: usize) -> Result<(), Error> {
+        if self.rest().len() >= length {
+            return Ok(());
+        }
         while self.rest().len() < length {
             if self.buffer.is_ended {
                 return Err(Error::Truncated { at: self.offset() + self.rest().len() as u64 });

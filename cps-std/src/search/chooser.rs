@@ -30,12 +30,7 @@ impl<'a> Chooser<'a> {
 
     /// Goes on once with each element of a slice, which may be a local.
     pub fn pick<'s, T>(&self, items: &'s [T]) -> &'s T {
-        &items[self.index_below(items.len())]
-    }
-
-    /// Given an argument that names `items`, `choose` would have the slice live for `'a`.
-    fn index_below(&self, length: usize) -> usize {
-        self.choose(0..length)
+        &items[self.choose(0..items.len())]
     }
 
     /// Ends this branch without a solution.

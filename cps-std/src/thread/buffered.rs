@@ -1,15 +1,18 @@
 //! A connection with buffers, which take memory only while they hold bytes.
 
-use super::TcpStream;
-use cps_runtime::cps;
+use super::park::spend;
+use super::{Io, TcpStream};
+use cps_runtime::{cps, shifting};
 use std::cell::RefCell;
 use std::io::{Error, ErrorKind, Read, Result};
 use std::net::Shutdown;
+use std::time::Duration;
 
 /// The most that one call reads ahead, or that is held back from writing.
 const BLOCK: usize = 16 << 10;
 /// What an empty buffer keeps.
 const IDLE: usize = 2 << 10;
+const LINGER: Duration = Duration::from_secs(2);
 
 thread_local! {
     /// Reads go here first, so that a connection needs no room for bytes that may never come.
@@ -44,6 +47,7 @@ impl Buffered {
 
     /// Waits for some bytes, and consumes up to `limit` of them. It gives none at the end of the stream.
     pub fn read(&mut self, limit: usize) -> Result<&[u8]> {
+        spend().cps();
         if limit > 0 && self.unread().is_empty() {
             self.fill()?;
         }
@@ -55,6 +59,7 @@ impl Buffered {
     /// # Errors
     /// [`ErrorKind::UnexpectedEof`] if the stream ends first.
     pub fn read_exact(&mut self, length: usize) -> Result<&[u8]> {
+        spend().cps();
         while self.unread().len() < length {
             if !self.fill()? {
                 return Err(truncated());
@@ -70,6 +75,7 @@ impl Buffered {
     /// [`ErrorKind::InvalidData`] for a line of more than `limit` bytes, and [`ErrorKind::UnexpectedEof`] for one that
     /// the stream ends in. Neither consumes it.
     pub fn read_line(&mut self, limit: usize) -> Result<Option<&[u8]>> {
+        spend().cps();
         let mut searched = 0;
         loop {
             let end = memchr::memchr(b'\n', &self.unread()[searched..]).map(|at| searched + at);
@@ -110,9 +116,19 @@ impl Buffered {
     }
 
     /// Sends all that has been written, and closes the connection.
+    ///
+    /// Closing over unread input would reset the connection, and the peer could lose the reply. So if there is any,
+    /// this passes over it until the peer closes too, for two seconds at most.
     pub fn close(mut self) -> Result<()> {
         self.flush()?;
-        self.stream.shutdown(Shutdown::Write)
+        self.stream.shutdown(Shutdown::Write)?;
+        if self.stream.has_input() {
+            let stream = &self.stream;
+            let discard = |mut socket: &mio::net::TcpStream| SCRATCH.with_borrow_mut(|scratch| socket.read(scratch));
+            let drain = shifting!(|| while stream.read_with(BLOCK, discard).cps().is_ok_and(|count| count > 0) {});
+            _ = Io::NEW.timeout(LINGER, drain).cps();
+        }
+        Ok(())
     }
 
     fn unread(&self) -> &[u8] {

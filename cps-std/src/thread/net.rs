@@ -109,6 +109,10 @@ impl TcpStream {
         (&self.0.socket).write(bytes)
     }
 
+    pub(super) fn has_input(&self) -> bool {
+        self.0.socket.peek(&mut [0]).is_ok_and(|count| count > 0)
+    }
+
     /// Closes one direction, or both.
     pub fn shutdown(&self, how: Shutdown) -> Result<()> {
         self.0.socket.shutdown(how)

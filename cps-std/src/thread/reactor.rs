@@ -53,11 +53,8 @@ pub fn close() {
 
 /// Waits for events, for this long at most, and wakes the threads that they are for.
 pub fn poll(timeout: Option<Duration>) -> Result<()> {
-    match (timeout, EXPECTING.get()) {
-        (None, 0) => return Err(Error::new(ErrorKind::Deadlock, "every green thread waits, and nothing can wake one")),
-        // Events are kept until they are asked for.
-        (Some(Duration::ZERO), 0) => return Ok(()),
-        _ => {}
+    if timeout.is_none() && EXPECTING.get() == 0 {
+        return Err(Error::new(ErrorKind::Deadlock, "every green thread waits, and nothing can wake one"));
     }
     with(|Reactor { poll, events, sources, remote }| {
         match poll.poll(events, timeout) {
