@@ -52,3 +52,43 @@ fn closures_refuse_a_temporary_that_edition_2021_keeps_longer() {
     package.write("src/main.rs", &program("let second = ask().cps(); *first + *second"));
     assert_eq!(stdout(&mut package.cargo("run")), "2");
 }
+
+#[test]
+fn prompts_work_where_a_panic_aborts() {
+    let package = Package::new("aborting", "2024", "");
+    let run = |program: &str| {
+        package.write("src/main.rs", program);
+        package.cargo("run").args(["--config", "profile.dev.panic = 'abort'"]).output().unwrap()
+    };
+    for example in ["exceptions", "sharing", "wind_and_finally"] {
+        let read = |extension| fs::read_to_string(format!("{ROOT}/examples/{example}.{extension}")).unwrap();
+        assert_eq!(String::from_utf8(run(&read("rs")).stdout).unwrap(), read("out"), "{example}");
+    }
+    let misuse = run("use cps_runtime::{Tag, abort, prompt, reset};
+        fn main() {
+            let mut exit = None;
+            reset!(prompt!(|tag: Tag<'_, ()>| exit = Some(tag.exit())));
+            reset!({ abort!(exit.unwrap(), ()) })
+        }");
+    let message = String::from_utf8(misuse.stderr).unwrap();
+    assert!(!misuse.status.success() && message.contains("panicked") && message.contains("src/main.rs:5"), "{message}");
+}
+
+#[test]
+fn an_unused_escape_compiles_to_its_body() {
+    let package = Package::new("unused_escape", "2024", "");
+    let assembly = |body: &str| {
+        package.write(
+            "src/lib.rs",
+            &format!("#[cps_runtime::cps] #[unsafe(no_mangle)] pub fn total(numbers: &[u64]) -> u64 {{ {body} }}"),
+        );
+        let file = package.0.join("total.s");
+        stdout(package.cargo("rustc").args(["--release", "--", &format!("--emit=asm={}", file.display())]));
+        let text = fs::read_to_string(file).unwrap();
+        text.lines().map(str::trim).filter(|line| !line.starts_with('.')).collect::<Vec<_>>().join("\n")
+    };
+    let sum = "numbers.iter().fold(1, |total: u64, n| total.wrapping_mul(31) ^ n)";
+    let plain = assembly(sum);
+    assert!(plain.contains("total:"), "{plain}");
+    assert_eq!(assembly(&format!("cps_runtime::reset!(cps_runtime::escape!(|_out| {sum}))")), plain);
+}
