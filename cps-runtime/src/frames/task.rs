@@ -1,10 +1,10 @@
 //! The frame of a one-shot body that `rustc` has made into a coroutine.
 //!
-//! Each shifting call in it is `callee(…, task.pass()).on(task)`, and an `await` if that has shifted. The callee's frames go on the stack above the
-//! coroutine and borrow from it, and a resumption runs the top one without polling those below. That is sound only if
-//! the coroutine is really stopped inside the `await`, which safe code could fake. So [`State`] allows one call at a
-//! time, and the [`Wait`] must be pinned inside the frame: there it cannot be leaked, and until it is dropped the
-//! borrow checker keeps the callee's borrows alive.
+//! Each shifting call in it is `callee(…, task.pass()).on(task)`, and an `await` if that has shifted. The callee's
+//! frames go on the stack above the coroutine and borrow from it, and a resumption runs the top one without polling
+//! those below. That is sound only if the coroutine is really stopped inside the `await`, which safe code could fake.
+//! So [`State`] allows one call at a time, and the [`Wait`] must be pinned inside the frame: there it cannot be leaked,
+//! and until it is dropped the borrow checker keeps the callee's borrows alive.
 
 use super::context::{Cx, Invariant, Running, Step, Takes};
 use super::driver::{Driver, Ran};
@@ -158,7 +158,8 @@ impl<A, B, M: Mode> Future for Wait<'_, '_, '_, A, B, M> {
         unsafe {
             let this = self.get_unchecked_mut();
             let (progress, control) = (replace(&mut this.progress, Progress::Done), this.task.control());
-            if progress == Progress::Waiting && (*control).state == State::Resumed {
+            // Without a frame it is never resumed. Saying so leaves the loops around it one entry, as in plain code.
+            if M::Keeps::SET && progress == Progress::Waiting && (*control).state == State::Resumed {
                 (*control).state = State::Running;
                 return Poll::Ready((*control).driver.collect());
             }
