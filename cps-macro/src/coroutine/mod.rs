@@ -248,17 +248,10 @@ impl VisitMut for Rewriter<'_> {
                 let (attributes, call) =
                     without_attributes(emit::call(self.program, call, template!(span, [] => task.pass())));
                 let runtime = runtime(span);
-                // The outer `match` keeps the arguments' temporaries. The inner one ends before the `await`, so the
-                // frame needs no room for its value.
                 let outcome = template!(span, [call] => match _0.on(task) {
-                    outcome => 'returned: {
-                        let wait = match { outcome } {
-                            #[allow(unreachable_code)]
-                            #runtime::Ok(value) => break 'returned value,
-                            #runtime::Err(wait) => wait,
-                        };
-                        wait.await
-                    }
+                    #[allow(unreachable_code)]
+                    #runtime::Ok(value) => value.take(),
+                    #runtime::Err(shifted) => shifted.await,
                 });
                 let paren_token = syn::token::Paren(span);
                 Expr::Paren(syn::ExprParen { attrs: attributes, paren_token, expr: Box::new(outcome) })

@@ -110,26 +110,56 @@ fn misuse() -> ! {
 
 impl<'k, 's, A> Step<'k, 's, A> {
     /// This call's value, or its future. A value that went through the future would be copied into the frame and out.
+    ///
+    /// The result has no destructor, or the frame would need room for it and a drop flag for each call.
     #[inline]
-    pub fn on<'e, B, M: Mode>(self, task: Task<'k, Scope<'e, B, M>>) -> Result<A, Wait<'k, 's, 'e, A, B, M>> {
+    pub fn on<'e, B, M: Mode>(
+        self,
+        task: Task<'k, Scope<'e, B, M>>,
+    ) -> Result<Returned<A>, Shifted<'k, 's, 'e, A, B, M>> {
         let Some(value) = self.value else {
-            return Err(Wait { progress: Progress::Shifted, task, types: PhantomData });
+            return Err(Shifted(task, PhantomData));
         };
         // SAFETY: the brand shows that this is the step of the call under way, which has now ended.
         unsafe { (*task.control()).state = State::Running };
-        Ok(value)
+        Ok(Returned(ManuallyDrop::new(value)))
     }
 
     /// As [`Self::on`], for where only a suffix can be written.
     #[inline]
     pub fn future_on<B, M: Mode>(self, task: Task<'k, Scope<'_, B, M>>) -> impl Future<Output = A> {
-        let outcome = self.on(task);
+        let outcome = self.on(task).map(Returned::take);
         async move {
             match outcome {
                 Ok(value) => value,
-                Err(wait) => wait.await,
+                Err(shifted) => shifted.await,
             }
         }
+    }
+}
+
+/// The value of a call that did not shift.
+#[must_use]
+pub struct Returned<A>(ManuallyDrop<A>);
+
+impl<A> Returned<A> {
+    #[inline(always)]
+    pub fn take(self) -> A {
+        ManuallyDrop::into_inner(self.0)
+    }
+}
+
+/// A call that has shifted, and is to be awaited.
+#[must_use]
+pub struct Shifted<'k, 's, 'e, A, B, M>(Task<'k, Scope<'e, B, M>>, PhantomData<(&'s (), A)>);
+
+impl<'k, 's, 'e, A, B, M: Mode> IntoFuture for Shifted<'k, 's, 'e, A, B, M> {
+    type Output = A;
+    type IntoFuture = Wait<'k, 's, 'e, A, B, M>;
+
+    #[inline(always)]
+    fn into_future(self) -> Self::IntoFuture {
+        Wait { progress: Progress::Shifted, task: self.0, types: PhantomData }
     }
 }
 
