@@ -6,16 +6,19 @@
 //! Every frame owns the one below it. A frame that a multi-shot continuation can capture has a count of its owners.
 //! Once it has been captured, its chunk is frozen: nothing is pushed there again.
 
+mod captured;
+mod count;
+
+pub use captured::{Frozen, Origin, Parked, Suspended};
+pub use count::Count;
+
 use super::driver::{Driver, Ran};
 use super::native;
 use super::pool::{self, FIRST_CHUNK, GROWTH};
-use super::prompt::Prompt;
 use core::alloc::Layout;
-use core::mem::{ManuallyDrop, MaybeUninit, forget};
+use core::mem::{MaybeUninit, forget};
 use core::panic::Location;
 use core::ptr::{self, NonNull};
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicUsize, fence};
 
 /// What the first chunk of a run has besides frames.
 pub const CHUNK_OVERHEAD: usize = size_of::<Chunk>() + size_of::<Link>();
@@ -200,59 +203,6 @@ impl Drop for Owned {
     fn drop(&mut self) {
         // SAFETY: whoever made this value gave it their share.
         unsafe { self.0.release() }
-    }
-}
-
-/// The number of a frame's owners, doubled. The low bit says that they may be on several threads.
-#[repr(transparent)]
-pub struct Count(AtomicUsize);
-
-impl Count {
-    const ONE: usize = 2;
-    const THREADED: usize = 1;
-
-    #[inline]
-    pub fn new(threaded: bool) -> Self {
-        Self(AtomicUsize::new(Self::ONE | usize::from(threaded)))
-    }
-
-    #[inline]
-    pub fn is_unique(&self) -> bool {
-        self.0.load(Acquire) < 2 * Self::ONE
-    }
-
-    #[inline]
-    fn increment(&self) {
-        let count = self.0.load(Relaxed);
-        if count > usize::MAX / 2 {
-            super::abort("a continuation has too many clones");
-        } else if count & Self::THREADED == 0 {
-            self.0.store(count + Self::ONE, Relaxed);
-        } else {
-            self.0.fetch_add(Self::ONE, Relaxed);
-        }
-    }
-
-    /// The cheap case of [`Self::decrement`]: one thread, and another owner remains.
-    #[inline]
-    fn decrement_if_shared(&self) -> bool {
-        let count = self.0.load(Relaxed);
-        let cheap = count & Self::THREADED == 0 && count > Self::ONE;
-        if cheap {
-            self.0.store(count - Self::ONE, Relaxed);
-        }
-        cheap
-    }
-
-    /// Returns whether this was the last owner.
-    #[inline]
-    fn decrement(&self) -> bool {
-        if self.decrement_if_shared() {
-            return false;
-        }
-        let last = self.is_unique() || self.0.fetch_sub(Self::ONE, Release) < 2 * Self::ONE;
-        fence(Acquire);
-        last
     }
 }
 
@@ -466,169 +416,5 @@ impl Stack {
             self.top = Frame(NonNull::new_unchecked(place));
         }
         self
-    }
-
-    /// Packs the stack, which has a chunk, into one word, for a one-shot continuation.
-    #[inline]
-    pub unsafe fn park(self, origin: Origin) -> Parked {
-        // SAFETY: the chunk is this stack's own.
-        unsafe {
-            (*self.chunk).parked = (self.top.0.addr().get() - self.chunk.addr()) as u32;
-            (*self.chunk).parked_by.write(origin);
-            Parked(NonNull::new_unchecked(self.chunk))
-        }
-    }
-
-    /// Gives up the right to push, so that the frames can be shared. All of them must be counted.
-    #[inline]
-    pub unsafe fn frozen(self) -> Self {
-        // SAFETY: links have no count, so none may be left on top; the caller owns them.
-        unsafe {
-            let mut top = self.owned().top;
-            while top.ops().kind.is_link() {
-                top = top.unlink();
-            }
-            Self::over(top)
-        }
-    }
-
-    /// As [`Self::frozen`], for a multi-shot continuation.
-    #[inline]
-    pub unsafe fn freeze(self, origin: Origin) -> Frozen {
-        // SAFETY: the caller's promise.
-        Frozen { top: Owned(unsafe { self.frozen() }.top), origin }
-    }
-}
-
-/// What a continuation knows of its shift.
-#[derive(Clone, Copy)]
-pub struct Origin {
-    pub prompt: Prompt,
-    /// For `Debug`.
-    #[cfg(debug_assertions)]
-    at: Place,
-}
-
-impl Origin {
-    #[inline]
-    pub fn new(prompt: Prompt, _at: Place) -> Self {
-        Self {
-            prompt,
-            #[cfg(debug_assertions)]
-            at: _at,
-        }
-    }
-
-    pub fn describe(self, _fields: &mut core::fmt::DebugStruct<'_, '_>) {
-        #[cfg(debug_assertions)]
-        _fields.field("captured_at", &format_args!("{}", self.at));
-    }
-}
-
-/// A stack that is about to run, with the prompt at its base. It owns a share of the frames.
-pub struct Suspended(Stack, Prompt);
-
-impl Suspended {
-    /// # Safety
-    /// The caller gives up the stack.
-    #[inline]
-    pub unsafe fn new(stack: Stack, prompt: Prompt) -> Self {
-        Self(stack, prompt)
-    }
-
-    #[inline]
-    pub fn empty(prompt: Prompt) -> Self {
-        Self(Stack::over(Frame::bottom()), prompt)
-    }
-
-    #[inline]
-    pub fn prompt(&self) -> Prompt {
-        self.1
-    }
-
-    #[inline]
-    pub fn into_parts(self) -> (Stack, Prompt) {
-        let this = ManuallyDrop::new(self);
-        (this.0, this.1)
-    }
-
-    /// # Safety
-    /// The stack is frozen.
-    #[inline]
-    pub unsafe fn share(&self) -> Self {
-        // SAFETY: a frozen stack has a counted frame or the bottom on top, and `self` keeps it alive.
-        unsafe { self.0.top.retain() };
-        Self(self.0, self.1)
-    }
-}
-
-impl Drop for Suspended {
-    #[inline]
-    fn drop(&mut self) {
-        drop(Owned(self.0.top));
-    }
-}
-
-/// A stack that is not running, and may have several owners.
-pub struct Frozen {
-    top: Owned,
-    origin: Origin,
-}
-
-impl Frozen {
-    #[inline]
-    pub fn into_suspended(self) -> Suspended {
-        let this = ManuallyDrop::new(self);
-        Suspended(Stack::over(this.top.0), this.origin.prompt)
-    }
-
-    #[inline]
-    pub fn lend(&self) -> Stack {
-        Stack::lent(self.top.0)
-    }
-
-    #[inline]
-    pub fn origin(&self) -> Origin {
-        self.origin
-    }
-}
-
-impl Clone for Frozen {
-    #[inline]
-    fn clone(&self) -> Self {
-        // SAFETY: `freeze` left a counted frame or the bottom on top, and `self` keeps it alive.
-        unsafe { self.top.0.retain() };
-        Self { top: Owned(self.top.0), origin: self.origin }
-    }
-}
-
-/// A stack that is not running, and has one owner.
-pub struct Parked(NonNull<Chunk>);
-
-impl Parked {
-    #[inline]
-    fn stack(&self) -> Stack {
-        let chunk = self.0.as_ptr();
-        // SAFETY: this value keeps the chunk alive, and `park` put the offset in it.
-        Stack { top: Frame(unsafe { self.0.cast().add((*chunk).parked as usize) }), chunk }
-    }
-
-    #[inline]
-    pub fn origin(&self) -> Origin {
-        // SAFETY: as above.
-        unsafe { (*self.0.as_ptr()).parked_by.assume_init() }
-    }
-
-    #[inline]
-    pub fn into_suspended(self) -> Suspended {
-        let this = ManuallyDrop::new(self);
-        Suspended(this.stack(), this.origin().prompt)
-    }
-}
-
-impl Drop for Parked {
-    #[inline]
-    fn drop(&mut self) {
-        drop(Owned(self.stack().top));
     }
 }
