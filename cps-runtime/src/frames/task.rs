@@ -44,7 +44,7 @@ pub(super) struct Control<M: Mode> {
 /// The `'e`, answer type and mode of a [`Task`], as one type that a closure can leave to inference.
 pub struct Scope<'e, B, M>(Invariant<(&'e (), B, M)>);
 
-/// A coroutine's handle on its [`Control`]: the start of its frame, or a native local if its mode keeps no frames.
+/// A coroutine's handle on its `Control`: the start of its frame, or a native local if its mode keeps no frames.
 pub struct Task<'k, S> {
     control: NonNull<u8>,
     brand: Invariant<(&'k (), S)>,
