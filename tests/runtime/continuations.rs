@@ -221,6 +221,7 @@ fn large_and_aligned_values_pass_through_frames() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only debug builds record the place")]
 fn debug_tells_where_a_continuation_was_captured() {
     let (once, line) = (reset!(1 + shift!(|k: OnceCont<u8, u8>| k)), line!());
     assert!(format!("{once:?}").starts_with(&format!("OnceCont {{ captured_at: {}:{line}:", file!())), "{once:?}");
