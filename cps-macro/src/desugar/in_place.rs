@@ -106,7 +106,7 @@ impl Shift {
             Some(tag) => template!(span, [tag, context(span)] => #runtime::leave_to(_0, _1)),
             None => template!(span, [context(span)] => #runtime::leave(_0)),
         };
-        let used = expanded::call(&self.call.path, quote::quote!());
+        let used = expanded::probe(&self.call.path);
         template!(span, [leave, body] => { #used; _0; #[allow(unused_braces)] _1 })
     }
 

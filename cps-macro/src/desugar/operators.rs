@@ -76,7 +76,7 @@ impl Call {
 
     /// Code that has no call left of the user's macro, whose import would then be warned of.
     fn replaced_by(&self, code: Expr) -> Expr {
-        let used = expanded::call(&self.original.path, quote::quote!());
+        let used = expanded::probe(&self.original.path);
         template!(self.span, [code] => { #used; #[allow(unused_braces)] _0 })
     }
 }

@@ -22,3 +22,9 @@ pub fn call(path: &Path, contents: TokenStream) -> TokenStream {
     let arguments = arguments(contents);
     quote!(#path!(#arguments))
 }
+
+/// A statement that does nothing, and does not compile if `path` is someone else's macro that takes any tokens.
+pub fn probe(path: &Path) -> TokenStream {
+    let call = call(path, quote!(((),)));
+    quote!(let () = #call.0)
+}
