@@ -2,7 +2,7 @@
 
 use crate::emit::runtime;
 use crate::program::Program;
-use crate::syntax::macros::{self, Kind};
+use crate::syntax::macros;
 use crate::syntax::template::template;
 use crate::syntax::{is_deferred, last_name, refusal, start_of, take};
 use proc_macro2::Span;
@@ -137,8 +137,9 @@ impl VisitMut for Finder<'_> {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         let depth = self.inner.len();
         let name = |label: &Option<syn::Label>| label.as_ref().map(|label| label.name.clone());
-        match (macros::kind(expr), &mut *expr) {
-            (Some(Kind::Unknown), Expr::Call(call)) if self.program.may_hide_exit(macros::original(call)) => {
+        let is_hidden_exit = self.program.is_hidden_exit(expr);
+        match &mut *expr {
+            _ if is_hidden_exit => {
                 if self.program.shifting_site(expr).is_some() {
                     let problem = "this macro shifts and may `return`, inside a `wind!` or a `catch_panic!`";
                     self.error = Some(refusal(start_of(expr), problem, "move it to a function of its own"));
@@ -146,17 +147,17 @@ impl VisitMut for Finder<'_> {
                 }
                 spell_out_macro(self.program, expr);
             }
-            (_, Expr::ForLoop(repeat)) => {
+            Expr::ForLoop(repeat) => {
                 self.visit_expr_mut(&mut repeat.expr);
                 self.inner.push((name(&repeat.label), true));
                 self.visit_block_mut(&mut repeat.body);
                 return self.inner.truncate(depth);
             }
-            (_, Expr::Loop(syn::ExprLoop { label, .. }) | Expr::While(syn::ExprWhile { label, .. })) => {
+            Expr::Loop(syn::ExprLoop { label, .. }) | Expr::While(syn::ExprWhile { label, .. }) => {
                 self.inner.push((name(label), true));
             }
-            (_, Expr::Block(block)) => self.inner.push((name(&block.label), false)),
-            (_, other) if is_deferred(other) => return,
+            Expr::Block(block) => self.inner.push((name(&block.label), false)),
+            other if is_deferred(other) => return,
             _ => spell_out_try(expr),
         }
         visit_mut::visit_expr_mut(self, expr);

@@ -22,10 +22,7 @@ impl Desugarer<'_> {
         let k = shift.k.expect("it is used");
         let mut leaves_early = false;
         search(&handler.body, |expr| {
-            leaves_early |= match (macros::kind(expr), expr) {
-                (Some(Kind::Unknown), Expr::Call(call)) => self.program.may_hide_exit(macros::original(call)),
-                _ => matches!(expr, Expr::Return(_) | Expr::Try(_)),
-            };
+            leaves_early |= matches!(expr, Expr::Return(_) | Expr::Try(_)) || self.program.is_hidden_exit(expr);
             !is_deferred(expr)
         });
         let own = crate::syntax::marks::variables_declared(&handler.body);

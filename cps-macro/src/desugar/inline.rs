@@ -3,7 +3,6 @@
 use super::Desugarer;
 use crate::closures::uses::{self, Usage};
 use crate::emit::{runtime, tuples};
-use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::variables_free;
 use crate::syntax::template::template;
 use crate::syntax::{bare, bare_mut, is_deferred, refusal, search, start_of, take};
@@ -119,9 +118,7 @@ impl Desugarer<'_> {
         }
         let mut body = *closure.body;
         search(&body, |expr| {
-            if let (Some(Kind::Unknown), Expr::Call(call)) = (macros::kind(expr), expr)
-                && self.program.may_hide_exit(macros::original(call))
-            {
+            if self.program.is_hidden_exit(expr) {
                 let problem = "this macro may `return` from a closure that shifts, or is in a chain that does";
                 self.refuse(refusal(start_of(expr), problem, "write the closure's body as a function, or use a loop"));
             }

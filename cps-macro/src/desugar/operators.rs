@@ -141,10 +141,7 @@ impl Desugarer<'_> {
         } else {
             self.visit_expr_mut(&mut closure.body);
         }
-        let hides_exit = contains(&closure.body, |expr| match (macros::kind(expr), expr) {
-            (Some(Kind::Unknown), Expr::Call(call)) => self.program.may_hide_exit(macros::original(call)),
-            _ => false,
-        });
+        let hides_exit = contains(&closure.body, |expr| self.program.is_hidden_exit(expr));
         let is_used = tag.is_some_and(|tag| variables_used(&closure.body).contains(&tag));
         if operator == Operator::Escape && !is_used && !hides_exit && taken.is_empty() && annotation(&closure).is_none()
         {
@@ -244,7 +241,7 @@ impl Desugarer<'_> {
         };
         let turn = template!(call.span, [effect(before), effect(after)] => |__is_entering| if __is_entering { _0 } else { _1 });
         let (result, detours) = self.enclose(call, "wind", Some(turn), body);
-        detours.map_or(result.clone(), |detours| detours.rejoin(result))
+        if let Some(detours) = detours { detours.rejoin(result) } else { result }
     }
 
     fn catch_panic(&mut self, call: &Call, body: Expr) -> Expr {

@@ -155,6 +155,12 @@ impl Program {
             })
     }
 
+    /// Whether this is itself a call of an unknown macro that may hide an exit.
+    pub fn is_hidden_exit(&self, expr: &syn::Expr) -> bool {
+        macros::kind(expr) == Some(macros::Kind::Unknown)
+            && matches!(expr, syn::Expr::Call(call) if self.may_hide_exit(macros::original(call)))
+    }
+
     /// Whether a call of an unknown macro may `return`, `break` or `continue`.
     pub fn may_hide_exit(&self, call: &syn::Macro) -> bool {
         let names = self.macros_reached(&call.path.segments.last().expect("a path has a segment").ident, &call.tokens);
