@@ -1,11 +1,12 @@
 //! Connections with buffers.
 
-use crate::tcp::{pair, read_to_end};
-use crate::{MOMENT, run};
+use crate::tcp::{fill_up, pair, read_to_end};
+use crate::{MOMENT, PATIENCE, run};
 use cps_runtime::{cps, shifting};
 use cps_std::thread::{Buffered, Io};
 use fastrand::Rng;
 use std::io::ErrorKind;
+use std::net::Shutdown;
 
 /// A connection on which these bytes arrive in random pieces, and then the end.
 #[cps]
@@ -121,5 +122,25 @@ fn lines_that_were_read_ahead_do_not_hold_up_other_threads() {
             server.read_line(0).cps().unwrap();
         }
         assert!(other.is_finished());
+    }));
+}
+
+#[test]
+fn a_read_takes_input_while_the_output_is_stuck_and_sends_that_before_the_end() {
+    run(shifting!(|io: Io| {
+        let (client, server) = pair(io).cps();
+        let sent = fill_up(io, &server).cps();
+        let server = io.spawn(shifting!(move || {
+            let mut server = Buffered::new(server);
+            server.write(b"stuck").cps().unwrap();
+            while !server.read(usize::MAX).cps().unwrap().is_empty() {}
+        }));
+        // This is more than the kernel holds, and the client reads nothing until it is through.
+        let request = vec![0; 4 * sent];
+        io.timeout(PATIENCE, shifting!(|| client.write_all(&request).cps())).cps().unwrap().unwrap();
+        client.shutdown(Shutdown::Write).unwrap();
+        io.sleep(20 * MOMENT).cps();
+        assert_eq!(read_to_end(&client).cps()[sent..], *b"stuck");
+        server.join().cps().unwrap();
     }));
 }

@@ -23,6 +23,8 @@ use std::time::Duration;
 const MOMENT: Duration = Duration::from_millis(1);
 /// Longer than any test, so it never passes.
 const AGES: Duration = Duration::from_secs(3600);
+/// Only so that a fault fails a test rather than hanging it.
+const PATIENCE: Duration = Duration::from_secs(20);
 
 thread_local!(static LOG: RefCell<Vec<String>> = RefCell::default());
 

@@ -1,11 +1,13 @@
 //! TCP, between sockets that each test opens on loopback.
 
-use crate::{MOMENT, run};
+use crate::{MOMENT, PATIENCE, run};
 use cps_runtime::{cps, shifting};
 use cps_std::thread::{Io, TcpListener, TcpStream};
-use std::io::ErrorKind;
+use socket2::SockRef;
+use std::io::{ErrorKind, Read, Write};
 use std::net::{IpAddr, Ipv4Addr, Shutdown, SocketAddr};
 use std::rc::Rc;
+use std::time::Duration;
 
 pub const LOOPBACK: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 
@@ -17,6 +19,16 @@ pub fn pair(io: Io) -> (TcpStream, TcpStream) {
     let (server, peer) = listener.accept().cps().unwrap();
     assert_eq!(peer, client.local_addr().unwrap());
     (client, server)
+}
+
+/// A connection whose client is a blocking socket, which can act without giving the scheduler a turn.
+#[cps]
+pub fn pair_with_blocking_client(io: Io) -> (std::net::TcpStream, TcpStream) {
+    let listener = TcpListener::bind(io, LOOPBACK).unwrap();
+    let client = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    client.set_nodelay(true).unwrap();
+    client.set_read_timeout(Some(PATIENCE)).unwrap();
+    (client, listener.accept().cps().unwrap().0)
 }
 
 #[cps]
@@ -127,5 +139,80 @@ fn a_socket_that_outlives_its_run_gives_errors_and_disturbs_no_other() {
         drop(old);
         io.spawn(shifting!(move || client.write_all(b"new").cps()));
         assert_eq!(read_to_end(&server).cps(), b"new");
+    }));
+}
+
+#[test]
+fn a_read_goes_on_past_the_urgent_mark() {
+    run(shifting!(|io: Io| {
+        let (mut client, server) = pair_with_blocking_client(io).cps();
+        client.write_all(b"ab").unwrap();
+        SockRef::from(&client).send_out_of_band(b"!").unwrap();
+        client.write_all(b"cd").unwrap();
+        // The event for all of it is collected before the first read.
+        io.sleep(MOMENT).cps();
+        let (mut bytes, mut block) = (Vec::new(), [0; 64]);
+        while bytes.len() < 4 {
+            let count = io.timeout(PATIENCE, shifting!(|| server.read(&mut block).cps())).cps().unwrap().unwrap();
+            bytes.extend_from_slice(&block[..count]);
+        }
+        assert_eq!(bytes, b"abcd");
+    }));
+}
+
+/// Blocks the whole system thread, so that the kernel delivers what was sent and the scheduler hears nothing of it.
+pub fn let_the_kernel_deliver() {
+    std::thread::sleep(20 * MOMENT);
+}
+
+#[test]
+fn a_timeout_of_zero_reads_what_came_since_the_last_read() {
+    run(shifting!(|io: Io| {
+        let (mut client, server) = pair_with_blocking_client(io).cps();
+        // The first comes after a read that would block, and the second after a short one.
+        assert!(io.timeout(Duration::ZERO, shifting!(|| server.read(&mut [0; 9]).cps())).cps().is_err());
+        for _ in 0..2 {
+            client.write_all(b"x").unwrap();
+            let_the_kernel_deliver();
+            let count = io.timeout(Duration::ZERO, shifting!(|| server.read(&mut [0; 9]).cps().unwrap())).cps();
+            assert_eq!(count, Ok(1));
+        }
+    }));
+}
+
+/// Writes until the kernel takes no more, and returns how much it took.
+#[cps]
+pub fn fill_up(io: Io, stream: &TcpStream) -> usize {
+    let (block, mut sent) = (vec![0; 1 << 16], 0);
+    loop {
+        let before = sent;
+        while let Ok(count) = io.timeout(Duration::ZERO, shifting!(|| stream.write(&block).cps())).cps() {
+            sent += count.unwrap();
+        }
+        if sent == before {
+            return sent;
+        }
+        // Acknowledgements that are on their way make more room.
+        io.sleep(50 * MOMENT).cps();
+    }
+}
+
+#[test]
+fn a_timeout_of_zero_writes_into_room_that_came_since_the_last_write() {
+    run(shifting!(|io: Io| {
+        let (mut client, server) = pair_with_blocking_client(io).cps();
+        client.read_exact(&mut vec![0; fill_up(io, &server).cps()]).unwrap();
+        assert_eq!(io.timeout(Duration::ZERO, shifting!(|| server.write(b"x").cps().unwrap())).cps(), Ok(1));
+    }));
+}
+
+#[test]
+fn a_timeout_of_zero_accepts_a_client_that_came_since_the_last_try() {
+    run(shifting!(|io: Io| {
+        let listener = TcpListener::bind(io, LOOPBACK).unwrap();
+        assert!(io.timeout(Duration::ZERO, shifting!(|| listener.accept().cps())).cps().is_err());
+        let _client = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        let_the_kernel_deliver();
+        assert_eq!(io.timeout(Duration::ZERO, shifting!(|| listener.accept().cps().is_ok())).cps(), Ok(true));
     }));
 }

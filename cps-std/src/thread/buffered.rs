@@ -4,7 +4,7 @@ use super::park::spend;
 use super::{Io, TcpStream};
 use cps_runtime::{cps, shifting};
 use std::cell::RefCell;
-use std::io::{Error, ErrorKind, Read, Result};
+use std::io::{Error, ErrorKind, Read, Result, Write};
 use std::net::Shutdown;
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ thread_local! {
 
 /// A connection that reads ahead, and gathers what is written.
 ///
-/// It sends what it holds before it waits to read, so a reply needs no [`flush`](Self::flush). End with
+/// It sends what it holds while it waits to read, so a reply needs no [`flush`](Self::flush). End with
 /// [`close`](Self::close): dropping it sends only what can go without waiting.
 pub struct Buffered {
     stream: TcpStream,
@@ -125,7 +125,7 @@ impl Buffered {
         if self.stream.has_input() {
             let stream = &self.stream;
             let discard = |mut socket: &mio::net::TcpStream| SCRATCH.with_borrow_mut(|scratch| socket.read(scratch));
-            let drain = shifting!(|| while stream.read_with(BLOCK, discard).cps().is_ok_and(|count| count > 0) {});
+            let drain = shifting!(|| while stream.retry(discard).cps().is_ok_and(|count| count > 0) {});
             _ = Io::NEW.timeout(LINGER, drain).cps();
         }
         Ok(())
@@ -140,27 +140,46 @@ impl Buffered {
         &self.input[self.position - length..self.position]
     }
 
-    /// Returns whether there was more.
+    /// Reads ahead, and returns whether there was more. It sends the output meanwhile, but takes input that has come
+    /// even if the peer has no room for that: the peer may not read until its own write is through.
     fn fill(&mut self) -> Result<bool> {
-        self.flush()?;
         self.input.drain(..std::mem::take(&mut self.position));
         self.input.shrink_to(IDLE.max(2 * self.input.len()));
-        let input = &mut self.input;
-        let read = |mut socket: &mio::net::TcpStream| {
+        let (input, output) = (&mut self.input, &mut self.output);
+        let exchange = |mut socket: &mio::net::TcpStream| {
+            send_what_fits(socket, output)?;
             SCRATCH.with_borrow_mut(|scratch| {
                 socket.read(scratch).inspect(|&count| input.extend_from_slice(&scratch[..count]))
             })
         };
-        Ok(self.stream.read_with(BLOCK, read).cps()? > 0)
+        let has_more = self.stream.retry(exchange).cps()? > 0;
+        if !has_more {
+            // A caller may drop the connection at the end of the stream, and expect its replies to have gone.
+            self.flush()?;
+        }
+        Ok(has_more)
     }
+}
+
+/// Sends from the front of `output` until it is empty or the socket would block.
+fn send_what_fits(mut socket: &mio::net::TcpStream, output: &mut Vec<u8>) -> Result<()> {
+    while !output.is_empty() {
+        match socket.write(output) {
+            Ok(0) => return Err(ErrorKind::WriteZero.into()),
+            Ok(count) => drop(output.drain(..count)),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    output.shrink_to(IDLE);
+    Ok(())
 }
 
 impl Drop for Buffered {
     fn drop(&mut self) {
-        if !self.output.is_empty() {
-            // There is nobody to tell of an error.
-            _ = self.stream.try_write(&self.output);
-        }
+        // There is nobody to tell of an error.
+        _ = send_what_fits(self.stream.socket(), &mut self.output);
     }
 }
 

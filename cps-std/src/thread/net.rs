@@ -36,7 +36,7 @@ impl TcpListener {
     /// memory, so an error means that the listener itself is broken.
     pub fn accept(&self) -> Result<(TcpStream, SocketAddr)> {
         loop {
-            let accepted = self.0.retry(&self.0.readiness.reading, mio::net::TcpListener::accept).cps();
+            let accepted = self.0.retry(mio::net::TcpListener::accept).cps();
             match accepted.and_then(|(stream, peer)| Ok((TcpStream::watch(stream)?, peer))) {
                 Ok(connection) => return Ok(connection),
                 Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
@@ -63,7 +63,7 @@ impl TcpStream {
     /// Opens a connection, and waits until it is made or refused.
     pub fn connect(_io: Io, address: SocketAddr) -> Result<Self> {
         let stream = Self::watch(mio::net::TcpStream::connect(address)?)?;
-        stream.0.retry(&stream.0.readiness.writing, connection_state).cps()?;
+        stream.0.retry(connection_state).cps()?;
         Ok(stream)
     }
 
@@ -72,25 +72,17 @@ impl TcpStream {
         if buffer.is_empty() {
             return Ok(0);
         }
-        self.read_with(buffer.len(), |mut socket| socket.read(buffer)).cps()
+        self.retry(|mut socket| socket.read(buffer))
     }
 
-    /// `read` is to ask for `length` bytes.
-    pub(super) fn read_with(
-        &self,
-        length: usize,
-        read: impl FnMut(&mio::net::TcpStream) -> Result<usize>,
-    ) -> Result<usize> {
-        let count = self.0.retry(&self.0.readiness.reading, read).cps()?;
-        if (1..length).contains(&count) {
-            self.0.readiness.note_short_read();
-        }
-        Ok(count)
+    /// Makes a call until it does not block.
+    pub(super) fn retry<T>(&self, call: impl FnMut(&mio::net::TcpStream) -> Result<T>) -> Result<T> {
+        self.0.retry(call).cps()
     }
 
     /// Waits until some bytes can be written, and returns how many were.
     pub fn write(&self, bytes: &[u8]) -> Result<usize> {
-        match self.0.retry(&self.0.readiness.writing, |mut socket| socket.write(bytes)).cps()? {
+        match self.0.retry(|mut socket| socket.write(bytes)).cps()? {
             0 if !bytes.is_empty() => Err(ErrorKind::WriteZero.into()),
             count => Ok(count),
         }
@@ -104,9 +96,9 @@ impl TcpStream {
         Ok(())
     }
 
-    /// Writes what can be written without waiting.
-    pub(super) fn try_write(&self, bytes: &[u8]) -> Result<usize> {
-        (&self.0.socket).write(bytes)
+    /// The socket, whose calls never wait.
+    pub(super) fn socket(&self) -> &mio::net::TcpStream {
+        &self.0.socket
     }
 
     pub(super) fn has_input(&self) -> bool {

@@ -63,7 +63,7 @@ pub fn poll(timeout: Option<Duration>) -> Result<()> {
         }
         for event in &*events {
             if let Some(readiness) = sources.get(event.token().0) {
-                readiness.note(event);
+                readiness.waiters.wake_all();
             } else {
                 let woken = std::mem::take(&mut *remote.woken.lock().expect(UNPOISONED));
                 scheduler::with(|scheduler| {
@@ -112,48 +112,18 @@ pub fn waker(thread: Thread) -> Waker {
     Arc::new(ThreadWaker(with(|reactor| Arc::clone(&reactor.remote)), (thread.key, thread.id))).into()
 }
 
-/// One direction of a socket.
+/// What a socket shares with the reactor.
 #[derive(Default)]
-pub struct Direction {
-    /// Events come only for changes, so this is set by a call that would block, and cleared by the next event.
-    is_blocked: Cell<bool>,
+struct Readiness {
+    /// Any event wakes them all, readers and writers alike, so that one call can wait for both directions.
     waiters: Waiters,
-}
-
-#[derive(Default)]
-pub struct Readiness {
-    pub reading: Direction,
-    pub writing: Direction,
-    /// The peer has closed its side, or there is an error: no more events will come.
-    has_hung_up: Cell<bool>,
     is_orphaned: Cell<bool>,
-}
-
-impl Readiness {
-    fn note(&self, event: &event::Event) {
-        let has_hung_up = event.is_read_closed() || event.is_write_closed() || event.is_error();
-        self.has_hung_up.set(self.has_hung_up.get() || has_hung_up);
-        for (direction, is_ready) in [(&self.reading, event.is_readable()), (&self.writing, event.is_writable())] {
-            if is_ready || has_hung_up {
-                direction.is_blocked.set(false);
-                direction.waiters.wake_all();
-            }
-        }
-    }
-
-    /// Notes a read that did not fill its buffer. `mio` promises another event only after a call that would block, but
-    /// epoll(7) says that on a stream a short read serves as well, and that saves a call for each request.
-    pub fn note_short_read(&self) {
-        if cfg!(target_os = "linux") && !self.has_hung_up.get() {
-            self.reading.is_blocked.set(true);
-        }
-    }
 }
 
 /// A socket that the reactor watches.
 pub struct Watched<S: event::Source> {
     pub socket: S,
-    pub readiness: Rc<Readiness>,
+    readiness: Rc<Readiness>,
     key: usize,
 }
 
@@ -168,21 +138,23 @@ impl<S: event::Source> Watched<S> {
     }
 
     /// Makes a call until it does not block. An event may be spurious, so each only leads to another try.
-    pub fn retry<T>(&self, direction: &Direction, mut call: impl FnMut(&S) -> Result<T>) -> Result<T> {
+    ///
+    /// It always tries before it waits. Only `WouldBlock` promises another event: a read can stop short with more
+    /// queued, at TCP's urgent mark. And an earlier `WouldBlock` may be out of date, since events are collected only
+    /// between turns.
+    pub fn retry<T>(&self, mut call: impl FnMut(&S) -> Result<T>) -> Result<T> {
         if self.readiness.is_orphaned.get() {
             return Err(Error::other("this socket belongs to a `thread::run` that has ended"));
         }
         spend().cps();
         loop {
-            while direction.is_blocked.get() {
-                let _expecting = Expecting::new();
-                direction.waiters.wait().cps();
-            }
             match call(&self.socket) {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => direction.is_blocked.set(true),
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                 result => return result,
             }
+            let _expecting = Expecting::new();
+            self.readiness.waiters.wait().cps();
         }
     }
 }
