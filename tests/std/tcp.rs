@@ -3,7 +3,7 @@
 use crate::{MOMENT, PATIENCE, run};
 use cps_runtime::{cps, shifting};
 use cps_std::thread::{Io, TcpListener, TcpStream};
-use socket2::SockRef;
+use socket2::{Domain, SockRef, Socket, Type};
 use std::io::{ErrorKind, Read, Write};
 use std::net::{IpAddr, Ipv4Addr, Shutdown, SocketAddr};
 use std::rc::Rc;
@@ -215,4 +215,17 @@ fn a_timeout_of_zero_accepts_a_client_that_came_since_the_last_try() {
         let_the_kernel_deliver();
         assert_eq!(io.timeout(Duration::ZERO, shifting!(|| listener.accept().cps().is_ok())).cps(), Ok(true));
     }));
+}
+
+#[test]
+fn accept_reports_a_listener_that_can_never_work() {
+    // One is no stream, and the other was never told to listen.
+    for kind in [Type::DGRAM, Type::STREAM] {
+        run(shifting!(move |io: Io| {
+            let socket = Socket::new(Domain::IPV4, kind, None).unwrap();
+            socket.bind(&LOOPBACK.into()).unwrap();
+            let listener = TcpListener::from_std(io, socket.into()).unwrap();
+            assert_eq!(io.timeout(Duration::ZERO, shifting!(|| listener.accept().cps().is_err())).cps(), Ok(true));
+        }));
+    }
 }

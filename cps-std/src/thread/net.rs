@@ -4,7 +4,7 @@ use super::Io;
 use super::reactor::Watched;
 use cps_runtime::cps;
 use mio::Interest;
-use std::io::{ErrorKind, Read, Result, Write};
+use std::io::{Error, ErrorKind, Read, Result, Write};
 use std::net::{Shutdown, SocketAddr};
 use std::time::Duration;
 
@@ -39,14 +39,39 @@ impl TcpListener {
             let accepted = self.0.retry(mio::net::TcpListener::accept).cps();
             match accepted.and_then(|(stream, peer)| Ok((TcpStream::watch(stream)?, peer))) {
                 Ok(connection) => return Ok(connection),
-                Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
-                Err(error) if error.kind() == ErrorKind::InvalidInput || error.raw_os_error().is_none() => {
-                    return Err(error);
-                }
-                Err(_) => Io::NEW.sleep(ACCEPT_PAUSE).cps(),
+                Err(error) if is_failed_connection(&error) => {}
+                Err(error) if is_shortage(&error) => Io::NEW.sleep(ACCEPT_PAUSE).cps(),
+                Err(error) => return Err(error),
             }
         }
     }
+}
+
+/// Whether an error of `accept` is that of one connection, which it has taken off the queue.
+fn is_failed_connection(error: &Error) -> bool {
+    // The network errors that Linux passes on, from accept(2). That lists `EOPNOTSUPP` too, but it is also what a
+    // socket that is no stream gives for ever.
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    {
+        use libc::{EHOSTDOWN, EHOSTUNREACH, ENETDOWN, ENETUNREACH, ENONET, ENOPROTOOPT, EPROTO};
+        if let Some(EHOSTDOWN | EHOSTUNREACH | ENETDOWN | ENETUNREACH | ENONET | ENOPROTOOPT | EPROTO) =
+            error.raw_os_error()
+        {
+            return true;
+        }
+    }
+    matches!(error.kind(), ErrorKind::ConnectionAborted | ErrorKind::ConnectionReset | ErrorKind::TimedOut)
+}
+
+/// Whether the system has run out of something that closing other sockets would give back.
+fn is_shortage(error: &Error) -> bool {
+    // `ENOSPC` is epoll's limit on the sockets that it watches.
+    #[cfg(not(windows))]
+    const CODES: &[i32] = &[libc::EMFILE, libc::ENFILE, libc::ENOBUFS, libc::ENOSPC];
+    // `WSAEMFILE` and `WSAENOBUFS`.
+    #[cfg(windows)]
+    const CODES: &[i32] = &[10024, 10055];
+    error.kind() == ErrorKind::OutOfMemory || error.raw_os_error().is_some_and(|code| CODES.contains(&code))
 }
 
 /// A connection, without buffers; [`Buffered`](super::Buffered) adds them. One thread can read while another writes.
