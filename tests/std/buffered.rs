@@ -1,12 +1,13 @@
 //! Connections with buffers.
 
-use crate::tcp::{fill_up, pair, read_to_end};
+use crate::tcp::{fill_up, pair, pair_with_blocking_client, read_to_end};
 use crate::{MOMENT, PATIENCE, run};
 use cps_runtime::{cps, shifting};
 use cps_std::thread::{Buffered, Io};
 use fastrand::Rng;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read, Write};
 use std::net::Shutdown;
+use std::time::Duration;
 
 /// A connection on which these bytes arrive in random pieces, and then the end.
 #[cps]
@@ -16,7 +17,7 @@ fn receiving(io: Io, bytes: &'static [u8], seed: u64) -> Buffered {
     io.spawn(shifting!(move || {
         for piece in bytes.chunks(Rng::with_seed(seed).usize(1..8)) {
             client.write_all(piece).cps().unwrap();
-            io.sleep(std::time::Duration::ZERO).cps();
+            io.sleep(Duration::ZERO).cps();
         }
     }));
     Buffered::new(server)
@@ -108,6 +109,46 @@ fn closing_over_unread_input_still_delivers_the_reply() {
         drop(client);
         closer.join().cps().unwrap().unwrap();
     }));
+}
+
+#[test]
+fn close_does_not_wait_for_a_silent_peer_and_later_input_costs_it_no_reply() {
+    run(shifting!(|io: Io| {
+        let (client, server) = pair(io).cps();
+        let sent = fill_up(io, &server).cps();
+        io.timeout(Duration::ZERO, shifting!(move || Buffered::new(server).close().cps())).cps().unwrap().unwrap();
+        client.write_all(b"late").cps().unwrap();
+        assert_eq!(read_to_end(&client).cps().len(), sent);
+    }));
+}
+
+#[test]
+fn a_reply_survives_input_that_comes_after_main_has_ended() {
+    let (sent, reader) = run(shifting!(|io: Io| {
+        let (mut client, server) = pair_with_blocking_client(io).cps();
+        let sent = fill_up(io, &server).cps();
+        Buffered::new(server).close().cps().unwrap();
+        // This is dropped when the end of `main` cancels its thread.
+        let (alive, ended) = std::sync::mpsc::channel::<()>();
+        io.spawn(shifting!(move || drop(alive)));
+        let reader = std::thread::spawn(move || {
+            ended.recv().unwrap_err();
+            client.write_all(b"late").unwrap();
+            client.read_to_end(&mut Vec::new()).unwrap()
+        });
+        (sent, reader)
+    }));
+    assert_eq!(reader.join().unwrap(), sent);
+}
+
+#[test]
+fn a_peer_that_never_closes_does_not_keep_the_run_going() {
+    let mut client = run(shifting!(|io: Io| {
+        let (client, server) = pair_with_blocking_client(io).cps();
+        Buffered::new(server).close().cps().unwrap();
+        client
+    }));
+    assert_eq!(client.read(&mut [0]).unwrap(), 0);
 }
 
 #[test]

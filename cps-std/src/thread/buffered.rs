@@ -1,22 +1,22 @@
 //! A connection with buffers, which take memory only while they hold bytes.
 
 use super::park::spend;
-use super::{Io, TcpStream};
-use cps_runtime::{cps, shifting};
+use super::{TcpStream, linger};
+use cps_runtime::cps;
 use std::cell::RefCell;
 use std::io::{Error, ErrorKind, Read, Result, Write};
 use std::net::Shutdown;
-use std::time::Duration;
+use std::rc::Rc;
 
 /// The most that one call reads ahead, or that is held back from writing.
 const BLOCK: usize = 16 << 10;
 /// What an empty buffer keeps.
 const IDLE: usize = 2 << 10;
-const LINGER: Duration = Duration::from_secs(2);
 
-thread_local! {
-    /// Reads go here first, so that a connection needs no room for bytes that may never come.
-    static SCRATCH: RefCell<Vec<u8>> = RefCell::new(vec![0; BLOCK]);
+/// Lends a block for reads to go to first, so that a connection needs no room for bytes that may never come.
+pub(super) fn with_scratch<R>(work: impl FnOnce(&mut [u8]) -> R) -> R {
+    thread_local!(static SCRATCH: RefCell<Vec<u8>> = RefCell::new(vec![0; BLOCK]));
+    SCRATCH.with_borrow_mut(|scratch| work(scratch))
 }
 
 /// A connection that reads ahead, and gathers what is written.
@@ -24,7 +24,8 @@ thread_local! {
 /// It sends what it holds while it waits to read, so a reply needs no [`flush`](Self::flush). End with
 /// [`close`](Self::close): dropping it sends only what can go without waiting.
 pub struct Buffered {
-    stream: TcpStream,
+    /// Shared only with the thread that outlives `close`.
+    stream: Rc<TcpStream>,
     input: Vec<u8>,
     /// How much of `input` has been consumed.
     position: usize,
@@ -35,9 +36,9 @@ crate::opaque!(Buffered);
 
 #[cps]
 impl Buffered {
-    /// It allocates nothing yet.
+    /// It allocates no buffer yet.
     pub fn new(stream: TcpStream) -> Self {
-        Self { stream, input: Vec::new(), position: 0, output: Vec::new() }
+        Self { stream: Rc::new(stream), input: Vec::new(), position: 0, output: Vec::new() }
     }
 
     /// The connection.
@@ -117,17 +118,14 @@ impl Buffered {
 
     /// Sends all that has been written, and closes the connection.
     ///
-    /// Closing over unread input would reset the connection, and the peer could lose the reply. So if there is any,
-    /// this passes over it until the peer closes too, for two seconds at most.
+    /// Input that is unread, or comes later, would reset the connection, and the peer could lose the reply. So the socket
+    /// stays open in the background and discards its input until the peer closes too, for 30 seconds at most. This call
+    /// waits for that only if there is unread input. It does so for two seconds at most, as does the end of
+    /// [`run`](super::run).
     pub fn close(mut self) -> Result<()> {
         self.flush()?;
         self.stream.shutdown(Shutdown::Write)?;
-        if self.stream.has_input() {
-            let stream = &self.stream;
-            let discard = |mut socket: &mio::net::TcpStream| SCRATCH.with_borrow_mut(|scratch| socket.read(scratch));
-            let drain = shifting!(|| while stream.retry(discard).cps().is_ok_and(|count| count > 0) {});
-            _ = Io::NEW.timeout(LINGER, drain).cps();
-        }
+        linger::start(Rc::clone(&self.stream)).cps();
         Ok(())
     }
 
@@ -148,9 +146,7 @@ impl Buffered {
         let (input, output) = (&mut self.input, &mut self.output);
         let exchange = |mut socket: &mio::net::TcpStream| {
             send_what_fits(socket, output)?;
-            SCRATCH.with_borrow_mut(|scratch| {
-                socket.read(scratch).inspect(|&count| input.extend_from_slice(&scratch[..count]))
-            })
+            with_scratch(|scratch| socket.read(scratch).inspect(|&count| input.extend_from_slice(&scratch[..count])))
         };
         let has_more = self.stream.retry(exchange).cps()? > 0;
         if !has_more {

@@ -21,6 +21,7 @@ mod buffered;
 mod channel;
 mod handle;
 mod io;
+mod linger;
 mod net;
 mod park;
 mod reactor;

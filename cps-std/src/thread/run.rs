@@ -1,7 +1,7 @@
 //! The loop that runs the threads.
 
 use super::scheduler::{self, State, Step, discard};
-use super::{Io, JoinError, reactor};
+use super::{Io, JoinError, JoinHandle, linger, reactor};
 use cps_runtime::{ShiftingFnOnce, shifting};
 use std::io::{Error, ErrorKind, Result};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -10,6 +10,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 const TURNS_PER_POLL: usize = 64;
 
 /// Runs `main` as a green thread, and with it all that are spawned, until it ends. Those that are left are cancelled.
+///
+/// Then it waits, for two seconds at most, for the peers of connections that [`close`](super::Buffered::close) has
+/// closed.
 ///
 /// # Errors
 /// If the system's poller fails; with [`ErrorKind::Deadlock`] if every thread waits and nothing could wake one; and with
@@ -21,21 +24,34 @@ pub fn run<T: 'static>(main: impl ShiftingFnOnce<'static, (Io,), Step, Output = 
     reactor::open()?;
     let _close = Close;
     let main = Io::NEW.spawn(shifting!(move || main.call_once((Io::NEW,)).cps()));
-    loop {
-        for _ in 0..TURNS_PER_POLL {
-            let Some(state) = scheduler::with(|scheduler| scheduler.start_turn()) else { break };
-            take_turn(state);
-            if main.is_finished() {
-                return match main.try_join().expect("it has ended") {
-                    Ok(value) => Ok(value),
-                    Err(JoinError::Panicked(panic)) => resume_unwind(panic),
-                    Err(cancelled) => Err(Error::new(ErrorKind::Interrupted, cancelled.to_string())),
-                };
-            }
-        }
-        reactor::poll(scheduler::with(|scheduler| scheduler.idle_time()))?;
-        scheduler::with(|scheduler| scheduler.fire_timers());
+    run_until_finished(&main)?;
+    let result = main.try_join().expect("it has ended");
+    // This closes the other threads' sockets, which may be the very peers to wait for.
+    cancel_all();
+    // A failure here is no reason to lose the result.
+    _ = linger::restart().iter().try_for_each(run_until_finished);
+    match result {
+        Ok(value) => Ok(value),
+        Err(JoinError::Panicked(panic)) => resume_unwind(panic),
+        Err(cancelled) => Err(Error::new(ErrorKind::Interrupted, cancelled.to_string())),
     }
+}
+
+fn run_until_finished<T: 'static>(thread: &JoinHandle<T>) -> Result<()> {
+    let mut turns = 0;
+    while !thread.is_finished() {
+        if turns < TURNS_PER_POLL
+            && let Some(state) = scheduler::with(|scheduler| scheduler.start_turn())
+        {
+            take_turn(state);
+            turns += 1;
+        } else {
+            reactor::poll(scheduler::with(|scheduler| scheduler.idle_time()))?;
+            scheduler::with(|scheduler| scheduler.fire_timers());
+            turns = 0;
+        }
+    }
+    Ok(())
 }
 
 fn take_turn(state: State) {
@@ -52,14 +68,19 @@ fn take_turn(state: State) {
     }
 }
 
+fn cancel_all() {
+    // A destructor may spawn more.
+    while let threads @ [_, ..] = &mut scheduler::with(|scheduler| scheduler.clear())[..] {
+        threads.iter_mut().for_each(|state| discard(Some(std::mem::replace(state, State::Cancelled))));
+    }
+}
+
 struct Close;
 
 impl Drop for Close {
     fn drop(&mut self) {
-        // A destructor may spawn more.
-        while let threads @ [_, ..] = &mut scheduler::with(|scheduler| scheduler.clear())[..] {
-            threads.iter_mut().for_each(|state| discard(Some(std::mem::replace(state, State::Cancelled))));
-        }
+        cancel_all();
+        linger::abandon();
         reactor::close();
     }
 }
