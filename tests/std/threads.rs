@@ -6,7 +6,7 @@ use cps_std::thread::{self, Io, JoinError, channel};
 use std::future::poll_fn;
 use std::io::ErrorKind;
 use std::task::Poll;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 #[test]
 fn threads_start_when_their_parent_stops_and_take_turns() {
@@ -140,6 +140,24 @@ fn a_future_can_be_woken_from_another_system_thread() {
         io.wait(doubled).cps()
     }));
     assert_eq!(answer.unwrap(), 42);
+}
+
+#[test]
+fn waiting_inside_a_tokio_runtime_is_not_limited_by_its_budget() {
+    use tokio::runtime::Builder;
+
+    for mut builder in [Builder::new_current_thread(), Builder::new_multi_thread()] {
+        let (sender, mut receiver) = tokio::sync::mpsc::unbounded_channel();
+        (0..1000).for_each(|n| sender.send(n).unwrap());
+        builder.build().unwrap().block_on(async {
+            run(shifting!(move |io: Io| {
+                for n in 0..1000 {
+                    let message = io.timeout(Duration::ZERO, shifting!(|| io.wait(receiver.recv()).cps())).cps();
+                    assert_eq!(message, Ok(Some(n)));
+                }
+            }))
+        });
+    }
 }
 
 #[test]

@@ -74,7 +74,10 @@ impl Io {
 
     /// Waits for a future. It may be woken from any system thread, and must need no runtime of its own.
     pub fn wait<F: IntoFuture>(&self, future: F) -> F::Output {
-        let (mut future, waker) = (pin!(future.into_future()), reactor::waker(self.current()));
+        // Under `#[tokio::main]`, the whole `run` is one poll to tokio. Its channels and locks allow a poll 128
+        // operations, and would then be pending for ever.
+        let mut future = pin!(tokio::task::coop::unconstrained(future.into_future()));
+        let waker = reactor::waker(self.current());
         let _expecting = reactor::Expecting::new();
         spend().cps();
         loop {
