@@ -2,8 +2,10 @@
 
 use crate::{AGES, MOMENT, Noisy, events, log, quiet_panic, run};
 use cps_runtime::{cps, shifting};
-use cps_std::thread::{self, Io, JoinError, TcpListener, channel};
+use cps_std::thread::{self, Io, JoinError, JoinHandle, Receiver, TcpListener, channel};
+use std::cell::Cell;
 use std::io::ErrorKind;
+use std::rc::Rc;
 use std::time::Duration;
 
 const WAYS_TO_STOP: u32 = 9;
@@ -149,4 +151,67 @@ fn the_end_of_main_cancels_the_rest_and_what_their_destructors_spawn() {
         io.yield_now().cps();
     }));
     assert_eq!(events(), "spawned");
+}
+
+/// More links than the native stack has room for.
+const CHAIN: u32 = 50_000;
+
+#[test]
+fn each_cancel_in_a_long_chain_has_dropped_the_locals_when_it_returns() {
+    // None of the threads has started, some have, or all have.
+    for started in [0, CHAIN / 2, CHAIN] {
+        run(shifting!(move |io: Io| {
+            let (dropped, mut last) = (Rc::new(Cell::new(0)), None::<thread::Thread>);
+            for n in 0..CHAIN {
+                let dropped = Rc::clone(&dropped);
+                let guard = OnDrop(move || {
+                    last.into_iter().for_each(thread::Thread::cancel);
+                    // A panic would go no further than the cancel, so a wrong order shows in the count.
+                    dropped.set(dropped.get() + u32::from(dropped.get() == n));
+                });
+                let link = io.spawn(shifting!(move || {
+                    let _guard = guard;
+                    io.suspend().cps();
+                }));
+                last = Some(link.thread());
+                if n < started {
+                    io.yield_now().cps();
+                }
+            }
+            last.unwrap().cancel();
+            assert_eq!(dropped.get(), CHAIN);
+        }));
+    }
+}
+
+#[test]
+fn a_long_chain_of_results_that_hold_handles_can_be_dropped() {
+    struct Link {
+        _previous: Option<JoinHandle<Self>>,
+    }
+
+    run(shifting!(|io: Io| {
+        let mut last = io.spawn(shifting!(|| Link { _previous: None }));
+        for _ in 0..CHAIN {
+            last = io.spawn(shifting!(move || Link { _previous: Some(last) }));
+        }
+        io.yield_now().cps();
+        assert!(last.is_finished());
+    }));
+}
+
+#[test]
+fn a_long_chain_of_channels_that_hold_receivers_can_be_dropped() {
+    struct Link {
+        _previous: Receiver<Self>,
+    }
+
+    run(shifting!(|_: Io| {
+        let (_, mut last) = channel(1);
+        for _ in 0..CHAIN {
+            let (sender, receiver) = channel(1);
+            sender.send(Link { _previous: last }).cps().unwrap();
+            last = receiver;
+        }
+    }));
 }

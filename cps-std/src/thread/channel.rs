@@ -1,5 +1,6 @@
 //! Bounded queues between green threads.
 
+use super::nested_drop::drop_nested;
 use super::park::spend;
 use super::waiters::Waiters;
 use cps_runtime::cps;
@@ -44,7 +45,7 @@ impl<T> Drop for End<T> {
         self.queue.receivers.wake_all();
         if self.receives {
             // A value may hold the sender of a reply that some thread waits for.
-            drop(self.queue.values.take());
+            drop_nested(self.queue.values.take());
         }
     }
 }

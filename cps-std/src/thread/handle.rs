@@ -1,5 +1,6 @@
 //! What one green thread can do with another.
 
+use super::nested_drop::drop_nested;
 use super::park::park;
 use super::scheduler::{self, State, discard};
 use cps_runtime::cps;
@@ -87,6 +88,7 @@ impl<T: 'static> JoinHandle<T> {
 
 impl<T> Drop for JoinHandle<T> {
     fn drop(&mut self) {
-        drop(scheduler::try_with(|scheduler| scheduler.detach(self.0)));
+        // The result may hold the handle of another thread.
+        drop_nested(scheduler::try_with(|scheduler| scheduler.detach(self.0)));
     }
 }

@@ -22,6 +22,7 @@ mod channel;
 mod handle;
 mod io;
 mod linger;
+mod nested_drop;
 mod net;
 mod park;
 mod reactor;

@@ -2,6 +2,7 @@
 //!
 //! No code of the user's runs while the scheduler is borrowed, not even a destructor.
 
+use super::nested_drop::drop_nested;
 use super::{JoinError, Thread};
 use cps_runtime::{OnceCont, Tag};
 use slab::Slab;
@@ -276,5 +277,5 @@ impl Scheduler {
 
 /// Drops what a thread has left. A destructor's panic goes no further than the panic hook.
 pub fn discard(state: Option<State>) {
-    _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drop(state)));
+    _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drop_nested(state)));
 }
