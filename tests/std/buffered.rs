@@ -1,7 +1,7 @@
 //! Connections with buffers.
 
-use crate::tcp::{fill_up, pair, pair_with_blocking_client, read_to_end};
-use crate::{MOMENT, PATIENCE, run};
+use crate::tcp::{fill_up, let_the_kernel_deliver, pair, pair_with_blocking_client, read_to_end};
+use crate::{MOMENT, run};
 use cps_runtime::{cps, shifting};
 use cps_std::thread::{Buffered, Io};
 use fastrand::Rng;
@@ -167,21 +167,19 @@ fn lines_that_were_read_ahead_do_not_hold_up_other_threads() {
 }
 
 #[test]
-fn a_read_takes_input_while_the_output_is_stuck_and_sends_that_before_the_end() {
+fn a_timeout_of_zero_reads_queued_input_even_if_the_output_is_stuck() {
     run(shifting!(|io: Io| {
         let (client, server) = pair(io).cps();
         let sent = fill_up(io, &server).cps();
-        let server = io.spawn(shifting!(move || {
-            let mut server = Buffered::new(server);
-            server.write(b"stuck").cps().unwrap();
-            while !server.read(usize::MAX).cps().unwrap().is_empty() {}
-        }));
-        // This is more than the kernel holds, and the client reads nothing until it is through.
-        let request = vec![0; 4 * sent];
-        io.timeout(PATIENCE, shifting!(|| client.write_all(&request).cps())).cps().unwrap().unwrap();
+        let mut server = Buffered::new(server);
+        server.write(&[0; 16 << 10]).cps().unwrap();
+        client.write_all(b"queued\n").cps().unwrap();
+        let_the_kernel_deliver();
+        let line = io.timeout(Duration::ZERO, shifting!(|| server.read_line(9).cps().unwrap().map(Vec::from))).cps();
+        assert_eq!(line, Ok(Some(b"queued".to_vec())));
+        // The next read has to wait, so it sends the output first.
         client.shutdown(Shutdown::Write).unwrap();
-        io.sleep(20 * MOMENT).cps();
-        assert_eq!(read_to_end(&client).cps()[sent..], *b"stuck");
-        server.join().cps().unwrap();
+        io.spawn(shifting!(move || server.read_line(9).cps().is_ok()));
+        assert_eq!(read_to_end(&client).cps().len(), sent + (16 << 10));
     }));
 }

@@ -21,7 +21,7 @@ pub(super) fn with_scratch<R>(work: impl FnOnce(&mut [u8]) -> R) -> R {
 
 /// A connection that reads ahead, and gathers what is written.
 ///
-/// It sends what it holds while it waits to read, so a reply needs no [`flush`](Self::flush). End with
+/// It sends what it holds before it waits to read, so a reply needs no [`flush`](Self::flush). End with
 /// [`close`](Self::close): dropping it sends only what can go without waiting.
 pub struct Buffered {
     /// Shared only with the thread that outlives `close`.
@@ -138,22 +138,20 @@ impl Buffered {
         &self.input[self.position - length..self.position]
     }
 
-    /// Reads ahead, and returns whether there was more. It sends the output meanwhile, but takes input that has come
-    /// even if the peer has no room for that: the peer may not read until its own write is through.
+    /// Reads ahead, and returns whether there was more.
     fn fill(&mut self) -> Result<bool> {
-        self.input.drain(..std::mem::take(&mut self.position));
-        self.input.shrink_to(IDLE.max(2 * self.input.len()));
-        let (input, output) = (&mut self.input, &mut self.output);
-        let exchange = |mut socket: &mio::net::TcpStream| {
-            send_what_fits(socket, output)?;
-            with_scratch(|scratch| socket.read(scratch).inspect(|&count| input.extend_from_slice(&scratch[..count])))
-        };
-        let has_more = self.stream.retry(exchange).cps()? > 0;
-        if !has_more {
-            // A caller may drop the connection at the end of the stream, and expect its replies to have gone.
+        send_what_fits(self.stream.socket(), &mut self.output)?;
+        // Input that has already come needs no wait, so a peer with no room for the output does not hold it up.
+        if !self.output.is_empty() && !self.stream.has_input() {
             self.flush()?;
         }
-        Ok(has_more)
+        self.input.drain(..std::mem::take(&mut self.position));
+        self.input.shrink_to(IDLE.max(2 * self.input.len()));
+        let input = &mut self.input;
+        let read = |mut socket: &mio::net::TcpStream| {
+            with_scratch(|scratch| socket.read(scratch).inspect(|&count| input.extend_from_slice(&scratch[..count])))
+        };
+        Ok(self.stream.retry(read).cps()? > 0)
     }
 }
 

@@ -115,7 +115,7 @@ pub fn waker(thread: Thread) -> Waker {
 /// What a socket shares with the reactor.
 #[derive(Default)]
 struct Readiness {
-    /// Any event wakes them all, readers and writers alike, so that one call can wait for both directions.
+    /// Any event wakes them all, readers and writers alike, and each tries its call again.
     waiters: Waiters,
     is_orphaned: Cell<bool>,
 }
