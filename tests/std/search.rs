@@ -1,6 +1,6 @@
 //! Backtracking, in each order.
 
-use crate::counting::live_bytes;
+use crate::counting::{allocations, live_bytes};
 use crate::{Noisy, events, log};
 use cps_runtime::{MultiShiftingFnOnce, cps, shifting};
 use cps_std::search::{Chooser, Search, Step, Var};
@@ -234,7 +234,7 @@ fn a_loop_of_firsts_takes_constant_memory_even_with_a_variable() {
 }
 
 #[test]
-fn a_long_trail_is_undone_and_dropped_without_recursion() {
+fn a_long_run_of_changes_is_undone_and_dropped_without_recursion() {
     let mut search = Search::depth_first(shifting!(multi, |s: Chooser<'_>| {
         let count = s.var(0).cps();
         let steps = s.choose([50_000, 50_001, 0]).cps();
@@ -245,6 +245,78 @@ fn a_long_trail_is_undone_and_dropped_without_recursion() {
         count.get()
     }));
     assert_eq!([search.next(), search.next()], [Some(50_000), Some(50_001)]);
+}
+
+#[test]
+fn going_between_two_deep_branches_does_not_cost_more_as_they_deepen() {
+    for (order, variables) in [Order::Breadth, Order::Fair].into_iter().flat_map(|order| [(order, 1), (order, 100)]) {
+        let [short, long] = [1000, 8000].map(|steps| {
+            let search = order.search(shifting!(multi, move |s: Chooser<'_>| {
+                let mut vars = Vec::new();
+                for _ in 0..variables {
+                    vars.push(s.var(0).cps());
+                }
+                let (vars, stride) = (std::rc::Rc::new(vars), s.choose([1, 2]).cps());
+                for step in 0..steps {
+                    s.choose([()]).cps();
+                    vars[step % variables].update(|sum| *sum += stride);
+                }
+                vars.iter().map(Var::get).sum::<usize>()
+            }));
+            let (sums, count) = allocations(|| sorted(search));
+            assert_eq!(sums, [steps, 2 * steps]);
+            count
+        });
+        assert!(long <= 8 * short, "{order:?}: {short} allocations, then {long}");
+    }
+}
+
+#[test]
+fn branches_keep_only_the_values_and_variables_that_they_can_still_see() {
+    for order in [Order::Breadth, Order::Fair] {
+        let mut search = order.search(shifting!(multi, |s: Chooser<'_>| {
+            let (sum, stride, mut early) = (s.var(0).cps(), s.choose([1, 2]).cps(), 0);
+            for turn in 0..5000 {
+                // It takes over the index of a dead variable, but not its value.
+                let passing = s.var(turn).cps();
+                s.choose([()]).cps();
+                passing.update(|passing| *passing += stride);
+                sum.set(sum.get() + passing.get() - turn);
+                if turn == 100 {
+                    early = live_bytes();
+                }
+            }
+            (sum.get(), live_bytes() - early)
+        }));
+        let (sum, growth) = search.next().unwrap();
+        assert!(sum == 5000 && growth < 4096, "{order:?} grew by {growth} bytes");
+    }
+}
+
+#[test]
+fn a_value_is_dropped_once_no_branch_can_see_it() {
+    let search = Search::depth_first(shifting!(multi, |s: Chooser<'_>| {
+        let var = s.var(Noisy("first")).cps();
+        let name = s.choose(["a", "b", ""]).cps();
+        log(format!("sees-{}", var.borrow().0));
+        s.require(!name.is_empty()).cps();
+        var.set(Noisy(name));
+    }));
+    assert_eq!((search.count(), events()), (2, "sees-first a sees-first b sees-first first".into()));
+}
+
+#[test]
+fn a_variable_can_outlive_its_search_even_while_it_is_borrowed() {
+    let mut search = Search::depth_first(shifting!(multi, |s: Chooser<'_>| {
+        let var = s.var(0).cps();
+        var.set(s.choose([1, 2]).cps());
+        var.set(s.choose([3, 4]).cps());
+        var
+    }));
+    let var = search.next().unwrap();
+    let value = var.borrow();
+    drop(search);
+    assert_eq!(*value, 3);
 }
 
 #[test]

@@ -62,7 +62,7 @@ impl<'a> Chooser<'a> {
     /// A variable that goes back to its old value when the search does.
     pub fn var<T: 'a>(&self, value: T) -> Var<'a, T> {
         let (value, state) = self.with_state(value);
-        Var::new(value, Rc::clone(&state.trail))
+        Var::new(value, Rc::clone(&state.store))
     }
 
     /// Gets the state, while a value that need not be `Clone` waits outside the frames.

@@ -15,17 +15,18 @@
 //! ```
 
 mod chooser;
-mod trail;
+mod table;
+mod var;
 
 pub use chooser::Chooser;
-pub use trail::Var;
+pub use var::Var;
 
 use cps_runtime::{Cont, MultiShiftingFnOnce, cps, prompt, reset};
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::iter::FusedIterator;
 use std::rc::Rc;
-use trail::{Trail, Version};
+use var::{Store, Version};
 
 /// The answer type of a search's body.
 pub struct Step<'a>(Node<'a>);
@@ -43,7 +44,7 @@ enum Node<'a> {
 /// What belongs to the running branch, besides its locals.
 #[derive(Default)]
 struct State<'a> {
-    trail: Rc<Trail<'a>>,
+    store: Rc<Store<'a>>,
     commitment: RefCell<Option<Rc<Commitment>>>,
 }
 
@@ -123,7 +124,7 @@ impl<'a, T: 'a> Search<'a, T> {
 
     fn add(&mut self, branches: Branches<'a>) {
         let commitment = self.state.commitment.borrow().clone();
-        let choice = Choice { branches, version: self.state.trail.save(), commitment };
+        let choice = Choice { branches, version: self.state.store.save(), commitment };
         match self.order {
             Order::DepthFirst => self.choices.push_front(choice),
             Order::BreadthFirst | Order::Fair => self.choices.push_back(choice),
@@ -135,10 +136,10 @@ impl<'a, T: 'a> Search<'a, T> {
         loop {
             let choice = self.choices.front_mut()?;
             if !choice.is_cut() {
-                self.state.trail.restore(&choice.version);
+                self.state.store.restore(&choice.version);
                 self.state.commitment.borrow_mut().clone_from(&choice.commitment);
                 if let Some(Step(node)) = choice.branches.next() {
-                    // A choice that is used up would keep its locals, and every later change of a variable.
+                    // A choice that is used up would keep its locals, and its values of the variables.
                     if choice.branches.size_hint().1 == Some(0) {
                         self.choices.pop_front();
                     } else if let Order::Fair = self.order {
