@@ -262,6 +262,19 @@ fn stats_count() {
 }
 
 #[test]
+fn gat_counts_as_a_touch() {
+    let server = start(&[]);
+    let mut client = Client::new(&server);
+    client.check(&(set("a", 1) + "touch a 0\ntouch b 0\n"), "STORED\nTOUCHED\nNOT_FOUND\n");
+    client.list("gat 0 a b c\n");
+    client.list("gats 0 a b\n");
+    let names = ["cmd_touch", "touch_hits", "touch_misses", "cmd_get", "get_hits", "get_misses"];
+    assert_eq!(names.map(|name| client.stat(name)), [7, 3, 4, 0, 0, 0]);
+    client.check("stats reset\n", "RESET\n");
+    assert_eq!(names.map(|name| client.stat(name)), [0; 6]);
+}
+
+#[test]
 fn keys_have_a_limit() {
     let server = start(&[]);
     let mut client = Client::new(&server);

@@ -46,14 +46,15 @@ impl Cache {
         Self { items: LruCache::unbounded(), bytes: 0, limit, last_cas: 0, flush_time: None, stats: Stats::new() }
     }
 
-    /// With an `exptime`, it touches the item too.
+    /// With an `exptime`, it touches the item too, and counts as a touch rather than a get.
     pub fn get(&mut self, key: &[u8], exptime: Option<i64>) -> Option<Item> {
         let item = self.find(key).map(|item| {
             item.expiry = exptime.map_or(item.expiry, expiry);
             item.clone()
         });
-        self.stats.totals.gets += 1;
-        self.stats.totals.hits += u64::from(item.is_some());
+        let totals = &mut self.stats.totals;
+        let lookups = if exptime.is_some() { &mut totals.touches } else { &mut totals.gets };
+        lookups.count(item.is_some());
         item
     }
 
@@ -93,7 +94,7 @@ impl Cache {
 
     /// Returns whether there was such an item.
     pub fn touch(&mut self, key: &[u8], exptime: i64) -> bool {
-        self.find(key).map(|item| item.expiry = expiry(exptime)).is_some()
+        self.get(key, Some(exptime)).is_some()
     }
 
     /// Returns whether there was such an item.

@@ -16,11 +16,28 @@ pub struct Stats {
 #[derive(Default)]
 pub struct Totals {
     pub connections: u64,
-    pub gets: u64,
-    pub hits: u64,
+    pub gets: Lookups,
+    pub touches: Lookups,
     pub sets: u64,
     pub items: u64,
     pub evictions: u64,
+}
+
+#[derive(Default)]
+pub struct Lookups {
+    hits: u64,
+    misses: u64,
+}
+
+impl Lookups {
+    pub fn count(&mut self, is_hit: bool) {
+        self.hits += u64::from(is_hit);
+        self.misses += u64::from(!is_hit);
+    }
+
+    fn total(&self) -> u64 {
+        self.hits + self.misses
+    }
 }
 
 impl Stats {
@@ -43,10 +60,13 @@ impl Stats {
             ("threads", &1),
             ("curr_connections", &self.connections),
             ("total_connections", &self.totals.connections),
-            ("cmd_get", &self.totals.gets),
+            ("cmd_get", &self.totals.gets.total()),
             ("cmd_set", &self.totals.sets),
-            ("get_hits", &self.totals.hits),
-            ("get_misses", &(self.totals.gets - self.totals.hits)),
+            ("cmd_touch", &self.totals.touches.total()),
+            ("get_hits", &self.totals.gets.hits),
+            ("get_misses", &self.totals.gets.misses),
+            ("touch_hits", &self.totals.touches.hits),
+            ("touch_misses", &self.totals.touches.misses),
             ("limit_maxbytes", &limit),
             ("bytes", &bytes),
             ("curr_items", &items),
