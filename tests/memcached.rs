@@ -182,6 +182,35 @@ fn a_client_that_stops_sending_gets_its_replies_and_stores_no_half_value() {
 }
 
 #[test]
+fn an_http_request_closes_the_connection_before_its_body_is_read() {
+    let server = start(&[]);
+    // The longer paths put the line's limit before, in and after its last word.
+    for length in [0, 2000].into_iter().chain(2030..2050).chain(4080..4100).chain([100_000]) {
+        let mut client = Client::new(&server);
+        let line = format!("POST /{} HTTP/1.1", "x".repeat(length));
+        client.send(&format!("get a\n{line}\nHost: localhost\n\n{}", set("a", 1)));
+        let error = if line.len() > 2048 { TOO_LONG } else { "" };
+        assert_eq!(client.rest(), crlf(&format!("END\n{error}")).as_bytes(), "{length}");
+    }
+    let mut client = Client::new(&server);
+    client.check("get a HTTP/1.1\nincr HTTP/1.1\nPOST HTTP/1.1 x\nPOST / http/1.1\n", "END\nERROR\nERROR\nERROR\n");
+}
+
+#[test]
+fn input_after_quit_costs_the_client_no_reply() {
+    let server = start(&[]);
+    let (mut client, mut other) = (Client::new(&server), Client::new(&server));
+    // The reply fits in the server's send buffer, but not in the client's receive buffer.
+    other.check(&set("a", 300_000), "STORED\n");
+    client.send("get a\nquit\n");
+    let start = Instant::now();
+    // Where the send buffer is smaller, the server cannot get as far as `quit` until the client reads.
+    wait_until(|| other.stat("curr_connections") == 1 || start.elapsed() > Duration::from_secs(2));
+    client.send("version\n");
+    assert!(client.rest().ends_with(b"x\r\nEND\r\n"));
+}
+
+#[test]
 fn cas_sees_every_change_but_a_touch() {
     let server = start(&[]);
     let (mut client, mut other) = (Client::new(&server), Client::new(&server));

@@ -17,13 +17,13 @@ pub struct Client {
     cache: Rc<RefCell<Cache>>,
     /// Whether the current request said `noreply`.
     is_quiet: bool,
+    presence: Presence,
 }
 
 #[cps]
 impl Client {
     pub fn new(stream: TcpStream, cache: Rc<RefCell<Cache>>) -> Self {
-        cache.borrow_mut().stats.note_connection();
-        Self { connection: Buffered::new(stream), cache, is_quiet: false }
+        Self { connection: Buffered::new(stream), presence: Presence::new(Rc::clone(&cache)), cache, is_quiet: false }
     }
 
     pub fn serve(mut self) -> Result<()> {
@@ -31,9 +31,12 @@ impl Client {
         loop {
             let line = match input::read_line(&mut self.connection).cps()? {
                 Line::Whole(line) => line,
-                Line::TooLong => {
+                Line::TooLong(piece) => {
                     self.connection.write(b"CLIENT_ERROR line too long\r\n").cps()?;
-                    input::skip_line(&mut self.connection).cps()?;
+                    // A long URL must not get an HTTP request past the check in `parse`.
+                    if request::ends_like_http(&input::skip_line(&mut self.connection, piece).cps()?) {
+                        break;
+                    }
                     continue;
                 }
                 Line::End => break,
@@ -51,7 +54,8 @@ impl Client {
                 Err(error) => self.reply(error)?,
             }
         }
-        self.connection.flush().cps()
+        drop(self.presence);
+        self.connection.close().cps()
     }
 
     /// A write waits for a slow client, so the reply never holds more than one value.
@@ -90,9 +94,19 @@ impl Client {
     }
 }
 
-impl Drop for Client {
+/// Counts a client in `stats` for as long as it lives.
+struct Presence(Rc<RefCell<Cache>>);
+
+impl Presence {
+    fn new(cache: Rc<RefCell<Cache>>) -> Self {
+        cache.borrow_mut().stats.note_connection();
+        Self(cache)
+    }
+}
+
+impl Drop for Presence {
     fn drop(&mut self) {
-        self.cache.borrow_mut().stats.connections -= 1;
+        self.0.borrow_mut().stats.connections -= 1;
     }
 }
 

@@ -11,21 +11,17 @@ const MAX_RETRIEVAL_LINE: usize = 1 << 20;
 
 pub enum Line {
     Whole(Vec<u8>),
-    /// Its end is still to be read.
-    TooLong,
+    /// The last `MAX_LINE` bytes that were read of it. Its end is still to be read.
+    TooLong(Vec<u8>),
     End,
 }
 
 #[cps]
 pub fn read_line(connection: &mut Buffered) -> Result<Line> {
-    let line = read_up_to(connection, MAX_LINE).cps()?;
-    if !matches!(line, Line::TooLong) {
-        return Ok(line);
-    }
-    let start = connection.read_exact(MAX_LINE).cps()?.to_vec();
-    if !is_retrieval(&start) {
-        return Ok(Line::TooLong);
-    }
+    let start = match read_up_to(connection, MAX_LINE).cps()? {
+        Line::TooLong(start) if is_retrieval(&start) => start,
+        line => return Ok(line),
+    };
     Ok(match read_up_to(connection, MAX_RETRIEVAL_LINE - MAX_LINE).cps()? {
         Line::Whole(rest) => Line::Whole([start, rest].concat()),
         other => other,
@@ -35,18 +31,24 @@ pub fn read_line(connection: &mut Buffered) -> Result<Line> {
 #[cps]
 fn read_up_to(connection: &mut Buffered, limit: usize) -> Result<Line> {
     match connection.read_line(limit).cps() {
-        Ok(line) => Ok(line.map_or(Line::End, |line| Line::Whole(line.to_vec()))),
-        Err(error) if error.kind() == ErrorKind::InvalidData => Ok(Line::TooLong),
-        Err(error) => Err(error),
+        Ok(line) => return Ok(line.map_or(Line::End, |line| Line::Whole(line.to_vec()))),
+        Err(error) if error.kind() == ErrorKind::InvalidData => {}
+        Err(error) => return Err(error),
     }
+    let piece = connection.read_exact(limit).cps()?;
+    Ok(Line::TooLong(piece[limit - MAX_LINE..].to_vec()))
 }
 
+/// Passes over the rest of a line that is too long, and returns at least its last `MAX_LINE` bytes.
 #[cps]
-pub fn skip_line(connection: &mut Buffered) -> Result<()> {
-    while let Line::TooLong = read_up_to(connection, MAX_LINE).cps()? {
-        skip(connection, MAX_LINE).cps()?;
+pub fn skip_line(connection: &mut Buffered, mut last_piece: Vec<u8>) -> Result<Vec<u8>> {
+    loop {
+        match read_up_to(connection, MAX_LINE).cps()? {
+            Line::TooLong(piece) => last_piece = piece,
+            Line::Whole(end) => return Ok([last_piece, end].concat()),
+            Line::End => return Ok(last_piece),
+        }
     }
-    Ok(())
 }
 
 #[cps]

@@ -83,6 +83,11 @@ pub fn is_retrieval(line: &[u8]) -> bool {
     matches!(Words(line).next(), Some(b"get" | b"gets" | b"gat" | b"gats"))
 }
 
+/// Whether a line ends as the first line of an HTTP request does.
+pub fn ends_like_http(line: &[u8]) -> bool {
+    Words(line).last().is_some_and(|word| word.starts_with(b"HTTP/"))
+}
+
 pub fn parse(line: &[u8]) -> Request<'_> {
     let mut words = Words(line);
     let name = words.next().unwrap_or_default();
@@ -97,8 +102,18 @@ pub fn parse(line: &[u8]) -> Request<'_> {
         _ => true,
     };
     let is_quiet = may_be_quiet && matches!(arguments[..], [.., b"noreply"]);
-    let command = command(name, &arguments);
+    let command = match command(name, &arguments) {
+        // A web page can make a browser post to this port, and the body would be read as commands.
+        Err(UNKNOWN) if ends_like_http(line) && !is_command(name) => Ok(Command::Quit),
+        command => command,
+    };
     Request { is_quiet: is_quiet && !matches!(command, Err(UNKNOWN)), command }
+}
+
+/// Whether this names a command that gives `ERROR` for the wrong number of arguments, as an unknown name does.
+fn is_command(name: &[u8]) -> bool {
+    let names = "set add replace append prepend cas incr decr touch delete flush_all verbosity stats";
+    Words(names.as_bytes()).any(|known| known == name)
 }
 
 fn retrieval<'a>(name: &[u8], mut words: Words<'a>) -> Result<Command<'a>, &'static str> {
