@@ -470,3 +470,37 @@ fn the_end_of_a_prompt_may_change_outer_variables() {
     }));
     assert_eq!(seen, [1, 2]);
 }
+
+#[cps]
+mod answered_from_a_loop {
+    use super::*;
+
+    fn step(p: &Tag<'_, String>, turn: u32) {
+        shift!(*p, |k: OnceCont<(), String>| {
+            if turn == 1 {
+                shift!(|_| String::from("early"))
+            }
+            k(())
+        })
+    }
+
+    fn walk(p: &Tag<'_, String>) {
+        for turn in 0..3u32 {
+            step(p, turn);
+        }
+    }
+
+    #[test]
+    fn a_tagged_handler_gives_the_answer() {
+        let answer: String = reset!(prompt!(|p| {
+            walk(&p);
+            String::from("done")
+        }));
+        assert_eq!(answer, "early");
+        let answer: String = reset!(prompt!(|p| {
+            cps_runtime::wind!((), walk(&p), ());
+            String::from("done")
+        }));
+        assert_eq!(answer, "early");
+    }
+}

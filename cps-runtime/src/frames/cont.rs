@@ -42,7 +42,10 @@ pub unsafe trait Resumable<'a> {
 
     /// Frames that borrow only from each other and for `'a`, and on a base that stops shifts take a `Value` to an
     /// `Answer`.
-    fn into_frames(self) -> Suspended;
+    ///
+    /// # Safety
+    /// The result has no lifetime. The caller must neither run it nor drop it once `'a` has ended.
+    unsafe fn into_frames(self) -> Suspended;
 }
 
 /// What a handler that ignores its continuation takes. The frames are dropped before it starts.
@@ -90,7 +93,7 @@ macro_rules! continuation {
             type Answer = B;
 
             #[inline]
-            fn into_frames(self) -> Suspended {
+            unsafe fn into_frames(self) -> Suspended {
                 let this = ManuallyDrop::new(self);
                 // SAFETY: the frames move out of `this`, which is not dropped.
                 unsafe { (&raw const this.0).read() }.into_suspended()
@@ -126,9 +129,11 @@ macro_rules! one_shot {
             #[inline]
             #[track_caller]
             pub fn resume(self, value: A) -> B {
-                let (stack, prompt) = self.into_frames().into_parts();
-                // SAFETY: the frames have the types that `capture` got.
-                unsafe { Driver::resume(stack, prompt, Under::native(Location::caller()), value) }
+                // SAFETY: the frames take an `A` to a `B`. They are used up, or captured anew, before this returns.
+                unsafe {
+                    let (stack, prompt) = self.into_frames().into_parts();
+                    Driver::resume(stack, prompt, Under::native(Location::caller()), value)
+                }
             }
         }
     };
@@ -155,7 +160,7 @@ macro_rules! multi_shot {
             type Answer = B;
 
             #[inline]
-            fn into_frames(self) -> Suspended {
+            unsafe fn into_frames(self) -> Suspended {
                 self.0.clone().into_suspended()
             }
         }

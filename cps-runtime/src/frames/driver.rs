@@ -189,9 +189,11 @@ impl Driver {
             core::hint::assert_unchecked(stack.has_chunk());
             Self::with::<C, _>(stack, self.prompt(), self.under(), |local| {
                 let ran = run(local);
-                if ran == Ran::Answered {
-                    self.answer::<C>().write(local.answer::<C>().read());
-                } else {
+                // A request can own a value in the slot too. A driver that stops no shift has no slot for a `C`.
+                if ran == Ran::Answered || ran == Ran::Requested && local.prompt() != Prompt::THROUGH {
+                    self.answer::<C>().copy_from_nonoverlapping(local.answer::<C>(), 1);
+                }
+                if ran != Ran::Answered {
                     self.set_stack(local.stack());
                     ((*self.0).prompt, (*self.0).under) = (local.prompt(), local.under());
                     local.pass_to(self);

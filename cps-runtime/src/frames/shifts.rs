@@ -180,10 +180,11 @@ where
     N: Mode,
     Resumption: Fits<N>,
 {
-    let (mut value, (stack, prompt)) = (Some(value), k.into_frames().into_parts());
+    let mut value = Some(value);
     // SAFETY: the context is given up. Untagged shifts pass only to the prompt that their types were made for, and
     // only if they keep the answer type, so the bottom gets an answer.
     Step::new(unsafe {
+        let (stack, prompt) = k.into_frames().into_parts();
         let prompt = if prompt.continues(cx.driver.nearest().prompt()) { Prompt::THROUGH } else { prompt };
         nest::<N, _, _>(cx.driver, Suspended::new(stack, prompt), Resumption, Location::caller(), &mut |driver| {
             driver.post(value.take().expect("a level starts once"));
