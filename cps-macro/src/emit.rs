@@ -1,5 +1,6 @@
 //! The runtime's names, and the pieces of generated code that more than one pass needs.
 
+use crate::infer::compares_answers;
 use crate::program::{Mode, Program, RegionId, SiteId, SiteKind};
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, clear_all};
@@ -123,11 +124,12 @@ pub fn located_call(function: TokenStream, arguments: impl IntoIterator<Item = E
     syn::ExprCall { attrs: Vec::new(), func, paren_token, args: arguments.into_iter().collect() }
 }
 
-/// The runtime's function for a shift or an operator, and the mode if it takes one.
+/// The runtime's function for a shift or an operator, and the argument that it takes before the context, if any.
 fn operation(program: &Program, id: SiteId, kind: Kind) -> (TokenStream, Option<Expr>) {
     let site = &program.sites[id];
     let (span, needs) = (site.span, program.mode_of(site));
     let name = match (site.operation, kind) {
+        ("", Kind::Shift) if site.facts.changes_answer && compares_answers(program, site) => "shift_comparing",
         ("", Kind::Shift) if site.facts.changes_answer => "shift_changing",
         ("", Kind::Shift) => "shift",
         ("", _) if site.ends_reset => "answer_last",
@@ -144,8 +146,9 @@ fn operation(program: &Program, id: SiteId, kind: Kind) -> (TokenStream, Option<
         let name = Ident::new(if shifts { "shift_to_shifting" } else { "shift_to" }, generated(span));
         return (quote_spanned!(generated(span)=> #module::#name::<#is_open, _, _, _, _>), None);
     }
+    let comparison = (name == "shift_comparing").then(|| template!(span, [] => #module::comparison(0)));
     let name = Ident::new(name, generated(span));
-    (quote_spanned!(generated(span)=> #module::#name), mode)
+    (quote_spanned!(generated(span)=> #module::#name), mode.or(comparison))
 }
 
 /// `&cx`, for a handler that runs in place.

@@ -63,6 +63,7 @@ pub mod __private {
     pub use crate::frames::lanes::*;
     pub use crate::frames::locals::And;
     pub use crate::frames::mode::{Escape, Inferred, Multi, Once, SendMulti, SendOnce};
+    pub use crate::frames::sameness::comparison;
     pub use crate::frames::shifts::*;
     pub use crate::frames::tagged::*;
     pub use crate::frames::task::{Scope, Task};

@@ -13,6 +13,7 @@ mod memory;
 mod misuse;
 mod panics;
 mod prompts;
+mod spellings;
 mod threads;
 mod winds;
 

@@ -247,3 +247,35 @@ mod cases {
         }
     }
 }
+
+mod refused {
+    use super::*;
+    use cps_runtime::{Outside, resume};
+
+    type Outer = Tag<'static, ()>;
+
+    struct Paused(Option<OnceCont<'static, Outer, Paused>>);
+
+    #[cps('static, Paused, multi)]
+    fn copies() -> Paused {
+        let p: Outer = shift!(|k: OnceCont<'static, Outer, Paused>| Paused(Some(k)));
+        let _local = Noisy("local");
+        wind!(log("in"), wind!(log("(in"), capture!(p, |_: Cont<'static, (), ()>| ()), log("out)")), log("out"));
+        Paused(None)
+    }
+
+    #[cps]
+    fn one_shot(k: OnceCont<'static, Outer, Paused>, p: Outer) {
+        resume!(k, p);
+    }
+
+    #[test]
+    fn a_capture_that_is_refused_leaves_its_winds() {
+        let k = reset!(copies()).0.unwrap();
+        let message = crate::panic_message(|| {
+            reset!(prompt!(move |p: Tag<'_, (), Outside<'static>>| one_shot(k, p.unscoped()).cps()))
+        });
+        assert!(message.contains("cannot capture"), "{message}");
+        assert_eq!(events(), "in (in out) out local");
+    }
+}

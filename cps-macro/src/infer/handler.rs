@@ -1,6 +1,6 @@
 //! What one handler says about answer types, modes and lifetimes.
 
-use super::spelling::is_same;
+use super::spelling::{is_same, is_same_but_for_lifetimes};
 use crate::desugar::resumes::resumed_value;
 use crate::program::{Answers, Facts, Mode, Outer, Program, RegionId, VariableId};
 use crate::syntax::marks::{Mark, variable, variables_free};
@@ -172,7 +172,10 @@ pub fn facts(
             ReturnType::Type(_, ty) => program.transplant(ty, function, function),
             ReturnType::Default if results.iter().any(|result| is_resume(result)) => answers.rest.clone(),
             ReturnType::Default if k.is_some() && results.iter().any(|result| variable(result) == k) => whole.clone(),
-            ReturnType::Default => program.spell(&handler.body, function),
+            // An expression does not show its lifetimes, so those of the continuation's answer are taken.
+            ReturnType::Default => program.spell(&handler.body, function).map(|spelled| {
+                answers.rest.clone().filter(|rest| is_same_but_for_lifetimes(rest, &spelled)).unwrap_or(spelled)
+            }),
         };
         let is_kept_result = |expr: &Expr| {
             variable(expr).is_some_and(|result| {

@@ -16,7 +16,7 @@ use crate::resolve::evidence::Ty;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::Mark;
 use crate::syntax::{bare, generic_arguments, mentions, name_of, refusal, search, tails};
-use spelling::is_same;
+use spelling::{is_same, is_same_but_for_lifetimes};
 use syn::visit::Visit;
 use syn::visit_mut::VisitMut;
 use syn::{Expr, GenericArgument, GenericParam, ReturnType, Type};
@@ -38,6 +38,7 @@ pub fn answers(program: &mut Program) {
         if !(settle(program, gather, &order)
             || settle(program, tags::spread, &callers_first)
             || settle(program, hand_down, &callers_first)
+            || settle(program, hand_down_own_type, &callers_first)
             || settle(program, default, &order)
             || settle(program, conform, &order))
         {
@@ -61,6 +62,34 @@ pub fn answers(program: &mut Program) {
             program.functions[id].errors.push(error);
         }
     }
+}
+
+/// Whether `rustc` is to decide if a shift that may change the answer type really does.
+///
+/// It cannot tell types apart by their lifetimes, and would require those to be equal. So it is not asked where the
+/// source shows such a change, nor where no operator could notice the difference.
+pub fn compares_answers(program: &Program, site: &Site) -> bool {
+    let mut around = program.enclosing(site.region).map(|region| &program.regions[region]);
+    let Some(owner) = around.find(|it| matches!(it.kind, RegionKind::Function | RegionKind::Reset)) else {
+        return true;
+    };
+    let changes_lifetimes = |answers: &Answers| {
+        let [Some(mut rest), Some(mut reset)] = [answers.rest.clone(), answers.reset.clone()] else { return false };
+        if let Outer::Named(outer) = &owner.facts.outer {
+            let mut rename = Rename { from: &crate::emit::outer_lifetime(), to: outer };
+            rename.visit_type_mut(&mut rest);
+            rename.visit_type_mut(&mut reset);
+        }
+        !is_same(&rest, &reset) && is_same_but_for_lifetimes(&rest, &reset)
+    };
+    // A shift in a reset's own body has no prompt, escape or catch around it. It may run in a copy from `capture!`.
+    let may_be_copied = || {
+        owner.facts.mode.may_clone()
+            && program.sites.iter().any(|site| site.operation == "capture" || site.kind == SiteKind::Marked)
+    };
+    (owner.kind == RegionKind::Function || may_be_copied())
+        && !changes_lifetimes(&site.facts.answers)
+        && !changes_lifetimes(&owner.facts.answers)
 }
 
 fn sites(program: &Program, region: RegionId) -> impl DoubleEndedIterator<Item = &Site> {
@@ -357,7 +386,18 @@ fn fill(answers: &mut Answers, from: Answers) -> bool {
 /// Gives a region's answer types to the callees that lack them.
 fn hand_down(program: &mut Program, id: RegionId) -> bool {
     let region = &program.regions[id];
-    let (mut own, function) = (region.expected.clone(), region.function);
+    let is_delimited = matches!(region.kind, RegionKind::Reset | RegionKind::Prompt);
+    give_to_callees(program, id, if is_delimited { region.expected.clone() } else { Answers::default() })
+}
+
+/// The value of a `wind!`, a `catch_panic!` or the like need not be the answer. It is the guess when nothing else tells.
+fn hand_down_own_type(program: &mut Program, id: RegionId) -> bool {
+    let region = &program.regions[id];
+    region.facts.answers == Answers::default() && give_to_callees(program, id, region.expected.clone())
+}
+
+fn give_to_callees(program: &mut Program, id: RegionId, mut own: Answers) -> bool {
+    let (region, function) = (&program.regions[id], program.regions[id].function);
     fill(&mut own, region.facts.answers.clone());
     let wants = |&callee: &RegionId| {
         let facts = &program.regions[callee].facts;

@@ -151,6 +151,22 @@ pub fn is_same(a: &Type, b: &Type) -> bool {
     short(a) == short(b)
 }
 
+/// Whether two types are written alike, but for their lifetimes and the paths to their names.
+pub fn is_same_but_for_lifetimes(a: &Type, b: &Type) -> bool {
+    struct Erase;
+
+    impl VisitMut for Erase {
+        fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
+            *lifetime = outer_lifetime();
+        }
+    }
+
+    let [mut a, mut b] = [a.clone(), b.clone()];
+    Erase.visit_type_mut(&mut a);
+    Erase.visit_type_mut(&mut b);
+    is_same(&a, &b)
+}
+
 fn has_parameter(function: &Function, name: &Ident) -> bool {
     [&function.signature.generics, &function.owner.generics].iter().flat_map(|generics| &generics.params).any(
         |parameter| match parameter {

@@ -65,6 +65,9 @@ unsafe impl<A, B> Continuation<'_> for Abandoned<A, B> {
     }
 }
 
+/// Stands for the locals in a continuation. They may hold a `&mut` or a `Cell`, so it is not unwind safe.
+trait Locals {}
+
 macro_rules! continuation {
     ($(#[$doc:meta])* $name:ident($frames:ty), $mode:ty, $capture:ident) => {
         $(#[$doc])*
@@ -72,7 +75,7 @@ macro_rules! continuation {
         /// It takes an `A` for the `shift!` to yield, and returns the `B` that the rest of the computation gives.
         /// `'a` bounds what it borrows from outside its `reset!`.
         #[must_use = "dropping a continuation abandons the rest of its computation"]
-        pub struct $name<'a, A, B>($frames, Invariant<(&'a (), A, B)>);
+        pub struct $name<'a, A, B>($frames, Invariant<(&'a (), A, B)>, PhantomData<dyn Locals>);
 
         // SAFETY: in this module.
         unsafe impl<'e, A, B> Continuation<'e> for $name<'e, A, B> {
@@ -83,7 +86,7 @@ macro_rules! continuation {
             #[inline]
             unsafe fn capture(stack: Stack, origin: Origin) -> Self {
                 // SAFETY: the caller gives up the stack, and multi-shot modes count every frame.
-                Self(unsafe { stack.$capture(origin) }, PhantomData)
+                Self(unsafe { stack.$capture(origin) }, PhantomData, PhantomData)
             }
         }
 
@@ -169,7 +172,7 @@ macro_rules! multi_shot {
         impl<A, B> Clone for $name<'_, A, B> {
             #[inline]
             fn clone(&self) -> Self {
-                Self(self.0.clone(), PhantomData)
+                Self(self.0.clone(), PhantomData, PhantomData)
             }
         }
     };

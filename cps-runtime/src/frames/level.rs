@@ -7,7 +7,7 @@
 use super::closure::ClosureFrame;
 use super::driver::{Abandon, Driver, Ran, Under};
 use super::locals::Locals;
-use super::mode::{Fits, Flag, Mode};
+use super::mode::{Fits, Flags, Mode};
 use super::native;
 use super::prompt::Prompt;
 use super::request::{Capture, Manner, Passage};
@@ -102,6 +102,8 @@ pub struct Level {
     /// The driver at which an untagged shift in `outer` stops.
     nearest: Driver,
     start: Start,
+    /// What the frames of `outer` allow.
+    mode: Flags,
     is_inside: Cell<bool>,
     boundary: *mut (),
     turn: unsafe fn(*mut (), bool),
@@ -110,6 +112,18 @@ pub struct Level {
 }
 
 impl Level {
+    /// Panics unless the shift made `at`, of mode `needed`, may capture the frames under this level.
+    #[inline]
+    fn admit(&self, needed: Flags, at: Place) {
+        let lacking = match self.mode {
+            Flags { clones: false, .. } if needed.clones => ", multi",
+            Flags { sends: false, .. } if needed.sends => ", send",
+            Flags { keeps: false, .. } => "",
+            _ => return,
+        };
+        cannot_capture(at, self.start.at, lacking)
+    }
+
     fn turn(&self, is_entering: bool) {
         if is_entering == self.is_inside.get() {
             return;
@@ -174,6 +188,7 @@ unsafe fn run_level<N: Mode, W: Boundary + Fits<N>, T>(
             outer,
             nearest: outer.nearest(),
             start,
+            mode: Flags::of::<N>(),
             is_inside: Cell::new(matches!(outer.request().passage, Passage::Returns)),
             boundary: (&raw mut boundary).cast(),
             turn: turn::<W>,
@@ -187,7 +202,7 @@ unsafe fn run_level<N: Mode, W: Boundary + Fits<N>, T>(
                 Err(Ran::Out) => Some(inner.collect()),
                 Err(Ran::Answered) => Some(inner.answer::<T>().read()),
                 Err(_) => {
-                    prepare_to_leave::<N, W>(inner, start.at);
+                    prepare_to_leave::<W>(inner, &level);
                     None
                 }
             });
@@ -208,24 +223,21 @@ unsafe fn run_level<N: Mode, W: Boundary + Fits<N>, T>(
     })
 }
 
-/// Drops the frames that a request does not want, or checks that those under the level, of mode `N`, can be captured.
-unsafe fn prepare_to_leave<N: Mode, W: Boundary>(inner: Driver, level_at: Place) {
+/// Drops the frames that a request does not want, or checks that those under the level can be captured.
+#[inline]
+unsafe fn prepare_to_leave<W: Boundary>(inner: Driver, level: &Level) {
     let abandon = Abandon(inner);
     // SAFETY: the driver has a request.
     unsafe {
         match inner.request().passage {
-            Passage::Captures(Capture { clones, sends, manner, .. }) => {
+            Passage::Captures(Capture { mode, manner, .. }) => {
                 assert!(
                     manner != Manner::Changing || W::KNOWS_ITS_BOTTOM,
-                    "the shift at {} may change the answer type, so it cannot pass the resumption at {level_at}",
-                    inner.requested_at()
+                    "the shift at {} changes the answer type, so it cannot pass the resumption at {}",
+                    inner.requested_at(),
+                    level.start.at
                 );
-                let flag = match () {
-                    () if clones && !N::Clones::SET => Some(", multi"),
-                    () if sends && !N::Sends::SET => Some(", send"),
-                    () => (!N::Keeps::SET).then_some(""),
-                };
-                flag.inspect(|flag| cannot_capture(inner.requested_at(), level_at, flag));
+                level.admit(mode, inner.requested_at());
             }
             _ => inner.drop_frames(),
         }
@@ -246,7 +258,7 @@ unsafe fn pass_out(inner: Driver, level: &Level) -> Option<Crossed> {
         forget(abandon);
         inner.pass_to(level.outer);
         let (capture, stack) = (capture?, inner.take_stack());
-        let frames = Suspended::new(if capture.clones { stack.frozen() } else { stack }, inner.prompt());
+        let frames = Suspended::new(if capture.mode.clones { stack.frozen() } else { stack }, inner.prompt());
         Some(Crossed { frames, drop_value: capture.drop_value, start: level.start })
     }
 }
@@ -346,6 +358,17 @@ impl Driver {
         unsafe {
             if self.prompt() != target {
                 search(self.under(), target, at);
+            }
+        }
+    }
+
+    /// Panics unless every level up to `destination` lets a shift made `at`, of this mode, capture through it.
+    #[inline]
+    pub(super) unsafe fn admit(self, destination: Destination, mode: Flags, at: Place) {
+        // SAFETY: the driver is running.
+        unsafe {
+            if !destination.is(self.prompt()) {
+                levels(self.under(), |prompt| destination.is(prompt)).for_each(|level| level.admit(mode, at));
             }
         }
     }

@@ -18,6 +18,7 @@ mod native;
 mod pool;
 pub mod prompt;
 mod request;
+pub mod sameness;
 pub mod shifts;
 mod stack;
 pub mod tagged;

@@ -77,6 +77,20 @@ pub unsafe trait Mode {
     type Sends: Flag;
 }
 
+/// A mode's flags, for the checks that have to wait until run time.
+#[derive(Clone, Copy)]
+pub(super) struct Flags {
+    pub keeps: bool,
+    pub clones: bool,
+    pub sends: bool,
+}
+
+impl Flags {
+    pub const fn of<M: Mode>() -> Self {
+        Self { keeps: M::Keeps::SET, clones: M::Clones::SET, sends: M::Sends::SET }
+    }
+}
+
 macro_rules! modes {
     ($($(#[$doc:meta])* $name:ident: $keeps:ty, $clones:ty, $sends:ty;)*) => {$(
         $(#[$doc])*

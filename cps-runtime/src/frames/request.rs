@@ -1,7 +1,7 @@
 //! What a shift leaves with its driver, to be done once the body's native frames have returned.
 
 use super::driver::{Driver, Ran};
-use super::mode::{Flag, Mode};
+use super::mode::{Flag, Flags, Mode};
 
 pub struct Request {
     /// Takes the stack and does what was asked, or returns [`Ran::Leaving`] if that is for a driver further out.
@@ -24,8 +24,7 @@ pub enum Passage {
 
 #[derive(Clone, Copy)]
 pub struct Capture {
-    pub clones: bool,
-    pub sends: bool,
+    pub(super) mode: Flags,
     pub manner: Manner,
     /// Drops the value that the continuation is resumed with.
     pub drop_value: unsafe fn(Driver),
@@ -55,7 +54,7 @@ impl Passage {
         if !M::Keeps::SET {
             return Self::Drops;
         }
-        Self::Captures(Capture { clones: M::Clones::SET, sends: M::Sends::SET, manner, drop_value: drop_posted::<A> })
+        Self::Captures(Capture { mode: Flags::of::<M>(), manner, drop_value: drop_posted::<A> })
     }
 }
 

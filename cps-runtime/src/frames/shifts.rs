@@ -4,9 +4,10 @@ use super::cont::{Continuation, Resumable};
 use super::context::{Cx, Running, Step};
 use super::driver::{Driver, OnPanic, Ran, Under};
 use super::level::{Destination, Resumption, nest};
-use super::mode::{Escape, Fits, Mode, SendMulti};
+use super::mode::{Escape, Fits, Flag, Mode, SendMulti};
 use super::prompt::Prompt;
 use super::request::{Manner, Passage, Request};
+use super::sameness::{Comparison, Is, Late};
 use super::stack::{Frame, Origin, Stack, Suspended};
 use crate::support::checks::Never;
 use core::marker::PhantomData;
@@ -60,7 +61,7 @@ where
     unsafe { request_shift::<K, K::Answer, H, false>(handler, cx) }
 }
 
-/// As [`shift`], where the answer type may change. Then no tag can lead to the continuation's end.
+/// As [`shift`], where the answer type changes. Then no tag can lead to the continuation's end.
 #[inline]
 #[track_caller]
 pub fn shift_changing<'k, 's, 'e, K, C, H>(
@@ -73,6 +74,27 @@ where
 {
     // SAFETY: `CHANGES` is set.
     unsafe { request_shift::<K, C, H, true>(handler, cx) }
+}
+
+/// [`shift`] if `rustc` finds that `C` is the continuation's answer type, and [`shift_changing`] if not.
+#[inline]
+#[track_caller]
+pub fn shift_comparing<'k, 's, 'e, K, C, H, Literal, Witness, Same: Flag>(
+    handler: H,
+    _comparison: Comparison<K::Answer, Literal, Witness>,
+    cx: Cx<'k, 's, 'e, K::Answer, C, K::Mode>,
+) -> Step<'k, 's, K::Value>
+where
+    K: Continuation<'e, Value: 'e>,
+    H: FnOnce(K) -> C + 'e,
+    Literal: Late<Witness, Witness: Is<C, Same>>,
+{
+    if const { Same::SET } {
+        // SAFETY: the witness in a `Comparison` stands for `K::Answer`, and `Is<C, Yes>` says that it stands for `C`.
+        unsafe { request_shift::<K, C, H, false>(handler, cx) }
+    } else {
+        shift_changing(handler, cx)
+    }
 }
 
 /// # Safety

@@ -7,7 +7,7 @@ use super::context::{Cx, Running, Step};
 use super::driver::{Abandon, Driver, Ran};
 use super::level::Destination;
 use super::marker::Marker;
-use super::mode::{Escape, Flag, Mode, SendMulti};
+use super::mode::{Escape, Flag, Flags, Mode, SendMulti};
 use super::prompt::{Outside, Prompt, Tag, Target};
 use super::request::{Manner, Passage, Request};
 use super::stack::{Count, Frame, Kind, Ops, Origin};
@@ -282,6 +282,8 @@ unsafe fn request_copy<'a, K: Copyable<'a>>(driver: Driver, destination: Destina
     let request = const { &Request::owning::<()>(run::<K>, Passage::of::<K::Mode, Value<'a, K>>(Manner::Copying)) };
     // SAFETY: `reserve` makes room for the write.
     unsafe {
+        // The request passes winds without leaving them, so a level that refused it later would skip their `after`.
+        driver.admit(destination, Flags::of::<K::Mode>(), Location::caller());
         let stack = driver.reserve(Layout::new::<Fork>());
         stack.top.as_ptr::<Fork>().write(Fork(ops, Count::new(<K::Mode as Mode>::Sends::SET)));
         driver.set_top(stack.top);
