@@ -2,16 +2,13 @@
 
 use crate::program::{OwnerKind, Program, RegionId, RegionKind, SiteId, SiteKind};
 use crate::resolve::habits;
-use crate::syntax::{last_name, name_of, operators, refusal};
+use crate::syntax::{fragments, last_name, name_of, operators, refusal};
 use proc_macro2::{Span, TokenStream};
-use syn::parse::Parser;
-use syn::punctuated::Punctuated;
-use syn::{Expr, Token};
 
 /// The error of an operator that no attribute or `reset!` has rewritten.
 pub fn no_reset(name: &str, input: TokenStream) -> syn::Error {
-    let arguments = Punctuated::<Expr, Token![,]>::parse_terminated.parse2(input);
-    match arguments.map(|arguments| operators::arguments(name, arguments.into_iter().collect())) {
+    let arguments = fragments::expressions(input);
+    match arguments.map(|arguments| operators::arguments(name, arguments)) {
         Err(error) => error,
         Ok(None) => {
             let help = format!("write {}", operators::usage(name));

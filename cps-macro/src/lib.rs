@@ -194,6 +194,7 @@ fn lone(name: &str, input: TokenStream2) -> TokenStream2 {
 fn guarded(input: &TokenStream2, expand: impl FnOnce() -> syn::Result<TokenStream2>) -> syn::Result<TokenStream2> {
     limits::check(input.clone())?;
     emit::find_runtime();
+    syntax::hygiene::forget_guesses();
     stacker::grow(limits::STACK, expand)
 }
 

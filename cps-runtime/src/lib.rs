@@ -72,6 +72,7 @@ pub mod __private {
     pub use crate::support::end::then_end;
     pub use crate::support::exits::*;
     pub use crate::support::finally::*;
+    pub use crate::support::guesses::*;
     pub use crate::support::locals::{Moved, Reborrow, Slot, Within};
     pub use crate::support::operands::{Held, Raises};
     pub use alloc::{string::String, vec::Vec};

@@ -10,6 +10,8 @@ mod closures;
 mod control;
 mod drops;
 mod expressions;
+mod fragments;
+mod hygiene;
 mod items;
 mod macros;
 mod search;

@@ -22,7 +22,10 @@ pub struct Index {
     pub objects: Vec<String>,
     /// Constants and statics.
     pub values: HashMap<String, Type>,
+    /// The definitions that share a name are joined into one.
     pub macros: HashMap<String, (ScopeId, ItemMacro)>,
+    /// The macros that are defined more than once.
+    pub redefined_macros: Vec<String>,
 }
 
 /// A module, or the body of a function.
@@ -91,10 +94,20 @@ impl Index {
                 let implemented = it.trait_.iter().map(|(_, path, _)| last_name(path));
                 self.impls.extend(implemented.map(|name| (name, impl_head(&it.self_ty, &it.generics))));
             }
-            Item::Macro(it) => self.macros.extend(it.ident.iter().map(|name| (name_of(name), (scope, it.clone())))),
+            Item::Macro(it) => self.add_macro(scope, it.clone()),
             Item::Use(it) => self.add_imports(scope, &it.tree, Vec::new()),
             _ => {}
         }
+    }
+
+    fn add_macro(&mut self, mut scope: ScopeId, mut definition: ItemMacro) {
+        let Some(name) = definition.ident.as_ref().map(name_of) else { return };
+        if let Some((other_scope, other)) = self.macros.remove(&name) {
+            definition.mac.tokens.extend(other.mac.tokens);
+            scope = if self.is_module(other_scope) { other_scope } else { scope };
+            self.redefined_macros.push(name.clone());
+        }
+        self.macros.insert(name, (scope, definition));
     }
 
     fn add_imports(&mut self, scope: ScopeId, tree: &UseTree, mut path: Vec<String>) {

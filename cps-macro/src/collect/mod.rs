@@ -9,9 +9,10 @@ use crate::signature::closure_inputs;
 use crate::syntax::marks::Mark;
 use crate::syntax::options::Options;
 use crate::syntax::template::block_expr;
-use crate::syntax::{expanded, last_name, macros, name_of, refusal};
+use crate::syntax::{expanded, fragments, last_name, macros, name_of, refusal};
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
+use syn::parse::Parse;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Item, Meta, Signature, TraitItemFn, parse_quote};
 
@@ -23,9 +24,9 @@ pub enum Root {
 }
 
 pub fn item(arguments: TokenStream, tokens: TokenStream) -> syn::Result<(Program, Root)> {
-    let mut collector = Collector { options: syn::parse2(arguments)?, ..Collector::default() };
+    let mut collector = Collector { options: Options::read(arguments)?, ..Collector::default() };
     collector.program.index.add_scope(None, None);
-    let root = match syn::parse2::<Item>(tokens.clone())? {
+    let root = match fragments::parse(Item::parse, tokens.clone(), |visitor, item| visitor.visit_item_mut(item))? {
         mut item @ Item::Fn(_) => {
             collector.owner.kind = OwnerKind::Unseen;
             collector.is_annotated = true;
@@ -38,8 +39,9 @@ pub fn item(arguments: TokenStream, tokens: TokenStream) -> syn::Result<(Program
         }
         _ => {
             let help = "put it on a function, an `impl`, a trait, or a module with its items in braces";
-            let mut method: TraitItemFn =
-                syn::parse2(tokens).map_err(|_| refusal(Span::call_site(), "`#[cps]` cannot go on this item", help))?;
+            let method =
+                fragments::parse(TraitItemFn::parse, tokens, |visitor, it| visitor.visit_trait_item_fn_mut(it));
+            let mut method = method.map_err(|_| refusal(Span::call_site(), "`#[cps]` cannot go on this item", help))?;
             collector.owner.kind = OwnerKind::Unseen;
             collector.is_annotated = true;
             collector.visit_trait_item_fn_mut(&mut method);
@@ -59,7 +61,7 @@ pub fn lone(name: &str, input: TokenStream) -> syn::Result<Program> {
         input.parse::<syn::Expr>()?;
         input.parse::<Option<syn::Token![,]>>()
     };
-    syn::parse::Parser::parse2(one_expression, macros::after_move(input.clone()).unwrap_or_else(|| input.clone()))?;
+    fragments::parse(one_expression, macros::after_move(input.clone()).unwrap_or_else(|| input.clone()), |_, _| {})?;
     let mut collector = Collector::default();
     collector.program.index.add_scope(None, None);
     collector.program.is_lone_reset = true;
@@ -107,7 +109,7 @@ impl Collector {
         let attribute = attributes.iter_mut().find(|attribute| last_name(attribute.path()) == "cps")?;
         let options = match &attribute.meta {
             Meta::Path(_) => Ok(Options::default()),
-            _ => attribute.parse_args(),
+            meta => meta.require_list().and_then(|list| Options::read(list.tokens.clone())),
         };
         let (path, arguments) = (attribute.path(), expanded::arguments(quote!()));
         attribute.meta = parse_quote!(#path(#arguments));

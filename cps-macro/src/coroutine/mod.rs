@@ -13,10 +13,11 @@ use crate::emit::{self, runtime};
 use crate::find::under_macro;
 use crate::program::{Program, RegionId, SiteKind};
 use crate::signature::{Parameter, Shifting};
+use crate::syntax::fragments::regroup;
 use crate::syntax::macros;
 use crate::syntax::marks::{Mark, clear_all};
 use crate::syntax::template::template;
-use crate::syntax::{generated, is_deferred, last_name, mentions, name_of, start_of, take};
+use crate::syntax::{generated, is_deferred, last_name, mentions, name_of, refusal, respanned, start_of, take};
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
@@ -187,6 +188,10 @@ impl Rewriter<'_> {
                 && self.program.index.is_module(*scope)
                 && !self.macros.contains(&name)
             {
+                if self.program.index.redefined_macros.contains(&name) {
+                    let problem = format!("`{name}!` shifts, and is defined more than once under this attribute");
+                    self.error.get_or_insert(refusal(ident.span(), problem, "give each definition a name of its own"));
+                }
                 self.macros.push(name);
             }
         }
@@ -267,8 +272,22 @@ fn without_attributes(mut call: Expr) -> (Vec<syn::Attribute>, Expr) {
 }
 
 fn definition(program: &Program, function: RegionId, item: &syn::ItemMacro) -> TokenStream {
-    let (name, rules) = (&item.ident, in_tokens(program, function, item.mac.tokens.clone()));
+    let variables = program.variables.iter().map(|variable| name_of(&variable.ident)).collect::<Vec<_>>();
+    let rules = in_tokens(program, function, out_of_reach(item.mac.tokens.clone(), &variables));
+    let name = &item.ident;
     quote!(macro_rules! #name { #rules })
+}
+
+/// Hides the function's variables from a macro that is copied into it. Where it was defined, such names meant items.
+fn out_of_reach(tokens: TokenStream, variables: &[String]) -> TokenStream {
+    let hide = |tree: TokenTree| match &tree {
+        TokenTree::Group(group) => regroup(group, out_of_reach(group.stream(), variables)).into(),
+        TokenTree::Punct(_) => tree,
+        TokenTree::Ident(name) if !variables.contains(&name_of(name)) => tree,
+        // A format string names variables too.
+        _ => respanned(tree.clone(), generated(tree.span())),
+    };
+    tokens.into_iter().map(hide).collect()
 }
 
 /// Rewrites the shifting calls in tokens that cannot be parsed.
@@ -283,12 +302,12 @@ fn in_tokens(program: &Program, function: RegionId, tokens: TokenStream) -> Toke
         let callees =
             at.checked_sub(1).map(|name| program.functions_in_tokens(&trees, name, &program.functions[function]));
         if !callees.iter().flatten().any(|&callee| program.regions[callee].shifts) {
-            return macros::regroup(group, arguments).into_token_stream();
+            return regroup(group, arguments).into_token_stream();
         }
         let span = generated(group.span());
         let has_comma = arguments.clone().into_iter().last().is_none_or(|last| last.to_string() == ",");
         let comma = (!has_comma).then(|| quote!(,));
-        let arguments = macros::regroup(group, quote_spanned!(span=> #arguments #comma task.pass()));
+        let arguments = regroup(group, quote_spanned!(span=> #arguments #comma task.pass()));
         quote_spanned!(span=> #arguments.future_on(task).await)
     };
     trees.iter().enumerate().map(rewrite).collect()

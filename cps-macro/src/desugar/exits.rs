@@ -4,7 +4,7 @@ use crate::emit::runtime;
 use crate::program::Program;
 use crate::syntax::macros;
 use crate::syntax::template::template;
-use crate::syntax::{is_deferred, last_name, refusal, start_of, take};
+use crate::syntax::{is_deferred, last_name, refusal, same_name, start_of, take};
 use proc_macro2::Span;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Lifetime, Pat, parse_quote};
@@ -95,6 +95,17 @@ impl Detours {
     }
 }
 
+fn label_of(exit: &Expr) -> Option<&Lifetime> {
+    match exit {
+        Expr::Break(syn::ExprBreak { label, .. }) | Expr::Continue(syn::ExprContinue { label, .. }) => label.as_ref(),
+        _ => None,
+    }
+}
+
+fn is_same_label(a: Option<&Lifetime>, b: Option<&Lifetime>) -> bool {
+    a.zip(b).map_or(a.is_none() && b.is_none(), |(a, b)| same_name(&a.ident, &b.ident))
+}
+
 struct Finder<'a> {
     program: &'a Program,
     /// The loops and labelled blocks around the current expression, with whether each is a loop.
@@ -105,7 +116,7 @@ struct Finder<'a> {
 
 impl Finder<'_> {
     fn stays_inside(&self, label: Option<&Lifetime>) -> bool {
-        self.inner.iter().any(|(own, is_loop)| label.map_or(*is_loop, |label| own.as_ref() == Some(label)))
+        self.inner.iter().any(|(own, is_loop)| label.map_or(*is_loop, |label| is_same_label(own.as_ref(), Some(label))))
     }
 
     fn detour(&mut self, expr: &mut Expr) {
@@ -123,7 +134,11 @@ impl Finder<'_> {
             _ => return,
         };
         let exit = take(expr);
-        let at = self.exits.iter().position(|known| *known == exit).unwrap_or(self.exits.len());
+        let at = self
+            .exits
+            .iter()
+            .position(|known| *known == exit && is_same_label(label_of(known), label_of(&exit)))
+            .unwrap_or(self.exits.len());
         self.exits.extend((at == self.exits.len()).then_some(exit));
         let value = template!(span, [value.unwrap_or(parse_quote!(()))] => #runtime::Ok(_0));
         let value = (0..=at).fold(value, |inner, _| template!(span, [inner] => #runtime::Err(_0)));

@@ -154,6 +154,7 @@ impl Desugarer<'_> {
         self.program.sites[call.site].operation = if operator == Operator::Prompt { "prompt" } else { "escape" };
         // With the user's name, an error about the tag's lifetime makes sense.
         let written = tag.map(|tag| self.program.variables[tag].ident.clone());
+        let written = written.filter(|name| name != "cx" && name != "task");
         let name =
             written.map_or_else(|| self.fresh("tag"), |name| Ident::new_raw(&name_of(&name), generated(name.span())));
         let body = with_inputs(&mut closure, std::slice::from_ref(&name));

@@ -11,11 +11,11 @@ use crate::program::{Function, Program, RegionId, Variable, VariableId};
 use crate::signature::closure_inputs;
 use crate::syntax::macros;
 use crate::syntax::marks::Mark;
-use crate::syntax::{bare_mut, is_capitalised, last_name, name_of};
+use crate::syntax::{bare_mut, is_capitalised, last_name, name_of, same_name};
 use evidence::Ty;
 use origins::{Origin, Origins};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, FnArg, Member, Pat, Type};
+use syn::{Expr, FnArg, Ident, Member, Pat, Type};
 
 /// The first run, which also makes the regions and sites.
 pub fn calls(program: &mut Program) {
@@ -44,9 +44,9 @@ struct Resolver<'a> {
     /// Without its body.
     function: Function,
     region: RegionId,
-    scope: Vec<(String, VariableId)>,
+    scope: Vec<VariableId>,
     /// The names that a lone reset takes from around it.
-    outside: Vec<(String, VariableId)>,
+    outside: Vec<VariableId>,
     makes_sites: bool,
 }
 
@@ -76,14 +76,17 @@ impl Resolver<'_> {
     }
 
     fn declare(&mut self, variable: Variable) -> VariableId {
-        let name = name_of(&variable.ident);
         let id = self.program.add_variable(variable);
-        self.scope.push((name, id));
+        self.scope.push(id);
         id
     }
 
-    fn look_up(&self, name: &str) -> Option<VariableId> {
-        self.scope.iter().rev().chain(&self.outside).find(|(declared, _)| declared == name).map(|&(_, id)| id)
+    fn look_up(&self, name: &Ident) -> Option<VariableId> {
+        self.scope.iter().rev().chain(&self.outside).copied().find(|&id| self.is_named(id, name))
+    }
+
+    fn is_named(&self, variable: VariableId, name: &Ident) -> bool {
+        same_name(&self.program.variables[variable].ident, name)
     }
 
     fn scoped(&mut self, visit: impl FnOnce(&mut Self)) {
@@ -122,9 +125,8 @@ impl Resolver<'_> {
 
     /// `start` is where the whole pattern's names begin in the scope: alternatives bind the same variables.
     fn bind_name(&mut self, binding: &mut syn::PatIdent, ty: Ty, made_from: &[Origin], start: usize) {
-        let name = name_of(&binding.ident);
-        let id = self.scope[start..].iter().find(|(declared, _)| *declared == name).map(|&(_, id)| id).unwrap_or_else(
-            || {
+        let id =
+            self.scope[start..].iter().copied().find(|&id| self.is_named(id, &binding.ident)).unwrap_or_else(|| {
                 let (ty, is_mutable) = match (binding.by_ref, binding.mutability) {
                     (Some(_), Some(_)) => (Ty::Mutable(Box::new(ty.clone())), false),
                     (Some(_), None) => (Ty::Shared(Box::new(ty.clone())), false),
@@ -135,8 +137,7 @@ impl Resolver<'_> {
                     made_from: made_from.to_vec(),
                     ..Variable::new(binding.ident.clone(), ty)
                 })
-            },
-        );
+            });
         Mark::Variable.set(&mut binding.attrs, id);
         if let Some((_, inner)) = &mut binding.subpat {
             self.bind(inner, &ty, made_from, start);
@@ -203,9 +204,9 @@ impl Resolver<'_> {
         let Some(ident) = path.path.get_ident().filter(|_| path.qself.is_none() && !is_generated) else { return };
         let name = name_of(ident);
         let is_outside = self.program.is_lone_reset && !is_called && !is_capitalised(&name);
-        let id = self.look_up(&name).or_else(|| {
+        let id = self.look_up(ident).or_else(|| {
             let id = is_outside.then(|| self.program.add_variable(Variable::new(ident.clone(), Ty::Unknown)))?;
-            self.outside.push((name, id));
+            self.outside.push(id);
             Some(id)
         });
         if let Some(id) = id {

@@ -8,7 +8,7 @@ use crate::program::{Outer, OwnerKind, RegionId, SiteKind};
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, clear_all};
 use crate::syntax::template::template;
-use crate::syntax::{expanded, last_name, start_of, take};
+use crate::syntax::{expanded, hygiene, last_name, start_of, take};
 use crate::{coroutine, signature};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
@@ -24,7 +24,8 @@ struct Head {
 impl Head {
     fn write(&self, extra: &TokenStream, signature: &Signature, body: Option<TokenStream>) -> TokenStream {
         let Self { outer, inner } = self;
-        let body = body.map_or(quote!(;), |body| quote!({ #inner #body }));
+        let checks = hygiene::checks();
+        let body = body.map_or(quote!(;), |body| quote!({ #inner #checks #body }));
         quote!(#extra #outer #signature #body)
     }
 }
@@ -121,10 +122,10 @@ impl Writer<'_> {
             return [error, head.write(extra, &signature, Some(body))].into_iter().collect();
         }
         Writer { program: self.program, function: id }.visit_block_mut(&mut body.block);
-        let (Head { outer, inner }, stmts) = (head, &body.block.stmts);
+        let (Head { outer, inner }, stmts, checks) = (head, &body.block.stmts, hygiene::checks());
         let mut tokens = quote!(#extra #outer #signature);
         // The user's braces decide when the tail's temporaries are dropped.
-        body.block.brace_token.surround(&mut tokens, |tokens| tokens.extend(quote!(#inner #(#stmts)*)));
+        body.block.brace_token.surround(&mut tokens, |tokens| tokens.extend(quote!(#inner #checks #(#stmts)*)));
         tokens
     }
 

@@ -9,7 +9,7 @@ use crate::program::{Program, RegionId, SiteKind};
 use crate::resolve::evidence::{is_comparison, is_compound_assignment};
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, attributes_mut, clear_all, variable};
-use crate::syntax::{block_tail, contains, expanded, start_of, take};
+use crate::syntax::{block_tail, contains, expanded, hygiene, start_of, take};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
@@ -36,7 +36,10 @@ pub fn lone(program: &mut Program) -> TokenStream {
     let call = block_tail(&body.block.stmts).cloned().expect("`collect` made a call");
     match program.functions[0].errors.first().cloned() {
         Some(error) => Writer { program, function: 0 }.broken(0, call, &error),
-        None => finished(program, 0, call),
+        None => {
+            let (value, checks) = (finished(program, 0, call), hygiene::checks());
+            if checks.is_empty() { value } else { quote!(({ #checks #value })) }
+        }
     }
 }
 

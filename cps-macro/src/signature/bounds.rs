@@ -3,7 +3,7 @@
 use crate::program::{Facts, Function, OwnerKind, Program};
 use crate::resolve::origins::Reach;
 use crate::syntax::{mentions, name_of, respanned};
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{FnArg, Ident, Lifetime, Signature, Type, WherePredicate, parse_quote};
@@ -32,8 +32,10 @@ pub struct Bounds<'a> {
 impl Bounds<'_> {
     fn require(&mut self, what: impl quote::ToTokens, lifetime: &Lifetime) {
         // With the user's span, Clippy would say that the user has bounded it in two places.
-        let what: TokenStream =
-            what.into_token_stream().into_iter().map(|tree| respanned(tree, self.lent.span())).collect();
+        // Only its span says which crate a `$crate` is.
+        let respan =
+            |tree: TokenTree| if tree.to_string() == "$crate" { tree } else { respanned(tree, self.lent.span()) };
+        let what: TokenStream = what.into_token_stream().into_iter().map(respan).collect();
         let predicate = syn::parse_quote_spanned!(self.lent.span()=> #what: #lifetime);
         if !self.predicates.contains(&predicate) && what.to_string() != "'static" {
             self.predicates.push(predicate);

@@ -3,15 +3,15 @@
 //! An opened `m!(a, b)` is the call `m!(a, b)(a, b)`, marked with its [`Kind`]. The "arguments" of an unknown macro are
 //! the names that it mentions.
 
+use super::fragments::{self, regroup};
 use super::marks::Mark;
 use super::operators::{self, Operator};
 use super::template::template;
-use super::{bare, idents, is_capitalised, last_name, name_of, start_of};
+use super::{bare, idents, is_capitalised, last_name, name_of, same_name, start_of};
 use crate::program::Mode;
-use proc_macro2::{Group, Span, TokenStream, TokenTree};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use syn::parse::{ParseStream, Parser};
-use syn::punctuated::Punctuated;
+use syn::parse::ParseStream;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, ExprCall, ExprLit, ExprMacro, Ident, Lit, Macro, Pat, Stmt, Token, parse_quote};
 
@@ -181,7 +181,12 @@ fn open_matches(call: &Macro) -> Option<Expr> {
         input.parse::<Option<Token![,]>>()?;
         Ok((scrutinee, pattern, guard))
     };
-    let (scrutinee, pattern, guard) = parts.parse2(call.tokens.clone()).ok()?;
+    let (scrutinee, pattern, guard) =
+        fragments::parse(parts, call.tokens.clone(), |visitor, (scrutinee, pattern, guard)| {
+            visitor.visit_pat_mut(pattern);
+            guard.iter_mut().chain([scrutinee]).for_each(|expr| visitor.visit_expr_mut(expr));
+        })
+        .ok()?;
     let span = call.bang_token.span;
     Some(match guard {
         Some(guard) => template!(span, [scrutinee, pattern, guard] => (match _0 { _1 if _2 => true, _ => false })),
@@ -194,12 +199,14 @@ fn arguments(kind: Kind, call: &Macro) -> Option<(Kind, Vec<Expr>)> {
         return None;
     }
     let tokens = after_move(call.tokens.clone()).filter(|_| kind == Reset).unwrap_or_else(|| call.tokens.clone());
-    let Ok(list) = Punctuated::<Expr, Token![,]>::parse_terminated.parse2(tokens) else {
+    let Ok(mut list) = fragments::expressions(tokens) else {
         let tokens = &call.tokens;
-        let repeat: syn::ExprRepeat = syn::parse2(quote!([#tokens])).ok().filter(|_| kind == List)?;
+        let Expr::Repeat(repeat) = fragments::expressions(quote!([#tokens])).ok().filter(|_| kind == List)?.pop()?
+        else {
+            return None;
+        };
         return Some((Repeat, vec![*repeat.expr, *repeat.len]));
     };
-    let mut list: Vec<Expr> = list.into_iter().collect();
     match kind {
         Reset if list.len() != 1 => return None,
         Shifting => return Some((kind, vec![list.pop().filter(|_| flags(call).is_some())?])),
@@ -225,7 +232,7 @@ fn arguments(kind: Kind, call: &Macro) -> Option<(Kind, Vec<Expr>)> {
 
 /// The mode in `shifting!(multi, send, |x| …)`, if all before the closure are flags.
 pub fn flags(call: &Macro) -> Option<Mode> {
-    let list = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated).ok()?;
+    let list = fragments::expressions(call.tokens.clone()).ok()?;
     list.iter().rev().skip(1).try_fold(Mode::ONCE, |mode, flag| match &*flag.to_token_stream().to_string() {
         "multi" => Some(mode.join(Mode::MULTI)),
         "send" => Some(mode.join(Mode::SEND)),
@@ -309,12 +316,6 @@ fn map_names(tokens: TokenStream, replace: &mut dyn FnMut(&Ident) -> Option<Toke
     trees.iter().enumerate().map(map_tree).collect()
 }
 
-pub fn regroup(group: &Group, contents: TokenStream) -> Group {
-    let mut copy = Group::new(group.delimiter(), contents);
-    copy.set_span(group.span());
-    copy
-}
-
 /// The names in the tokens that may be variables.
 fn names(tokens: &TokenStream) -> Vec<Expr> {
     let mut found = captures_in(tokens);
@@ -325,7 +326,7 @@ fn names(tokens: &TokenStream) -> Vec<Expr> {
     let mut names: Vec<Ident> = Vec::new();
     for ident in found {
         let is_name = ident == "self" || syn::parse2::<Ident>(ident.to_token_stream()).is_ok();
-        if is_name && !is_capitalised(&name_of(&ident)) && !names.contains(&ident) {
+        if is_name && !is_capitalised(&name_of(&ident)) && !names.iter().any(|name| same_name(name, &ident)) {
             names.push(ident);
         }
     }
@@ -385,9 +386,9 @@ pub fn close(kind: Kind, call: ExprCall) -> Expr {
                 })
             };
             for name in captures_in(&mac.tokens) {
-                borrows.extend(replacement(&name).map(|new| quote!(#[allow(unused_variables)] let #name = &#new;)));
+                borrows.extend(replacement(&name).map(|new| quote!(let #name = &#new; let _ = #name;)));
             }
-            map_names(mac.tokens, &mut { replacement })
+            if changed.is_empty() { mac.tokens } else { map_names(mac.tokens, &mut { replacement }) }
         }
         Repeat => quote!(#(#arguments);*),
         Shifting => {
@@ -420,14 +421,14 @@ pub fn close(kind: Kind, call: ExprCall) -> Expr {
 
 /// The message that `assert!` makes from its condition as the user wrote it.
 pub fn assertion_message(call: &Macro, span: Span) -> Expr {
-    let condition = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated).ok();
-    let message = format!("assertion failed: {}", condition.as_ref().and_then(Punctuated::first).to_token_stream());
+    // The tokens as they came still know their spacing.
+    let message = format!("assertion failed: {}", call.tokens.to_string().trim_end_matches(','));
     let message = syn::LitStr::new(&message.replace('{', "{{").replace('}', "}}"), span);
     parse_quote!(#message)
 }
 
 fn is_named(name: &Expr, ident: &Ident) -> bool {
-    matches!(name, Expr::Path(path) if path.path.get_ident().is_some_and(|name| name_of(name) == name_of(ident)))
+    matches!(name, Expr::Path(path) if path.path.get_ident().is_some_and(|name| same_name(name, ident)))
 }
 
 /// Whether a use of a variable has been rewritten. A rewritten one is in parentheses, if only invisible ones.

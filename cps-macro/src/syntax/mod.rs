@@ -1,12 +1,16 @@
 //! Tools for reading and building syntax trees, shared by all passes.
 
 pub mod expanded;
+pub mod fragments;
+pub mod hygiene;
 pub mod limits;
 pub mod macros;
 pub mod marks;
 pub mod operators;
 pub mod options;
 pub mod template;
+
+pub use hygiene::same_name;
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::ToTokens;
@@ -24,8 +28,9 @@ pub fn refusal(span: Span, problem: impl std::fmt::Display, help: &str) -> syn::
     syn::Error::new(span, format!("{problem}\nhelp: {help}"))
 }
 
+/// How a name is spelled. To compare variables or labels, use [`same_name`].
 pub fn name_of(ident: &Ident) -> String {
-    ident.unraw().to_string()
+    if ident == "$crate" { "crate".to_owned() } else { ident.unraw().to_string() }
 }
 
 pub fn last_name(path: &Path) -> String {
@@ -53,7 +58,7 @@ pub fn type_arguments(path: &Path) -> impl Iterator<Item = &Type> {
     })
 }
 
-/// Looks through parentheses, and the invisible ones around a `macro_rules!` fragment.
+/// Looks through parentheses, visible or not.
 pub fn bare(expr: &Expr) -> &Expr {
     match expr {
         Expr::Paren(inner) => bare(&inner.expr),

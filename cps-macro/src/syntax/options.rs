@@ -13,6 +13,16 @@ pub struct Options {
 }
 
 impl Options {
+    pub fn read(tokens: proc_macro2::TokenStream) -> syn::Result<Self> {
+        super::fragments::parse(Self::parse, tokens, |visitor, options| {
+            options
+                .answers
+                .iter_mut()
+                .flat_map(|(rest, reset)| [rest, reset])
+                .for_each(|ty| visitor.visit_type_mut(ty));
+        })
+    }
+
     pub fn is_empty(&self) -> bool {
         self.lifetime.is_none() && self.answers.is_none() && self.mode == Mode::ESCAPE
     }

@@ -56,6 +56,10 @@ struct Holes(Vec<Option<Piece>>);
 impl Holes {
     fn take(&mut self, ident: Option<&Ident>) -> Option<Piece> {
         let number: usize = ident?.to_string().strip_prefix('_')?.parse().ok()?;
+        // The user may have a variable called `_0`.
+        if !super::hygiene::is_generated(ident?.span()) {
+            return None;
+        }
         self.0.get_mut(number)?.take()
     }
 }

@@ -5,5 +5,6 @@ pub mod checks;
 pub mod end;
 pub mod exits;
 pub mod finally;
+pub mod guesses;
 pub mod locals;
 pub mod operands;
