@@ -168,6 +168,13 @@ pub fn names_context(code: &Expr) -> bool {
     found
 }
 
+/// `value`, in a form that `rustc` does not see to diverge. It would call the generated code after it unreachable, and
+/// no `#[allow]` helps where the user forbids that lint.
+pub fn reachable(value: Expr) -> Expr {
+    let (span, runtime) = (start_of(&value), runtime(start_of(&value)));
+    template!(span, [value] => if true { (_0) } else { #runtime::unreached() })
+}
+
 pub fn twin_name(name: &Ident) -> Ident {
     format_ident!("{}_shifting", name, span = name.span())
 }
@@ -180,9 +187,7 @@ pub fn taking(span: Span, taken: Vec<(Pat, Expr)>, body: Expr, make: impl FnOnce
     let runtime = runtime(span);
     let (patterns, values) = tuples(span, taken);
     let closure = make(template!(span, [patterns, body] => {
-        #[allow(unused_mut)]
         let _0 = __taken.into_inner();
-        #[allow(unused_braces)]
         _1
     }));
     template!(span, [values, closure] => {

@@ -28,7 +28,7 @@ mod tests;
 use proc_macro::TokenStream;
 use proc_macro2::TokenStream as TokenStream2;
 use program::Program;
-use syntax::{expanded, limits};
+use syntax::{attributes, expanded, limits};
 
 /// Rewrites the functions that shift, in a function, an `impl`, a trait or an inline module.
 ///
@@ -178,8 +178,13 @@ fn attribute(arguments: TokenStream2, item: TokenStream2) -> TokenStream2 {
         return item;
     }
     let expansion = guarded(&item, || {
-        let (program, root) = collect::item(arguments, item.clone())?;
-        Ok(rewrite::item(&mut analyse(program), root))
+        let moved = attributes::after_last(arguments.clone());
+        let (program, root) = collect::item(moved.clone().unwrap_or(arguments.clone()), item.clone())?;
+        let mut program = analyse(program);
+        let shifts = |id: usize| program.regions[id].shifts && !find::cannot_shift(&program, id);
+        let may_move = moved.is_none() && (0..program.functions.len()).any(shifts);
+        let reordered = may_move.then(|| attributes::with_cps_last(&arguments, item.clone())).flatten();
+        Ok(reordered.unwrap_or_else(|| rewrite::item(&mut program, root)))
     });
     expansion.unwrap_or_else(|error| [error.into_compile_error(), item].into_iter().collect())
 }

@@ -30,6 +30,8 @@ pub struct Program {
 #[derive(Clone)]
 pub struct Function {
     pub attributes: Vec<Attribute>,
+    /// The attributes on it and around it that lie inside the annotated item, and so are expanded after `#[cps]`.
+    pub unexpanded_attributes: Vec<Attribute>,
     pub signature: Signature,
     /// A block with its macro calls opened.
     pub body: Option<Expr>,

@@ -94,3 +94,23 @@ one_shot! { conditional_compilation:
         log(mode());
     }
 }
+
+one_shot! { conditional_generic_parameters:
+    struct Holder<#[cfg(any())] T, #[cfg(all())] U>(U);
+
+    impl<#[cfg(any())] T, #[cfg(all())] U> Holder<U> {
+        fn into_inner(self) -> U { pause(self.0) }
+    }
+
+    fn pick<#[cfg(any())] 'a, #[cfg(all())] 'b, #[cfg(any())] T: Copy, #[cfg(all())] T: Clone, #[cfg(any())] U>(
+        value: &'b T,
+        #[cfg(any())] other: &'a U,
+    ) -> T {
+        let copy = value.clone();
+        pause(copy)
+    }
+
+    fn run() {
+        log((pick(&String::from("a")), Holder::into_inner(Holder(Noisy("held")))));
+    }
+}

@@ -13,5 +13,6 @@ mod expressions;
 mod fragments;
 mod hygiene;
 mod items;
+mod lints;
 mod macros;
 mod search;

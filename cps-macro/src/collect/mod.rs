@@ -79,6 +79,8 @@ struct Collector {
     /// Those of the nearest `#[cps]`.
     options: Options,
     is_annotated: bool,
+    /// Those of each item around the current one, starting with the annotated item.
+    attributes: Vec<Vec<Attribute>>,
     errors: Vec<syn::Error>,
 }
 
@@ -127,11 +129,13 @@ impl Collector {
 
     fn function(&mut self, attributes: &mut Vec<Attribute>, signature: &Signature, body: Option<&mut Block>) {
         let id = self.program.functions.len();
+        self.attributes.push(attributes.clone());
         let own = self.nested_options(attributes);
         let is_annotated = std::mem::take(&mut self.is_annotated) || own.is_some();
         let body_scope = self.program.index.add_scope(Some(self.scope), None);
         self.program.functions.push(Function {
             attributes: attributes.clone(),
+            unexpanded_attributes: self.attributes.iter().skip(1).flatten().cloned().collect(),
             signature: signature.clone(),
             body: None,
             owner: self.owner.clone(),
@@ -149,6 +153,8 @@ impl Collector {
         self.visit_signature_mut(&mut signature.clone());
         self.program.index.add_function(self.scope, signature, &self.owner, id);
         Mark::Function.set(attributes, id);
+        // What a macro does to a function is not done to the functions inside it.
+        let outer = std::mem::replace(&mut self.attributes, vec![Vec::new()]);
         if let Some(body) = body {
             self.within(None, Owner::default(), |this| {
                 this.scope = body_scope;
@@ -156,13 +162,23 @@ impl Collector {
             });
             self.program.functions[id].body = Some(block_expr(body.clone()));
         }
+        self.attributes = outer;
+        self.attributes.pop();
     }
 }
 
 impl VisitMut for Collector {
     fn visit_item_mut(&mut self, item: &mut Item) {
         self.program.index.add_item(self.scope, item);
+        let depth = self.attributes.len();
+        if let Item::Impl(syn::ItemImpl { attrs, .. })
+        | Item::Trait(syn::ItemTrait { attrs, .. })
+        | Item::Mod(syn::ItemMod { attrs, .. }) = item
+        {
+            self.attributes.push(attrs.clone());
+        }
         visit_mut::visit_item_mut(self, item);
+        self.attributes.truncate(depth);
     }
 
     fn visit_type_trait_object_mut(&mut self, object: &mut syn::TypeTraitObject) {

@@ -3,6 +3,7 @@
 //! Nothing else changes, so `rustc` itself, which has the types, decides what is moved, borrowed and dropped when.
 
 mod indexing;
+mod must_use;
 mod operands;
 mod shortcuts;
 
@@ -34,7 +35,7 @@ pub fn body(program: &mut Program, function: RegionId, mut body: Expr) -> syn::R
         macros.iter().map(|name| definition(program, function, &program.index.macros[name].1)).collect();
     if !copies.is_empty() {
         let copies = Expr::Verbatim(quote!(#(#copies)*));
-        body = template!(start_of(&body), [copies, body] => { _0; #[allow(unused_braces)] _1 });
+        body = template!(start_of(&body), [copies, body] => { _0; _1 });
     }
     error.map_or(Ok(body), Err)
 }
@@ -58,8 +59,7 @@ pub fn with_parameters(shifting: &mut Shifting, body: Expr) -> Expr {
             *input.pat = Pat::Ident(syn::PatIdent { attrs: Vec::new(), ..binding.clone() });
             continue;
         }
-        let whole =
-            (!parameter.is_simple()).then(|| quote!(#(#attributes)* #[allow(unused_mut)] let mut #name = #name;));
+        let whole = (!parameter.is_simple()).then(|| quote!(#(#attributes)* let mut #name = #name;));
         let Expr::Block(lets) = template!(span, [pattern.clone()] => { #whole #(#attributes)* let _0 = #name; }) else {
             unreachable!("it is a block")
         };
@@ -68,9 +68,7 @@ pub fn with_parameters(shifting: &mut Shifting, body: Expr) -> Expr {
     if stmts.is_empty() {
         return body;
     }
-    let Expr::Block(mut whole) = template!(span, [body] => { #[allow(unused_braces)] _0 }) else {
-        unreachable!("it is a block")
-    };
+    let Expr::Block(mut whole) = template!(span, [body] => { _0 }) else { unreachable!("it is a block") };
     whole.block.stmts.splice(0..0, stmts);
     Expr::Block(whole)
 }
@@ -108,7 +106,6 @@ fn returning(output: Option<&Type>, body: Expr) -> Expr {
         if let #runtime::Some(result) = #runtime::None::<#output> {
             return result;
         }
-        #[allow(unused_braces)]
         _0
     })
 }
@@ -214,7 +211,20 @@ impl VisitMut for Rewriter<'_> {
         if let Some(Stmt::Expr(tail, None)) = block.stmts.last_mut() {
             operands::mend(self.program, self.function, tail, Some(block.brace_token.span.join()));
         }
-        visit_mut::visit_block_mut(self, block);
+        for mut stmt in std::mem::take(&mut block.stmts) {
+            if let Some(mut copy) = must_use::ignored_call(self.program, &stmt).cloned() {
+                let (span, runtime) = (start_of(&copy), runtime(start_of(&copy)));
+                visit_mut::visit_expr_mut(self, &mut copy);
+                let copy = emit::call(self.program, copy, template!(span, [] => task.pass()));
+                block.stmts.push(Stmt::Expr(template!(span, [copy] => if false { _0; #runtime::diverge() }), None));
+            }
+            let is_call = matches!(&stmt, Stmt::Expr(call, Some(_)) if self.program.shifting_site(call).is_some());
+            self.visit_stmt_mut(&mut stmt);
+            if is_call {
+                must_use::locate(&mut stmt);
+            }
+            block.stmts.push(stmt);
+        }
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
@@ -254,7 +264,6 @@ impl VisitMut for Rewriter<'_> {
                     without_attributes(emit::call(self.program, call, template!(span, [] => task.pass())));
                 let runtime = runtime(span);
                 let outcome = template!(span, [call] => match _0.on(task) {
-                    #[allow(unreachable_code)]
                     #runtime::Ok(value) => value.take(),
                     #runtime::Err(shifted) => shifted.await,
                 });

@@ -122,5 +122,5 @@ fn outlives_its_block(block: Span) -> Expr {
     let runtime = runtime(block);
     let mut tail = Group::new(Delimiter::Brace, quote_spanned!(generated(block)=> #runtime::Raises(&dropped).get()));
     tail.set_span(block);
-    template!(block, [] => (match #runtime::Cell::new(false) { dropped => (#[allow(unused_braces)] #tail, !dropped.get()).1 }))
+    template!(block, [] => (match #runtime::Cell::new(false) { dropped => ((#tail), !dropped.get()).1 }))
 }

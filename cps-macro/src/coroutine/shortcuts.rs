@@ -4,7 +4,7 @@
 //! `if a { return x; } if !b { return y; }` and a coroutine for `f()`. So a base case or a fast path needs no frame.
 
 use crate::desugar::exits::spell_out_try;
-use crate::emit::{names_context, runtime};
+use crate::emit::{names_context, reachable, runtime};
 use crate::program::{Program, RegionId};
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::variables_used;
@@ -57,13 +57,13 @@ fn take_guard(only: &mut Expr, can_move: &dyn Fn(&Expr) -> bool) -> Option<Stmt>
     }
     let (span, test, yes) = (branch.if_token.span, (*branch.cond).clone(), block_expr(branch.then_branch.clone()));
     let no = branch.else_branch.as_ref().map_or(template!(span, [] => {}), |(_, no)| (**no).clone());
-    let leave = |value: Expr| template!(span, [value] => { #[allow(unreachable_code, unused_braces)] return _0; });
+    let leave = |value: Expr| template!(span, [reachable(value)] => { return _0; });
     let (guard, rest) = match (can_move(&yes), can_move(&no)) {
         (true, false) => (template!(span, [test, leave(yes)] => if (_0) { _1 }), no),
         (false, true) => (template!(span, [test, leave(no)] => if (_0) {} else { _1 }), yes),
         _ => return None,
     };
-    *only = template!(span, [rest] => { #[allow(unused_braces)] _0 });
+    *only = template!(span, [rest] => { _0 });
     Some(Stmt::Expr(guard, None))
 }
 

@@ -152,11 +152,9 @@ impl Desugarer<'_> {
         let (item, result) = (&this.item, self.fresh("result"));
         let unit = || parse_quote!(());
         let (start, mut body, finish) = match whole {
-            Expr::ForLoop(repeat) => (
-                unit(),
-                template!(span, [*repeat.pat, repeat.body] => { let _0 = #item; #[allow(unused_braces)] _1 }),
-                unit(),
-            ),
+            Expr::ForLoop(repeat) => {
+                (unit(), template!(span, [*repeat.pat, repeat.body] => { let _0 = #item; _1 }), unit())
+            }
             Expr::MethodCall(call) if call.method == "extend" => {
                 (unit(), template!(span, [*call.receiver] => { _0.extend([#item]); }), unit())
             }
@@ -172,7 +170,6 @@ impl Desugarer<'_> {
         }
         let turns = this.over(&source, &limits, body, Some(&this.label));
         operands.around(template!(span, [start, turns, finish] => {
-            #[allow(unused_mut)]
             let mut #result = _0;
             let () = _1;
             _2
@@ -323,7 +320,7 @@ impl Desugarer<'_> {
 impl Loop {
     fn over(&self, items: &Ident, limits: &[Ident], body: Expr, label: Option<&Lifetime>) -> Expr {
         let (Self { span, label: whole, item }, runtime) = (self, runtime(self.span));
-        let label = label.map(|label| quote!(#[allow(unused_labels)] #label:));
+        let label = label.map(|label| quote!(#label:));
         template!(*span, [body] => {
             #label loop {
                 #(if #limits == 0usize { break #whole })*

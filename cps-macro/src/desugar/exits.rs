@@ -1,6 +1,6 @@
 //! The ways out of code that is moved into a closure, where `return` and `break` would mean something else.
 
-use crate::emit::runtime;
+use crate::emit::{reachable, runtime};
 use crate::program::Program;
 use crate::syntax::macros;
 use crate::syntax::template::template;
@@ -33,17 +33,17 @@ pub fn spell_out_macro(program: &Program, expr: &mut Expr) {
         // An `async` block finishes only if the macro returns. A `break` in it does not compile.
         call if diverges => template!(span, [call] => #(#attributes)* (
             return #runtime::catch_return(async {
-                #[allow(semicolon_in_expressions_from_macros, unreachable_code)]
-                {
+                #[allow(semicolon_in_expressions_from_macros)]
+                if true {
                     let _: #runtime::Infallible = _0;
-                    #runtime::pending().await
                 }
+                #runtime::pending().await
             }).unwrap()
         )),
-        call => template!(span, [call] => #(#attributes)* ({
+        call => template!(span, [reachable(call)] => #(#attributes)* ({
             let mut __value = #runtime::None;
             let __returned = #runtime::catch_return(async {
-                #[allow(semicolon_in_expressions_from_macros, unreachable_code)]
+                #[allow(semicolon_in_expressions_from_macros)]
                 {
                     __value = #runtime::Some(_0);
                     #runtime::pending().await
@@ -73,7 +73,7 @@ impl Detours {
         let Finder { exits, error, .. } = finder;
         if !exits.is_empty() {
             let runtime = runtime(span);
-            *body = template!(span, [take(body)] => { let __value = _0; #[allow(unreachable_code)] { #runtime::Ok(__value) } });
+            *body = template!(span, [reachable(take(body))] => { let __value = _0; #runtime::Ok(__value) });
         }
         error.map_or(Ok((!exits.is_empty()).then_some(Self { span, exits })), Err)
     }

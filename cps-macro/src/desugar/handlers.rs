@@ -335,7 +335,7 @@ impl Desugarer<'_> {
             let name = self.fresh("continuation");
             let own = std::mem::replace(k, parse_quote!(#name));
             if shift.k.is_some_and(|k| variables_used(&body).contains(&k)) {
-                body = template!(span, [own, body] => { let _0 = #name; #[allow(unused_braces)] _1 });
+                body = template!(span, [own, body] => { let _0 = #name; _1 });
             }
             body = self.taking_in(taken, body);
         }

@@ -87,7 +87,7 @@ impl Desugarer<'_> {
         };
         let name = self.fresh("tag");
         let tag = std::mem::replace(tag, syn::parse_quote!(#name));
-        template!(shift.span, [tag, shift.in_place(handler, ignores)] => { let #name = _0; #[allow(unused_braces)] _1 })
+        template!(shift.span, [tag, shift.in_place(handler, ignores)] => { let #name = _0; _1 })
     }
 }
 
@@ -96,7 +96,7 @@ impl Shift {
         let (span, runtime, output) = (self.span, runtime(self.span), &handler.output);
         let mut body = take(&mut handler.body);
         if ignores {
-            return self.answer(template!(span, [body] => || #output { #[allow(unused_braces)] _0 }));
+            return self.answer(template!(span, [body] => || #output { _0 }));
         }
         self.replace_results(&mut body);
         let leave = match self.tag.clone() {
@@ -104,7 +104,7 @@ impl Shift {
             None => template!(span, [context(span)] => #runtime::leave(_0)),
         };
         let used = expanded::probe(&self.call.path);
-        template!(span, [leave, body] => { #used; _0; #[allow(unused_braces)] _1 })
+        template!(span, [leave, body] => { #used; _0; _1 })
     }
 
     fn answer(&self, closure: Expr) -> Expr {

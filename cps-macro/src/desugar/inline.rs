@@ -27,7 +27,7 @@ impl Operands {
             return template!(self.span, [body] => (_0));
         }
         let (names, operands) = tuples(self.span, self.pairs);
-        template!(self.span, [operands, names, body] => (match _0 { #[allow(unused_mut)] _1 => _2 }))
+        template!(self.span, [operands, names, body] => (match _0 { _1 => _2 }))
     }
 }
 
@@ -128,7 +128,7 @@ impl Desugarer<'_> {
         let mut returns = Returns { label: &label, found: false };
         returns.visit_expr_mut(&mut body);
         if returns.found {
-            body = template!(span, [body] => (#label: { #[allow(unused_braces)] _0 }));
+            body = template!(span, [body] => (#label: { _0 }));
         }
         if let ReturnType::Type(_, ty) = &closure.output {
             let runtime = runtime(span);
@@ -137,15 +137,15 @@ impl Desugarer<'_> {
         for (input, argument) in closure.inputs.into_iter().zip(arguments).rev() {
             body = match input {
                 Pat::Ident(syn::PatIdent { by_ref: None, subpat: None, .. }) => {
-                    template!(span, [input, argument, body] => { let _0 = _1; #[allow(unused_braces)] _2 })
+                    template!(span, [input, argument, body] => { let _0 = _1; _2 })
                 }
                 Pat::Type(syn::PatType { pat, ty, .. }) => {
                     let name = self.fresh("argument");
-                    template!(span, [*pat, argument, body] => { let #name: #ty = _1; let _0 = #name; #[allow(unused_braces)] _2 })
+                    template!(span, [*pat, argument, body] => { let #name: #ty = _1; let _0 = #name; _2 })
                 }
                 _ => {
                     let name = self.fresh("argument");
-                    template!(span, [input, argument, body] => { let #name = _1; let _0 = #name; #[allow(unused_braces)] _2 })
+                    template!(span, [input, argument, body] => { let #name = _1; let _0 = #name; _2 })
                 }
             };
         }

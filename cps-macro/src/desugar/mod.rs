@@ -155,7 +155,7 @@ impl<'a> Desugarer<'a> {
             let Variable { ident, is_mutable, .. } = &self.program.variables[id];
             let mutability = (*is_mutable || may_change(id)).then(<syn::Token![mut]>::default);
             let pattern: Pat = syn::parse_quote!(#mutability #ident);
-            template!(start_of(&body), [pattern, body] => { #[allow(unused_mut)] let _0 = #ident; #[allow(unused_braces)] _1 })
+            template!(start_of(&body), [pattern, body] => { let _0 = #ident; _1 })
         })
     }
 

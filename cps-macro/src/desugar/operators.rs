@@ -77,7 +77,7 @@ impl Call {
     /// Code that has no call left of the user's macro, whose import would then be warned of.
     fn replaced_by(&self, code: Expr) -> Expr {
         let used = expanded::probe(&self.original.path);
-        template!(self.span, [code] => { #used; #[allow(unused_braces)] _0 })
+        template!(self.span, [code] => { #used; _0 })
     }
 }
 
@@ -277,7 +277,7 @@ impl Desugarer<'_> {
         let mut guard = template!(span, [effect(cleanup)] => #runtime::finally(|| _0));
         // Whether clones have to share it is known later, from this region's mode.
         Mark::Region.put(&mut guard, self.program.sites[call.site].region);
-        call.replaced_by(template!(span, [guard, body] => { let #name = _0; #[allow(unused_braces)] _1 }))
+        call.replaced_by(template!(span, [guard, body] => { let #name = _0; _1 }))
     }
 }
 

@@ -8,7 +8,7 @@ use crate::program::{Outer, OwnerKind, RegionId, SiteKind};
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, clear_all};
 use crate::syntax::template::template;
-use crate::syntax::{expanded, hygiene, last_name, start_of, take};
+use crate::syntax::{attributes, expanded, generated, hygiene, last_name, respanned, start_of, take};
 use crate::{coroutine, signature};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
@@ -43,8 +43,17 @@ impl Writer<'_> {
             attributes.iter().partition(|it| matches!(it.style, AttrStyle::Inner(_)));
         let mut head = Head { outer: quote!(#(#outer)* #keywords), inner: quote!(#(#inner)*) };
         let mut tokens = twin.map(|twin| self.rewritten(twin, &head, &quote!(#[doc(hidden)]))).unwrap_or_default();
-        let mut extra = twin.map(|_| quote!(#[allow(dead_code)])).unwrap_or_default();
-        let function = &self.program.functions[id];
+        if twin.is_some() || self.shifts(id) {
+            tokens.extend(attributes::refuse_macros(&self.program.functions[id].unexpanded_attributes));
+        }
+        if twin.is_some() {
+            // Perhaps only the twin is called. A function that starts with a generated token is not called dead.
+            let keywords = keywords.clone().into_iter().map(|tree| respanned(tree.clone(), generated(tree.span())));
+            head.outer = quote!(#(#outer)* #(#keywords)*);
+            let keyword = &mut self.program.functions[id].signature.fn_token;
+            keyword.span = generated(keyword.span);
+        }
+        let (function, mut extra) = (&self.program.functions[id], TokenStream::new());
         if self.shifts(id) {
             let (note, written) = (self.inferred(id), signature::plain(function));
             let may_be_in_trait = match function.owner.kind {

@@ -7,9 +7,10 @@ use crate::collect::Root;
 use crate::coroutine;
 use crate::program::{Program, RegionId, SiteKind};
 use crate::resolve::evidence::{is_comparison, is_compound_assignment};
+use crate::syntax::hygiene::is_generated;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, attributes_mut, clear_all, variable};
-use crate::syntax::{block_tail, contains, expanded, hygiene, start_of, take};
+use crate::syntax::{block_tail, contains, expanded, generated, hygiene, start_of, take};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
@@ -83,7 +84,9 @@ impl VisitMut for Writer<'_> {
         let rewritten = match item {
             Item::Fn(function) => self.function(&mut function.attrs, &function.vis.to_token_stream()),
             Item::Macro(definition) if self.program.hides_shifting_call(definition) => {
-                Some(quote!(#[allow(unused_macros)] #definition))
+                // Only its copies are used, and a generated name is not warned of.
+                definition.ident.iter_mut().for_each(|name| name.set_span(generated(name.span())));
+                None
             }
             _ => None,
         };
@@ -107,6 +110,18 @@ impl VisitMut for Writer<'_> {
         match self.function(&mut function.attrs, &quote!()) {
             Some(tokens) => *item = TraitItem::Verbatim(tokens),
             None => visit_mut::visit_trait_item_mut(self, item),
+        }
+    }
+
+    fn visit_block_mut(&mut self, block: &mut syn::Block) {
+        visit_mut::visit_block_mut(self, block);
+        // The user's braces would be called unused where they are all the value of a generated block.
+        let span = block.brace_token.span.join();
+        if let Some(Stmt::Expr(tail, None)) = block.stmts.last_mut()
+            && matches!(tail, Expr::Block(it) if it.block.stmts.len() == 1 && !is_generated(it.block.brace_token.span.join()))
+            && is_generated(span)
+        {
+            *tail = crate::syntax::template::template!(span, [take(tail)] => (_0));
         }
     }
 

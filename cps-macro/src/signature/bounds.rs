@@ -6,7 +6,7 @@ use crate::syntax::{mentions, name_of, respanned};
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
-use syn::{FnArg, Ident, Lifetime, Signature, Type, WherePredicate, parse_quote};
+use syn::{Attribute, FnArg, GenericParam, Generics, Ident, Lifetime, Signature, Type, WherePredicate, parse_quote};
 
 /// Those that it leaves out are `'_`.
 pub fn lifetimes_of(program: &Program, ty: &Type) -> Vec<Lifetime> {
@@ -141,6 +141,38 @@ impl Bounds<'_> {
                 self.require(&parameter.ident, lent);
                 outer(name_of(&parameter.ident)).for_each(|outer| self.require(&parameter.ident, outer));
             }
+        }
+    }
+}
+
+/// A `where` clause takes no `#[cfg]`, so a parameter that has one is bounded where it is declared. One of the `impl`'s
+/// is bounded through `Self`.
+pub fn add_predicates(generics: &mut Generics, of_owner: &Generics, predicates: Vec<WherePredicate>) {
+    let is_conditional = |attributes: &[Attribute]| attributes.iter().any(|it| mentions(it, "cfg"));
+    let bound_in_place = |generics: &mut Generics, predicate: &WherePredicate| {
+        let mut is_found = false;
+        for parameter in &mut generics.params {
+            match (parameter, predicate) {
+                (GenericParam::Type(it), WherePredicate::Type(bound))
+                    if is_conditional(&it.attrs)
+                        && matches!(&bound.bounded_ty, Type::Path(ty) if ty.path.is_ident(&it.ident)) =>
+                {
+                    it.bounds.extend(bound.bounds.clone());
+                }
+                (GenericParam::Lifetime(it), WherePredicate::Lifetime(bound))
+                    if is_conditional(&it.attrs) && bound.lifetime == it.lifetime =>
+                {
+                    it.bounds.extend(bound.bounds.clone());
+                }
+                _ => continue,
+            }
+            is_found = true;
+        }
+        is_found
+    };
+    for predicate in predicates {
+        if !bound_in_place(generics, &predicate) && !bound_in_place(&mut of_owner.clone(), &predicate) {
+            generics.make_where_clause().predicates.push(predicate);
         }
     }
 }

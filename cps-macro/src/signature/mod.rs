@@ -105,7 +105,7 @@ pub fn shifting(program: &Program, id: RegionId) -> Shifting {
     for lifetime in own_outer.into_iter().chain([&lent, &brand]) {
         generics.params.insert(at + new_lifetimes.len(), parse_quote!(#lifetime));
     }
-    generics.make_where_clause().predicates.extend(predicates);
+    bounds::add_predicates(generics, &function.owner.generics, predicates);
     let parameters = plain_parameters(program, function, &mut signature);
     signature.inputs.push(
         syn::parse_quote_spanned!(span=> cx: #runtime::EnclosingReset<#brand, #lent, #outer, #rest, #reset, #mode>),

@@ -1,5 +1,6 @@
 //! Tools for reading and building syntax trees, shared by all passes.
 
+pub mod attributes;
 pub mod expanded;
 pub mod fragments;
 pub mod hygiene;

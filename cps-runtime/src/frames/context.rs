@@ -60,7 +60,7 @@ pub struct EnclosingReset<'k, 's, 'e, B: 'e, C: 'e, M> {
 pub type Cx<'k, 's, 'e, B, C, M> = EnclosingReset<'k, 's, 'e, B, C, M>;
 
 /// The result of a shifting function: its value, or word that a shift is on its way to the reset.
-#[must_use]
+// Not `#[must_use]`: the macro has `rustc` say whether the *function* is, by ignoring a step in dead code.
 pub struct Step<'k, 's, A> {
     pub(super) value: Option<A>,
     lent: PhantomData<&'s ()>,

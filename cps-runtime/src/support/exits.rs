@@ -107,3 +107,13 @@ pub fn plain<R>(body: impl FnOnce() -> R) -> R {
 pub fn no_more_exits(none: Infallible) -> ! {
     match none {}
 }
+
+/// Ends code that is only there for `rustc` to check, so that what it moves is not missed afterwards.
+pub fn diverge() -> ! {
+    unreachable!("this code is never run")
+}
+
+/// A value of any type, in code that is never run.
+pub fn unreached<T>() -> T {
+    diverge()
+}
