@@ -46,7 +46,7 @@ macro_rules! bodies {
                 'a: 's,
                 Self: 's,
             {
-                self.0(arguments, Within::LENT, cx)
+                crate::with_room(move || self.0(arguments, Within::LENT, cx))
             }
         }
     )*};

@@ -1,6 +1,6 @@
 //! Closures that shift, for functions that `#[cps]` cannot see from the call.
 
-use crate::__private::{EnclosingReset, Once, Scope, Step, Task, a::task, a::task_with};
+use crate::__private::{EnclosingReset, Once, Scope, Step, Task, a::task, a::task_with, a::with_room};
 use crate::cps;
 use crate::frames::task::Spread;
 use alloc::boxed::Box;
@@ -95,7 +95,7 @@ macro_rules! method {
             Self: 's,
             $arguments: 's,
         {
-            task_with(cx, $callee, arguments)
+            with_room(move || task_with(cx, $callee, arguments))
         }
     };
 }
@@ -131,7 +131,7 @@ macro_rules! arities {
                 Self: 's,
                 ($($argument,)*): 's,
             {
-                task(cx, Once, async move |task| finish(self.0($($argument,)* task).await))
+                with_room(move || task(cx, Once, async move |task| finish(self.0($($argument,)* task).await)))
             }
         }
 

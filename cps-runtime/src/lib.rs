@@ -51,6 +51,7 @@ pub use cps_macro::{
     abort, capture, control, cps, escape, finally, jump, prompt, reset, resume, shift, shifting, wind,
 };
 pub use frames::cont::{Cont, OnceCont, SendCont, SendOnceCont};
+pub use frames::native::with_room;
 pub use frames::prompt::{Exit, Outside, Tag};
 
 /// What generated code needs. All of it is safe to call, and none of it is stable.

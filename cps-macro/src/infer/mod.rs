@@ -92,6 +92,23 @@ pub fn compares_answers(program: &Program, site: &Site) -> bool {
         && !changes_lifetimes(&owner.facts.answers)
 }
 
+/// Whether a chain of calls in sight leads back to a function. It may pass resets, handlers and plain functions.
+pub fn is_recursive(program: &Program, function: RegionId) -> bool {
+    let mut callees = vec![Vec::new(); program.functions.len()];
+    for site in &program.sites {
+        let functions = site.callees.iter().chain(&site.handler).filter(|&&callee| callee < program.functions.len());
+        callees[program.regions[site.region].function].extend(functions);
+    }
+    let mut pending: Vec<RegionId> = std::mem::take(&mut callees[function]);
+    while let Some(next) = pending.pop() {
+        if next == function {
+            return true;
+        }
+        pending.append(&mut callees[next]);
+    }
+    false
+}
+
 fn sites(program: &Program, region: RegionId) -> impl DoubleEndedIterator<Item = &Site> {
     let all = program.regions[region].sites.iter().map(|&site| &program.sites[site]);
     all.filter(|site| site.shifts && site.kind != SiteKind::Defined)

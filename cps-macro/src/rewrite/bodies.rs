@@ -2,13 +2,14 @@
 
 use super::{Writer, finished};
 use crate::emit::{self, runtime, taking};
+use crate::infer::is_recursive;
 use crate::program::{RegionId, RegionKind};
 use crate::signature::Shifting;
 use crate::syntax::{generated, start_of};
 use crate::{closures, coroutine};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::Expr;
+use syn::{Expr, Ident};
 
 impl Writer<'_> {
     pub(super) fn shifting_body(
@@ -57,11 +58,15 @@ impl Writer<'_> {
         let span = start_of(&body);
         let runtime = runtime(span);
         let has_context = self.program.regions[region].kind != RegionKind::Reset;
+        // The check of the native stack would keep a reset whose shifts all run in place from becoming plain code.
+        let mode = self.program.regions[region].facts.mode;
+        let may_recur = !has_context && (mode.keeps || mode.unknown || is_recursive(self.program, self.function));
         let on_context = |step| match has_context {
             true => quote!({ #step }),
             false => {
                 let closure = Expr::Verbatim(quote_spanned!(generated(span)=> |cx| { #step }));
-                emit::located_call(quote_spanned!(generated(span)=> #runtime::reset), [closure], written_at)
+                let name = Ident::new(if may_recur { "reset_with_room" } else { "reset" }, generated(span));
+                emit::located_call(quote_spanned!(generated(span)=> #runtime::#name), [closure], written_at)
                     .into_token_stream()
             }
         };

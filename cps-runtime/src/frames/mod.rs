@@ -14,7 +14,7 @@ pub mod locals;
 mod marker;
 pub mod mode;
 #[cfg_attr(not(feature = "std"), path = "native_no_std.rs")]
-mod native;
+pub mod native;
 mod pool;
 pub mod prompt;
 mod request;

@@ -4,6 +4,7 @@ pub fn thread() -> usize {
     unreachable!("`send_task` needs `std`")
 }
 
+/// Calls `work`. With the feature `std`, that is on a new segment of native stack if this one is low.
 #[inline]
 pub fn with_room<R>(work: impl FnOnce() -> R) -> R {
     work()
@@ -12,6 +13,11 @@ pub fn with_room<R>(work: impl FnOnce() -> R) -> R {
 macro_rules! define_with_room {
     () => {
         pub use $crate::frames::native::with_room;
+
+        #[inline]
+        fn with_room_for<R>(_bytes: usize, work: impl FnOnce() -> R) -> R {
+            work()
+        }
     };
 }
 

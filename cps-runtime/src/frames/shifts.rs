@@ -5,10 +5,11 @@ use super::context::{Cx, Running, Step};
 use super::driver::{Driver, OnPanic, Ran, Under};
 use super::level::{Destination, Resumption, nest};
 use super::mode::{Escape, Fits, Flag, Mode, SendMulti};
+use super::native;
 use super::prompt::Prompt;
 use super::request::{Manner, Passage, Request};
 use super::sameness::{Comparison, Is, Late};
-use super::stack::{Frame, Origin, Stack, Suspended};
+use super::stack::{Frame, Origin, Place, Stack, Suspended};
 use crate::support::checks::Never;
 use core::marker::PhantomData;
 use core::mem::{ManuallyDrop, forget, transmute_copy};
@@ -18,6 +19,24 @@ use core::panic::Location;
 #[inline]
 #[track_caller]
 pub fn reset<'e, B: 'e, C: 'e>(body: impl for<'k> FnOnce(Cx<'k, 'e, 'e, B, C, SendMulti>) -> Step<'k, 'e, B>) -> C {
+    reset_at(Location::caller(), body)
+}
+
+/// As [`reset`], for one that may run inside itself, and so may need more native stack.
+#[inline]
+#[track_caller]
+pub fn reset_with_room<'e, B: 'e, C: 'e>(
+    body: impl for<'k> FnOnce(Cx<'k, 'e, 'e, B, C, SendMulti>) -> Step<'k, 'e, B>,
+) -> C {
+    let at = Location::caller();
+    native::with_room(move || reset_at(at, body))
+}
+
+#[inline]
+fn reset_at<'e, B: 'e, C: 'e>(
+    at: Place,
+    body: impl for<'k> FnOnce(Cx<'k, 'e, 'e, B, C, SendMulti>) -> Step<'k, 'e, B>,
+) -> C {
     struct Unwind<C>(Driver, PhantomData<C>);
 
     impl<C> Drop for Unwind<C> {
@@ -30,8 +49,7 @@ pub fn reset<'e, B: 'e, C: 'e>(body: impl for<'k> FnOnce(Cx<'k, 'e, 'e, B, C, Se
 
     // SAFETY: a value shows that `B` is `C`, and that at most links are left. Otherwise there is a request.
     unsafe {
-        let under = Under::native(Location::caller());
-        Driver::with::<C, _>(Stack::over(Frame::bottom()), Prompt::NAMELESS, under, |driver| {
+        Driver::with::<C, _>(Stack::over(Frame::bottom()), Prompt::NAMELESS, Under::native(at), |driver| {
             let guard = Unwind::<C>(driver, PhantomData);
             let step = body(Cx::new(driver));
             forget(guard);

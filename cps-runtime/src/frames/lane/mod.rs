@@ -264,11 +264,7 @@ where
         if N::Keeps::SET {
             return Step::new(start::<N, _, _>(cx.driver, |task| body(task)));
         }
-        let mut control = Control::<N>::native(cx.driver);
-        let mut control = NonNull::from_mut(&mut control);
-        let future = pin!(body(Control::task(control)));
-        let polled = future.poll(&mut Context::from_waker(Waker::noop()));
-        Step::new(control.as_mut().conclude(polled))
+        Step::new(start_natively::<N, _, _>(cx.driver, |task| body(task)))
     }
 }
 
@@ -295,12 +291,39 @@ where
     Step::new(unsafe { start::<SendOnce, _, _>(cx.driver, |task| body.into_future(task)) })
 }
 
+/// Evaluates `$work`, which makes or polls the coroutine `$future`. A large one first gets room on the native stack,
+/// where a debug build keeps several copies of it and of its locals.
+macro_rules! with_room_for_coroutine {
+    ($future:ty, $work:expr) => {
+        if const { size_of::<$future>() < 16 << 10 } {
+            $work
+        } else {
+            with_room_for(size_of::<$future>().saturating_mul(16), move || $work)
+        }
+    };
+}
+
+#[inline(always)]
+unsafe fn start_natively<'j, N: Mode, S, F: Future>(
+    driver: Driver,
+    make: impl FnOnce(Task<'j, S>) -> F,
+) -> Option<F::Output> {
+    // SAFETY: the caller's promise.
+    with_room_for_coroutine!(F, unsafe {
+        let mut control = Control::<N>::native(driver);
+        let mut control = NonNull::from_mut(&mut control);
+        let future = pin!(make(Control::task(control)));
+        let polled = future.poll(&mut Context::from_waker(Waker::noop()));
+        control.as_mut().conclude(polled)
+    })
+}
+
 #[inline(always)]
 unsafe fn start<'j, N: Mode, S, F: Future>(driver: Driver, make: impl FnOnce(Task<'j, S>) -> F) -> Option<F::Output> {
     let ops = const { &TaskFrame::<N, F>::ops(run_task::<N, F>) };
-    let mut result = MaybeUninit::uninit();
     // SAFETY: the callers' promise. `advance` writes the result if it goes on.
-    unsafe {
+    with_room_for_coroutine!(F, unsafe {
+        let mut result = MaybeUninit::uninit();
         let (frame, task) = Control::<N>::prepare(driver, ops, const { Layout::new::<TaskFrame<N, F>>() });
         TaskFrame::<N, F>::future(frame).write(make(task));
         Control::<N>::push(frame, driver);
@@ -308,14 +331,14 @@ unsafe fn start<'j, N: Mode, S, F: Future>(driver: Driver, make: impl FnOnce(Tas
             Ran::On => Some(result.assume_init()),
             _ => None,
         }
-    }
+    })
 }
 
 unsafe fn run_task<N: Mode, F: Future>(frame: Frame, driver: Driver) -> Ran {
     // SAFETY: `start` pushed this frame, and left it there because it was waiting for the value that is now posted.
     unsafe {
         Control::<N>::resume(frame, driver);
-        advance::<N, F>(frame, driver, None)
+        with_room_for_coroutine!(F, advance::<N, F>(frame, driver, None))
     }
 }
 

@@ -21,13 +21,7 @@ impl Stack {
     #[inline]
     pub unsafe fn frozen(self) -> Self {
         // SAFETY: links have no count, so none may be left on top; the caller owns them.
-        unsafe {
-            let mut top = self.owned().top;
-            while top.ops().kind.is_link() {
-                top = top.unlink();
-            }
-            Self::over(top)
-        }
+        Self::over(unsafe { self.owned().top.without_links() })
     }
 
     /// As [`Self::frozen`], for a multi-shot continuation.

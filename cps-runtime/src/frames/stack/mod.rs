@@ -168,6 +168,40 @@ impl Frame {
         forget(if_it_panics);
     }
 
+    /// Frees the runs of chunks under this link's own in which only links are left. A loop that captures leaves one on
+    /// each turn. This link's run stays, as a guard may point to it.
+    ///
+    /// # Safety
+    /// This is a link in a frozen chunk, and the caller owns it.
+    #[inline(never)]
+    unsafe fn free_empty_runs_below(mut self) {
+        // SAFETY: a link has one owner, so the caller owns all the links that follow this one without a break.
+        unsafe {
+            while self.ops().kind == Kind::Link {
+                self = (*self.as_ptr::<Link>()).below;
+            }
+            if self.ops().kind == Kind::Base {
+                let below = &raw mut (*self.as_ptr::<Link>()).below;
+                *below = (*below).without_links();
+            }
+        }
+    }
+
+    /// Consumes the links from here down, and returns the first frame that is none.
+    ///
+    /// # Safety
+    /// The caller gives up a share of this frame, and gets one of the result.
+    #[inline]
+    unsafe fn without_links(mut self) -> Self {
+        // SAFETY: each link passes on its share of the frame below.
+        unsafe {
+            while self.ops().kind.is_link() {
+                self = self.unlink();
+            }
+        }
+        self
+    }
+
     /// Consumes this link, and returns the frame that it leads to.
     #[inline]
     unsafe fn unlink(self) -> Self {
@@ -372,6 +406,21 @@ impl Stack {
         Self { top: unsafe { self.top.below(size) }, chunk: self.chunk }
     }
 
+    /// A share of the frames, for the base of a new run of chunks.
+    ///
+    /// # Safety
+    /// The caller runs this stack, which has no chunk, and gives it up.
+    #[inline]
+    unsafe fn into_base(self) -> Frame {
+        // SAFETY: the top is alive. If it is a link then the stack is not lent, and so owns it.
+        unsafe {
+            if self.top.ops().kind.is_link() {
+                self.top.free_empty_runs_below();
+            }
+            self.owned().top
+        }
+    }
+
     /// Starts a run of chunks with one of the usual size. The stack has no chunk.
     #[cold]
     #[inline(never)]
@@ -380,7 +429,7 @@ impl Stack {
         // SAFETY: the link goes at the chunk's end.
         unsafe {
             let place = chunk.byte_add(FIRST_CHUNK).cast::<Link>().sub(1);
-            place.write(Link { ops: &Link::FIRST_BASE, below: self.owned().top });
+            place.write(Link { ops: &Link::FIRST_BASE, below: self.into_base() });
             Self { top: Frame(NonNull::new_unchecked(place.cast())), chunk }
         }
     }
@@ -396,7 +445,7 @@ impl Stack {
             let end = if !self.has_chunk() {
                 // Room for a small frame more, in a size that `malloc` does not round up.
                 let size = need.next_multiple_of(2 * WORD) + WORD;
-                let (below, chunk) = (self.owned().top, Chunk::allocate(size));
+                let (below, chunk) = (self.into_base(), Chunk::allocate(size));
                 (link, self.chunk) = (LongLink { link: Link { ops: &Link::BASE, below }, chunk }, chunk);
                 chunk.cast::<u8>().add(size)
             } else if below.0.addr().get() - chunk.addr() >= need {
