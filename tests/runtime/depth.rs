@@ -178,17 +178,23 @@ mod large {
     }
 }
 
+#[inline(never)]
+fn here() -> usize {
+    let local = std::hint::black_box(0u8);
+    std::hint::black_box(&raw const local).addr()
+}
+
 /// The address of the native stack in a resumption.
 fn resumed_at() -> usize {
     let k: OnceCont<(), usize> = reset!({
         shift!(|k: OnceCont<(), usize>| k);
-        std::ptr::from_ref(std::hint::black_box(&mut 0u8)).addr()
+        here()
     });
     k.resume(())
 }
 
 fn resumes_on_this_stack() -> bool {
-    std::ptr::from_ref(std::hint::black_box(&mut 0u8)).addr().abs_diff(resumed_at()) < 32 << 10
+    here().abs_diff(resumed_at()) < 32 << 10
 }
 
 #[test]

@@ -55,7 +55,7 @@ fn forgetting_a_step_aborts() {
     aborts("a shift was dropped", || {
         reset(|cx| {
             task(cx, Once, async |task| {
-                drop(reads_later(&String::from("freed"), task.pass()));
+                _ = reads_later(&String::from("freed"), task.pass());
                 std::future::pending().await
             })
         })
@@ -106,7 +106,7 @@ fn panicking_over_a_dropped_step_aborts() {
                 Once,
                 (),
                 |_, cx| {
-                    drop(reads_later(&String::from("freed"), cx));
+                    _ = reads_later(&String::from("freed"), cx);
                     crate::quiet_panic()
                 },
                 |(), (), cx| ret(0, cx),
@@ -120,7 +120,7 @@ fn using_a_task_on_another_thread_aborts() {
     aborts("from another thread", || {
         reset(|cx| {
             send_task(cx, SendOnce, async |task| {
-                std::thread::scope(|scope| scope.spawn(|| drop(reads_later("", task.pass()))).join()).map_or(0, |()| 1)
+                std::thread::scope(|scope| scope.spawn(|| _ = reads_later("", task.pass())).join()).map_or(0, |()| 1)
             })
         })
     });
