@@ -26,10 +26,11 @@ impl<M: Mode, E: Locals<M>, R: Fits<M>> ClosureFrame<M, E, R> {
     }
 
     /// # Safety
-    /// The caller has the driver's context, whose mode allows `M`. `ops` comes from [`Self::ops`].
+    /// The caller has the driver's context, whose mode allows `M`. `ops` comes from [`Self::ops`], and `env` and `rest`
+    /// outlive the frame.
     #[inline]
     pub unsafe fn push(driver: Driver, ops: &'static Ops, env: E, rest: R) -> Pushed<M, E, R> {
-        // SAFETY: `reserve` makes room for the write.
+        // SAFETY: `reserve` makes aligned room for a `Self`, and the frame is whole before it becomes the top.
         unsafe {
             let stack = driver.reserve(core::alloc::Layout::new::<Self>());
             stack.top.as_ptr::<Self>().write(Self { ops, count: M::Clones::count(M::Sends::SET), env, rest });
@@ -42,7 +43,8 @@ impl<M: Mode, E: Locals<M>, R: Fits<M>> ClosureFrame<M, E, R> {
     /// owners. The guard drops the frames below, and comes first so that it outlives what borrows from them.
     ///
     /// # Safety
-    /// `frame` is a `Self`, on top of the driver's stack, and a `V` has been posted for it.
+    /// As for [`Ops::run`], where `frame` is a `Self` and its value a `V`. The caller dismisses the guard unless it
+    /// panics.
     #[inline]
     pub unsafe fn resume<V>(frame: Frame, driver: Driver) -> (OnPanic, E, R, V) {
         // SAFETY: the only owner may move out. Others only read, and swap their share of the frame for one of the next.
@@ -70,23 +72,27 @@ impl<M: Mode, E: Locals<M>, R: Fits<M>> ClosureFrame<M, E, R> {
 
 impl<M: Mode, E: Locals<M>, R> ClosureFrame<M, E, R> {
     /// # Safety
-    /// `frame` is a `Self`, and stays as it is while this is used.
+    /// `frame` is a `Self`, and stays alive and unchanged for `'a`.
     #[inline]
     pub unsafe fn peek<'a>(frame: Frame) -> &'a E {
-        // SAFETY: the caller's promise.
+        // SAFETY: the frame holds an `E` there, which nothing changes.
         unsafe { &(*frame.as_ptr::<Self>()).env }
     }
 
+    /// # Safety
+    /// `frame` is a `Self`. The caller is its only owner, and does not use its contents again.
     #[inline]
     unsafe fn read(frame: Frame) -> (E, R) {
         let this = frame.as_ptr::<Self>();
-        // SAFETY: the caller is the frame's only owner, and does not use it again.
+        // SAFETY: nothing else will read or drop the two fields.
         unsafe { ((&raw const (*this).env).read(), (&raw const (*this).rest).read()) }
     }
 
+    /// # Safety
+    /// The caller runs the driver. The top of `stack` is a `Self` in the driver's stack, and has never been shared.
     #[cold]
     unsafe fn unwind(driver: Driver, stack: Stack) {
-        // SAFETY: as in `Pushed::pop`, once `expect_top` has passed.
+        // SAFETY: once `expect_top` has passed, only links lie on the frame, so nothing borrows from it.
         unsafe {
             driver.expect_top(stack.top);
             driver.set_stack(stack.without(size_of::<Self>()));
@@ -94,8 +100,10 @@ impl<M: Mode, E: Locals<M>, R> ClosureFrame<M, E, R> {
         }
     }
 
+    /// # Safety
+    /// As for [`Ops::drop`], where `frame` is a `Self`.
     unsafe fn discard(frame: Frame) {
-        // SAFETY: the frame's last owner calls this.
+        // SAFETY: the last owner may move the contents out.
         let (env, _rest) = unsafe { Self::read(frame) };
         env.drop_in_order();
     }
@@ -113,19 +121,19 @@ impl<M: Mode, E: Locals<M>, R> Pushed<M, E, R> {
     /// The driver is running a one-shot `ClosureFrame<M, E, R>`, which is never in a frozen chunk.
     #[inline]
     pub unsafe fn resumed(driver: Driver) -> Self {
-        // SAFETY: the driver is alive.
+        // SAFETY: `stack` asks only that the driver is alive.
         Self { driver, stack: unsafe { driver.stack() }, frame: PhantomData }
     }
 
     #[inline]
     pub fn env(&self) -> *mut E {
-        // SAFETY: the frame is alive.
+        // SAFETY: the frame is alive for as long as this value stands for it.
         unsafe { &raw mut (*self.stack.top.as_ptr::<ClosureFrame<M, E, R>>()).env }
     }
 
     #[inline]
     pub fn rest(&self) -> *const R {
-        // SAFETY: the frame is alive.
+        // SAFETY: the frame is alive for as long as this value stands for it.
         unsafe { &raw const (*self.stack.top.as_ptr::<ClosureFrame<M, E, R>>()).rest }
     }
 

@@ -10,33 +10,27 @@ use core::mem::ManuallyDrop;
 use core::panic::Location;
 
 /// What a handler can take.
-///
-/// # Safety
-/// Only this module implements this.
 #[diagnostic::on_unimplemented(
     message = "a handler takes a continuation, and `{Self}` is not one",
     note = "the continuations are `OnceCont`, `Cont`, `SendOnceCont` and `SendCont`"
 )]
-pub unsafe trait Continuation<'e> {
+pub trait Continuation<'e> {
     type Value;
     type Answer;
     type Mode: Mode;
 
     /// # Safety
-    /// The caller gives up `stack`, for which `Driver::can_capture` holds. Its frames meet `Mode`, borrow only from each other and for `'e`, and take a
-    /// `Value` to an `Answer`.
+    /// The caller gives up `stack`, for which `Driver::can_capture` holds. No native call is using its frames. They
+    /// meet `Mode`, borrow only from each other and for `'e`, and take a `Value` to an `Answer`.
     unsafe fn capture(stack: Stack, origin: Origin) -> Self;
 }
 
 /// What `resume!` and `jump!` take.
-///
-/// # Safety
-/// Only this module implements this.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be resumed here",
     note = "this takes a continuation, or a reference to a `Cont` or a `SendCont`"
 )]
-pub unsafe trait Resumable<'a> {
+pub trait Resumable<'a> {
     type Value;
     type Answer;
 
@@ -51,8 +45,7 @@ pub unsafe trait Resumable<'a> {
 /// What a handler that ignores its continuation takes. The frames are dropped before it starts.
 pub struct Abandoned<A, B>(Invariant<(A, B)>);
 
-// SAFETY: in this module.
-unsafe impl<A, B> Continuation<'_> for Abandoned<A, B> {
+impl<A, B> Continuation<'_> for Abandoned<A, B> {
     type Value = A;
     type Answer = B;
     type Mode = Escape;
@@ -77,8 +70,7 @@ macro_rules! continuation {
         #[must_use = "dropping a continuation abandons the rest of its computation"]
         pub struct $name<'a, A, B>($frames, Invariant<(&'a (), A, B)>, PhantomData<dyn Locals>);
 
-        // SAFETY: in this module.
-        unsafe impl<'e, A, B> Continuation<'e> for $name<'e, A, B> {
+        impl<'e, A, B> Continuation<'e> for $name<'e, A, B> {
             type Value = A;
             type Answer = B;
             type Mode = $mode;
@@ -90,8 +82,7 @@ macro_rules! continuation {
             }
         }
 
-        // SAFETY: in this module.
-        unsafe impl<'a, A, B> Resumable<'a> for $name<'a, A, B> {
+        impl<'a, A, B> Resumable<'a> for $name<'a, A, B> {
             type Value = A;
             type Answer = B;
 
@@ -157,8 +148,7 @@ macro_rules! multi_shot {
             }
         }
 
-        // SAFETY: in this module.
-        unsafe impl<'a, A, B> Resumable<'a> for &$name<'a, A, B> {
+        impl<'a, A, B> Resumable<'a> for &$name<'a, A, B> {
             type Value = A;
             type Answer = B;
 
@@ -205,5 +195,5 @@ unsafe impl<A, B> Send for SendOnceCont<'_, A, B> {}
 unsafe impl<A, B> Sync for SendOnceCont<'_, A, B> {}
 // SAFETY: the mode makes every frame `Send + Sync`, and its count atomic.
 unsafe impl<A, B> Send for SendCont<'_, A, B> {}
-// SAFETY: as above.
+// SAFETY: a shared reference only reads and clones frames, which the mode makes `Sync`, and changes atomic counts.
 unsafe impl<A, B> Sync for SendCont<'_, A, B> {}

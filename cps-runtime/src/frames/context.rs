@@ -29,7 +29,7 @@ impl<E, Access> Loan<'_, '_, E, Access> {
 impl<'x, E> Loan<'x, '_, E, Shared> {
     #[inline]
     pub fn get(self) -> &'x E {
-        // SAFETY: the promise of `new`.
+        // SAFETY: `new` was promised that the locals can be read for as long as the loan lasts.
         unsafe { &*self.0 }
     }
 }
@@ -37,7 +37,7 @@ impl<'x, E> Loan<'x, '_, E, Shared> {
 impl<'x, E> Loan<'x, '_, E, Exclusive> {
     #[inline]
     pub fn get(self) -> &'x mut E {
-        // SAFETY: the promise of `new`; and this consumes the loan.
+        // SAFETY: `new` was promised sole access for as long as the loan lasts, and this consumes the loan.
         unsafe { &mut *self.0 }
     }
 }
@@ -76,20 +76,16 @@ impl<A> Step<'_, '_, A> {
 }
 
 /// `Found` is `Expected`.
-///
-/// # Safety
-/// Only this module implements this.
 #[diagnostic::on_unimplemented(
     message = "the answer type here is `{Expected}`, but this needs it to be `{Found}`",
     label = "answer types clash",
     note = "a shift that changes the answer type cannot run twice, in a loop, or in only one branch",
     note = "where a function's answer type cannot be inferred, state it: `#[cps(Answer)]`"
 )]
-pub unsafe trait SameAnswer<Expected, Found> {}
+pub trait SameAnswer<Expected, Found> {}
 
-// SAFETY: in this module.
 #[diagnostic::do_not_recommend]
-unsafe impl<T> SameAnswer<T, T> for () {}
+impl<T> SameAnswer<T, T> for () {}
 
 #[diagnostic::on_unimplemented(
     message = "the body of this `reset!` gives `{Self}`, but the answer type of its last shift is `{Answer}`",
@@ -127,7 +123,7 @@ impl<'k, 's, 'e, B, C, M> Cx<'k, 's, 'e, B, C, M> {
     where
         (): SameAnswer<C, B>,
     {
-        // SAFETY: `B` is `C`.
+        // SAFETY: `SameAnswer` shows that `B` is `C`, and `self` is given up.
         unsafe { Cx::new(self.driver) }
     }
 }
@@ -167,12 +163,12 @@ pub fn ret<'k, 's, A, B, M>(value: A, _cx: Cx<'k, 's, '_, B, B, M>) -> Step<'k, 
 /// Running code, which has a context or can get one.
 ///
 /// # Safety
-/// `driver` returns the driver that is running it.
+/// `driver` returns a driver that the caller runs, for as long as `self` is borrowed.
 pub unsafe trait Running {
     fn driver(&self) -> Driver;
 }
 
-// SAFETY: nothing else can run on a driver while its context is out.
+// SAFETY: a context is made only for the code that runs its driver, and is given up before other code can.
 unsafe impl<B, C, M> Running for Cx<'_, '_, '_, B, C, M> {
     #[inline]
     fn driver(&self) -> Driver {
@@ -180,7 +176,7 @@ unsafe impl<B, C, M> Running for Cx<'_, '_, '_, B, C, M> {
     }
 }
 
-// SAFETY: it is the same code.
+// SAFETY: the borrow of the reference lies within that of the `T`.
 unsafe impl<T: Running> Running for &T {
     #[inline]
     fn driver(&self) -> Driver {

@@ -64,7 +64,7 @@ impl Under {
     /// The level, or where plain code called.
     ///
     /// # Safety
-    /// The driver is alive, and stays so while this is used.
+    /// The driver that this came from stays alive for `'a`.
     #[inline]
     pub unsafe fn get<'a>(self) -> Result<&'a Level, Place> {
         let pointer = self.0.map_addr(|address| address & !(Self::LEVEL | Self::BORROWING));
@@ -97,17 +97,24 @@ struct WithAnswer<C>(State, C);
 
 /// A pointer to a running driver.
 ///
-/// Every method needs the driver to be alive, and the caller to be the one part of the computation that is running.
+/// The contracts use three terms. The driver is *alive* until the closure given to [`Self::with`] ends. The caller *runs*
+/// it if it is alive and the caller is the one part of its computation that is running. It is *idle* if, besides, no
+/// native call is waiting on one of its frames.
 #[derive(Clone, Copy)]
 pub struct Driver(*mut State);
 
 impl Driver {
     /// Makes a driver for `stack`, with room for an answer, and lets `run` use it.
+    ///
+    /// # Safety
+    /// The caller gives up `stack`, and `run` must use up its frames. Unless `prompt` is [`Prompt::THROUGH`], which
+    /// only a level may have, their answer type is `C`. A level in `under` outlives the call.
     #[inline]
     pub unsafe fn with<C, T>(stack: Stack, prompt: Prompt, under: Under, run: impl FnOnce(Self) -> T) -> T {
         let mut memory = MaybeUninit::<WithAnswer<C>>::uninit();
         let driver = Self(memory.as_mut_ptr().cast());
-        // SAFETY: these fields have no destructors. Written as one value, the mailbox might be filled in too.
+        // SAFETY: `memory` outlives `driver`, and these fields have no destructors. They are written one by one, or the
+        // mailbox might be filled in too.
         unsafe {
             driver.set_stack(stack);
             ((*driver.0).request, (*driver.0).prompt, (*driver.0).under) = (Request::NONE, prompt, under);
@@ -116,6 +123,10 @@ impl Driver {
     }
 
     /// Runs `stack`, whose top expects an `A` and whose answer is a `B`.
+    ///
+    /// # Safety
+    /// The stack has those types, and meets the contract of [`Self::with`]. If it is lent, `under` is borrowing, and
+    /// its owner outlives the call.
     #[inline]
     pub unsafe fn resume<A, B>(stack: Stack, prompt: Prompt, under: Under, value: A) -> B {
         // SAFETY: each frame expects what the one above it returns. If the bottom is reached, no shift changed the
@@ -138,16 +149,21 @@ impl Driver {
         })
     }
 
+    /// # Safety
+    /// The driver is idle, and the value that its top frame expects has been posted.
     #[inline]
     unsafe fn run_top(self) -> Ran {
-        // SAFETY: the value for the top frame has been posted.
+        // SAFETY: that is what `Ops::run` asks, and a stack keeps its top frame alive.
         unsafe { ((*self.0).top.ops().run)((*self.0).top, self) }
     }
 
     /// Goes on from `ran` until the driver has an answer, or a request that is not for it.
+    ///
+    /// # Safety
+    /// The driver is idle, and `ran` describes its state.
     pub unsafe fn drive(self, mut ran: Ran) -> Ran {
         loop {
-            // SAFETY: `ran` says what is next.
+            // SAFETY: `On` means that the top frame's value is posted, and `Requested` that there is a request.
             ran = unsafe {
                 match ran {
                     Ran::On => self.run_top(),
@@ -159,9 +175,13 @@ impl Driver {
     }
 
     /// As [`Self::drive`], where plain code waits for the answer.
+    ///
+    /// # Safety
+    /// As for [`Self::drive`]. The driver is not a level's, and its answer type is `C`.
     #[cold]
     pub unsafe fn finish<C>(self, ran: Ran) -> C {
-        // SAFETY: the caller's promise.
+        // SAFETY: `Answered` means that the answer slot holds a `C`, and `Out` that the mailbox does. Anything else is
+        // a request that is leaving.
         unsafe {
             match self.drive(ran) {
                 Ran::Answered => self.answer::<C>().read(),
@@ -172,18 +192,27 @@ impl Driver {
     }
 
     /// Moves the driver, whose answer is a `C`, for its last work. Its own address then goes to no call, so the
-    /// optimiser can keep it in registers. No native call may be using it.
+    /// optimiser can keep it in registers.
+    ///
+    /// # Safety
+    /// The driver is idle, was made with this `C`, and is not used again.
     #[inline(always)]
     pub unsafe fn moved<C, T>(self, work: impl FnOnce(Self) -> T) -> T {
-        // SAFETY: the caller's promise. Frames are told their driver each time that they run.
+        // SAFETY: `with` made a `WithAnswer<C>` here. No frame relies on the old address, as each is told its driver
+        // when it runs.
         let mut copy = unsafe { self.0.cast::<MaybeUninit<WithAnswer<C>>>().read() };
         work(Self(copy.as_mut_ptr().cast()))
     }
 
     /// Runs the top frame, a one-shot one, on a driver of its own, for the same reason. The answer is a `C`.
+    ///
+    /// # Safety
+    /// The driver is idle, and `top` is its top frame, which has no count. Unless the driver stops no shift, its answer
+    /// type is `C`.
     #[inline(always)]
     pub unsafe fn run_locally<C>(self, top: Frame, run: impl FnOnce(Self) -> Ran) -> Ran {
-        // SAFETY: a one-shot frame is never frozen. The stack and all else that the local driver holds come back.
+        // SAFETY: a frame without a count is never frozen, so the stack has a chunk. The stack, the request and the
+        // answer all come back, and the answer only to a slot of its own type.
         unsafe {
             let stack = Stack { top, ..self.stack() };
             core::hint::assert_unchecked(stack.has_chunk());
@@ -203,32 +232,41 @@ impl Driver {
         }
     }
 
+    /// # Safety
+    /// The driver is idle and not a level's. It has a submitted request for a driver further out.
     #[cold]
     unsafe fn strand(self) -> ! {
-        // SAFETY: the driver has a request, and nothing to pass it to.
+        // SAFETY: nothing will run the driver again, so its request and frames can be dropped.
         unsafe {
-            let _abandon = Abandon(self);
+            let _abandon = Abandon::new(self);
             let Err(boundary) = self.under().get() else { unreachable!("a level passes its requests on") };
             super::level::out_of_reach(self.requested_at(), boundary)
         }
     }
 
+    /// # Safety
+    /// The driver is alive.
     #[inline]
     pub unsafe fn stack(self) -> Stack {
-        // SAFETY: the driver is alive.
+        // SAFETY: the state is alive, and `with` has initialised these fields.
         unsafe { Stack { top: (*self.0).top, chunk: (*self.0).chunk } }
     }
 
+    /// # Safety
+    /// The caller runs the driver. It gives up `stack`, and answers for the frames of the old one.
     #[inline]
     pub unsafe fn set_stack(self, stack: Stack) {
-        // SAFETY: the driver is alive.
+        // SAFETY: the state is alive, and nothing else is using it.
         unsafe { ((*self.0).top, (*self.0).chunk) = (stack.top, stack.chunk) }
     }
 
     /// Leaves the driver with no frames. Those that were lent stay alive for as long as the driver.
+    ///
+    /// # Safety
+    /// The caller runs the driver. It becomes the owner of the stack.
     #[inline]
     pub unsafe fn take_stack(self) -> Stack {
-        // SAFETY: the driver is alive.
+        // SAFETY: the state is alive, and an empty stack owns nothing.
         unsafe {
             let stack = self.stack();
             self.set_stack(Stack::over(Frame::bottom()));
@@ -237,13 +275,18 @@ impl Driver {
         }
     }
 
+    /// # Safety
+    /// The driver is alive.
     #[inline]
     pub unsafe fn is_borrowing(self) -> bool {
-        // SAFETY: the driver is alive.
+        // SAFETY: `under` asks only that the driver is alive.
         unsafe { self.under() }.0.addr() & Under::BORROWING != 0
     }
 
     /// Makes room for a frame, and returns what the stack will be once it is written there and made the top.
+    ///
+    /// # Safety
+    /// The caller runs the driver. The layout is aligned at least as a pointer is, and its size is a multiple of that.
     #[inline]
     pub unsafe fn reserve(self, frame: Layout) -> Stack {
         // SAFETY: the test, or else `grown`, leaves that many aligned bytes between the chunk's header and the top.
@@ -258,17 +301,23 @@ impl Driver {
     }
 
     /// Whether the stack can become a continuation of mode `M` as it is. A one-shot one needs a chunk.
+    ///
+    /// # Safety
+    /// The driver is alive.
     #[inline]
     pub unsafe fn can_capture<M: Mode>(self) -> bool {
-        // SAFETY: the driver is alive.
+        // SAFETY: `stack` asks only that the driver is alive.
         !M::Keeps::SET || M::Clones::SET || unsafe { self.stack() }.has_chunk()
     }
 
     /// Gives the stack a chunk, and runs the request again.
+    ///
+    /// # Safety
+    /// The caller is the driver's request, and has taken nothing from it yet.
     #[cold]
     #[inline(never)]
     pub unsafe fn retry_with_chunk(self) -> Ran {
-        // SAFETY: the caller is the request, and has taken nothing.
+        // SAFETY: a request runs on an idle driver, and this one is still whole.
         unsafe {
             self.set_stack(self.stack().grown(Layout::new::<()>()));
             self.handle()
@@ -276,39 +325,53 @@ impl Driver {
     }
 
     /// Moves the top within its chunk, or among frozen frames.
+    ///
+    /// # Safety
+    /// The caller runs the driver. `top` is a live frame, of which the stack now has a share unless it is lent. The
+    /// caller answers for the old top.
     #[inline]
     pub unsafe fn set_top(self, top: Frame) {
-        // SAFETY: the driver is alive.
+        // SAFETY: the state is alive, and nothing else is using it.
         unsafe { (*self.0).top = top }
     }
 
+    /// # Safety
+    /// The driver is alive.
     #[inline]
     pub unsafe fn prompt(self) -> Prompt {
-        // SAFETY: the driver is alive.
+        // SAFETY: the state is alive, and `with` has initialised this field.
         unsafe { (*self.0).prompt }
     }
 
+    /// # Safety
+    /// The caller runs the driver. `prompt` is not [`Prompt::THROUGH`], and stands for the driver's answer type.
     #[inline]
     pub unsafe fn set_prompt(self, prompt: Prompt) {
-        // SAFETY: the driver is alive.
+        // SAFETY: the state is alive, and nothing else is using it.
         unsafe { (*self.0).prompt = prompt }
     }
 
+    /// # Safety
+    /// The driver is alive.
     #[inline]
     pub unsafe fn under(self) -> Under {
-        // SAFETY: the driver is alive.
+        // SAFETY: the state is alive, and `with` has initialised this field.
         unsafe { (*self.0).under }
     }
 
+    /// # Safety
+    /// The driver is alive.
     #[inline]
     unsafe fn envelope(self) -> *mut Envelope {
-        // SAFETY: the driver is alive.
+        // SAFETY: the field lies inside the live state, and is not read.
         unsafe { (&raw mut (*self.0).envelope).cast() }
     }
 
+    /// # Safety
+    /// The caller runs the driver. Nothing will collect what was posted before.
     #[inline]
     pub unsafe fn post<T>(self, value: T) {
-        // SAFETY: the mailbox has room for what is written.
+        // SAFETY: the mailbox has the size and alignment for what is written.
         unsafe {
             let mailbox = &raw mut (*self.envelope()).mailbox;
             if Mailbox::fits::<T>() {
@@ -320,39 +383,54 @@ impl Driver {
     }
 
     /// Takes the `T` that was posted last.
+    ///
+    /// # Safety
+    /// The caller runs the driver. A `T` was posted last, and is collected once unless it is `Copy` and fits the
+    /// mailbox.
     #[inline]
     pub unsafe fn collect<T>(self) -> T {
-        // SAFETY: `post` made the same choice.
+        // SAFETY: `post` chose between the value and a `Box` in the same way.
         unsafe {
             let mailbox = &raw mut (*self.envelope()).mailbox;
             if Mailbox::fits::<T>() { mailbox.cast::<T>().read() } else { *mailbox.cast::<Box<T>>().read() }
         }
     }
 
-    /// Where handlers write the answer. The driver must stop shifts, and have been made with this `C`.
+    /// Where handlers write the answer.
+    ///
+    /// # Safety
+    /// The driver is alive, and was made with this `C`.
     #[inline]
     pub unsafe fn answer<C>(self) -> *mut C {
-        // SAFETY: the caller's promise.
+        // SAFETY: `with` made a `WithAnswer<C>` here, and the slot is not read.
         unsafe { &raw mut (*self.0.cast::<WithAnswer<C>>()).1 }
     }
 
+    /// # Safety
+    /// The driver is alive.
     #[inline]
     pub unsafe fn request(self) -> &'static Request {
-        // SAFETY: the driver is alive.
+        // SAFETY: the state is alive, and `with` has initialised this field.
         unsafe { (*self.0).request }
     }
 
-    /// What the request owns must be in place, and control must go nowhere but outward until it is run or cancelled.
+    /// # Safety
+    /// The caller runs the driver. What the request owns is in place, and control goes nowhere but outward until it is
+    /// run or cancelled.
     #[inline]
     pub unsafe fn set_request(self, request: &'static Request) {
-        // SAFETY: the driver is alive.
+        // SAFETY: the state is alive, and nothing else is using it.
         unsafe { (*self.0).request = request }
     }
 
     /// Makes a request that owns `contents`.
+    ///
+    /// # Safety
+    /// As for [`Self::set_request`]. The request takes a `T` from the mailbox, and `contents` outlives every frame that
+    /// it drops or captures first.
     #[inline]
     pub unsafe fn submit<T>(self, request: &'static Request, contents: T, at: Place) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the contents and the place are written before the request can be seen.
         unsafe {
             self.post(contents);
             (*self.envelope()).at.write(at);
@@ -361,39 +439,50 @@ impl Driver {
     }
 
     /// Takes what the request owns, which ends it.
+    ///
+    /// # Safety
+    /// The caller runs the driver. Its request was submitted with a `T`.
     #[inline]
     pub unsafe fn accept<T>(self) -> T {
-        // SAFETY: `submit` posted it.
+        // SAFETY: `submit` posted the `T`, and the request can no longer drop it.
         unsafe {
             self.set_request(Request::NONE);
             self.collect()
         }
     }
 
-    /// The request must have been submitted.
+    /// # Safety
+    /// The driver is alive, and its request came from [`Self::submit`].
     #[inline]
     pub unsafe fn requested_at(self) -> Place {
-        // SAFETY: `submit` wrote it.
+        // SAFETY: `submit` wrote the place, and `pass_to` copies it.
         unsafe { (*self.envelope()).at.assume_init() }
     }
 
-    /// The request must have a target.
+    /// # Safety
+    /// The driver is alive, and its request was made after [`Self::set_target`].
     #[inline]
     pub unsafe fn target(self) -> Prompt {
-        // SAFETY: the caller's promise.
+        // SAFETY: `set_target` wrote the target, and `pass_to` copies it.
         unsafe { (*self.envelope()).target.assume_init() }
     }
 
+    /// # Safety
+    /// The caller runs the driver.
     #[inline]
     pub unsafe fn set_target(self, target: Prompt) {
-        // SAFETY: the driver is alive.
+        // SAFETY: the state is alive, and nothing else is using it.
         unsafe { (*self.envelope()).target.write(target) };
     }
 
     /// Moves the request, and whatever has been posted, to another driver.
+    ///
+    /// # Safety
+    /// Both drivers are alive and differ. The caller runs one, and the other is waiting for it. `other` holds no
+    /// request or value.
     #[inline]
     pub unsafe fn pass_to(self, other: Self) {
-        // SAFETY: both are alive, and only `other` goes on to use the bytes.
+        // SAFETY: the envelopes do not overlap, and only `other` goes on to use the bytes.
         unsafe {
             other.envelope().copy_from_nonoverlapping(self.envelope(), 1);
             other.set_request(self.request());
@@ -402,13 +491,19 @@ impl Driver {
     }
 
     /// Runs the request that a shift left. Where the shift was inlined, the optimiser inlines this call too.
+    ///
+    /// # Safety
+    /// The driver is idle. It is not used again after a panic.
     #[inline]
     pub unsafe fn handle(self) -> Ran {
-        // SAFETY: the caller has no native frame of the body under it.
+        // SAFETY: `Request::run` asks for an idle driver that has this request.
         unsafe { (self.request().run)(self) }
     }
 
     /// Drops what the request owns.
+    ///
+    /// # Safety
+    /// The caller runs the driver. Its request, if any, has not started to run.
     #[inline]
     pub unsafe fn cancel(self) {
         // SAFETY: the request is ended first, so this happens once.
@@ -420,9 +515,12 @@ impl Driver {
     }
 
     /// Ends a frame's `run`: passes its result on, or runs the request if it has none.
+    ///
+    /// # Safety
+    /// As for [`Self::handle`]. The top frame expects an `A`.
     #[inline]
     pub unsafe fn conclude<A>(self, result: Option<A>) -> Ran {
-        // SAFETY: the frame below expects an `A`.
+        // SAFETY: a result goes to the frame that expects it. Without one, a shift has left a request.
         unsafe {
             match result {
                 Some(value) => {
@@ -435,9 +533,12 @@ impl Driver {
     }
 
     /// Calls `body` on the driver's empty stack. After a value, the stack is empty again.
+    ///
+    /// # Safety
+    /// The driver is idle, and its stack is empty. `body` returns a value only if it leaves no frames.
     #[inline]
     pub unsafe fn call<T>(self, body: impl FnOnce() -> Option<T>) -> Option<T> {
-        // SAFETY: a value shows that at most links are left.
+        // SAFETY: the guard sees the empty stack as its floor, and a value shows that at most links are left.
         unsafe {
             let guard = OnPanic::new(self, Frame::bottom());
             let value = body();
@@ -449,13 +550,18 @@ impl Driver {
         }
     }
 
+    /// # Safety
+    /// The driver is idle.
     #[inline]
     pub unsafe fn drop_frames(self) {
-        // SAFETY: the driver owns the stack.
+        // SAFETY: `take_stack` hands over the frames, and no native call is using them.
         unsafe { self.take_stack().release() }
     }
 
-    /// Drops the top frame, which is not the bottom, or the driver's share of it.
+    /// Drops the top frame, or the driver's share of it.
+    ///
+    /// # Safety
+    /// The caller runs the driver. No native call is using its top frame, which is not the bottom.
     #[inline]
     pub unsafe fn drop_top(self) {
         // SAFETY: the frame leaves the stack first, so a destructor that panics finds that whole.
@@ -478,34 +584,50 @@ impl Driver {
         }
     }
 
+    /// # Safety
+    /// As for [`Self::expect_top`]. The driver never runs again.
     #[cold]
     unsafe fn unwind(self, floor: Frame) {
-        // SAFETY: the caller's promise.
-        unsafe { self.expect_top(floor) };
-        drop(Abandon(self));
+        // SAFETY: `floor` is a frame of this stack. If none lies above it, then no native call is using the rest.
+        unsafe {
+            self.expect_top(floor);
+            drop(Abandon::new(self));
+        }
     }
 
     /// Ends the process if any frame lies above `floor`.
     ///
     /// Generated code hands every shift straight to the driver. Code that drops one instead leaves frames that cannot
     /// be dropped, as their borrows may have ended, and cannot be freed, as they may be pinned.
+    ///
+    /// # Safety
+    /// The driver is alive, and `floor` is a frame of its stack.
     #[cold]
     pub unsafe fn expect_top(self, floor: Frame) {
-        // SAFETY: both are frames of the driver's stack.
+        // SAFETY: the stack keeps both frames alive, and the links under them.
         if unsafe { self.stack().top.past_links() != floor.past_links() } {
             super::abort(super::DROPPED_SHIFT);
         }
     }
 }
 
-/// Drops a driver's request, which may borrow from its frames, and then those. No native call may be using them.
-pub struct Abandon(pub Driver);
+/// Drops a driver's request, which may borrow from its frames, and then those.
+pub struct Abandon(Driver);
+
+impl Abandon {
+    /// # Safety
+    /// If this is dropped, the driver is idle then, its request has not started to run, and it does not run again.
+    #[inline]
+    pub unsafe fn new(driver: Driver) -> Self {
+        Self(driver)
+    }
+}
 
 impl Drop for Abandon {
     fn drop(&mut self) {
-        // SAFETY: whoever made this value was running the driver.
+        // SAFETY: `new` was promised that the driver is idle and does not run again.
         unsafe {
-            let _frames = Owned(self.0.take_stack().owned().top);
+            let _frames = Owned::new(self.0.take_stack().owned().top);
             self.0.cancel();
         }
     }
@@ -518,7 +640,9 @@ pub struct OnPanic {
 }
 
 impl OnPanic {
-    /// Until this is dismissed, whatever pushes a frame must pop it if it unwinds.
+    /// # Safety
+    /// The caller runs the driver, and `floor` stays in its stack. Until this is dismissed, whatever pushes a frame
+    /// must pop it if it unwinds. If this is dropped, the driver does not run again.
     #[inline]
     pub unsafe fn new(driver: Driver, floor: Frame) -> Self {
         Self { driver, floor }
@@ -533,7 +657,7 @@ impl OnPanic {
 impl Drop for OnPanic {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: the driver is about to be unwound, and never runs again.
+        // SAFETY: `new` was promised that the floor is in the stack, and that the driver does not run again.
         unsafe { self.driver.unwind(self.floor) }
     }
 }

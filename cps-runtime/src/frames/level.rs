@@ -80,7 +80,7 @@ impl Boundary for Catch {
         match std::panic::catch_unwind(core::panic::AssertUnwindSafe(body)) {
             Ok(value) => value.map(Ok),
             // A handler that runs in place is outside. What follows the body cannot give another answer type.
-            // SAFETY: that driver outlives the level.
+            // SAFETY: `nearest` is a driver further out, which outlives the level.
             Err(panic) if level.is_inside.get() && unsafe { level.nearest.prompt() }.epoch() == level.start.epoch => {
                 Some(Err(panic))
             }
@@ -130,7 +130,8 @@ impl Level {
         }
         // A body whose `before` panics has not been entered, and one whose `after` panics has been left.
         self.is_inside.set(false);
-        // SAFETY: the boundary outlives the level, and cannot reach the level while it runs.
+        // SAFETY: `run_level` pairs `turn` with its boundary, which outlives the level and cannot reach it to turn it
+        // again.
         unsafe { (self.turn)(self.boundary, is_entering) };
         self.is_inside.set(is_entering);
     }
@@ -142,16 +143,21 @@ impl Drop for Level {
     }
 }
 
+/// # Safety
+/// `boundary` points to a live `W` that nothing else is using.
 unsafe fn turn<W: Boundary>(boundary: *mut (), is_entering: bool) {
-    // SAFETY: `run_level` pairs this with its boundary.
+    // SAFETY: the pointer is to a `W`, and this is its only use.
     unsafe { (*boundary.cast::<W>()).turn(is_entering) }
 }
 
 impl Driver {
     /// The driver at which an untagged shift stops.
+    ///
+    /// # Safety
+    /// The driver is alive.
     #[inline]
     pub unsafe fn nearest(self) -> Self {
-        // SAFETY: the driver is alive, and only a level's stops no shift.
+        // SAFETY: only a level's driver has the prompt `THROUGH`, and the level outlives it.
         unsafe { if self.prompt() == Prompt::THROUGH { self.under().get().unwrap_unchecked().nearest } else { self } }
     }
 }
@@ -169,12 +175,14 @@ pub unsafe fn nest<N: Mode, W: Boundary + Fits<N>, T>(
     at: Place,
     first: &mut dyn FnMut(Driver) -> Result<T, Ran>,
 ) -> Option<W::Output<T>> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller runs `outer`, and `run_level` asks what this function does.
     unsafe {
         run_level::<N, W, T>(outer, frames, boundary, Start { at, epoch: outer.nearest().prompt().epoch() }, first)
     }
 }
 
+/// # Safety
+/// As for [`nest`]. `start` has the epoch in which the code after the level gives the right answer type.
 unsafe fn run_level<N: Mode, W: Boundary + Fits<N>, T>(
     outer: Driver,
     frames: Suspended,
@@ -182,7 +190,8 @@ unsafe fn run_level<N: Mode, W: Boundary + Fits<N>, T>(
     start: Start,
     first: &mut dyn FnMut(Driver) -> Result<T, Ran>,
 ) -> Option<W::Output<T>> {
-    // SAFETY: as in `nest`. Each guard covers a stretch in which no native call is using the inner frames.
+    // SAFETY: the caller runs `outer`, and `level` outlives the inner driver. `Out` and `Answered` say where the `T`
+    // is. A frame is pushed only for a capture, which `N` has been found to allow.
     native::with_room(move || unsafe {
         let level = Level {
             outer,
@@ -224,11 +233,15 @@ unsafe fn run_level<N: Mode, W: Boundary + Fits<N>, T>(
 }
 
 /// Drops the frames that a request does not want, or checks that those under the level can be captured.
+///
+/// # Safety
+/// `inner` is the level's driver. It is idle, and has a request that is leaving.
 #[inline]
 unsafe fn prepare_to_leave<W: Boundary>(inner: Driver, level: &Level) {
-    let abandon = Abandon(inner);
-    // SAFETY: the driver has a request.
+    // SAFETY: an idle driver's frames can be dropped. A capture was submitted with its place, and a panic here ends the
+    // level.
     unsafe {
+        let abandon = Abandon::new(inner);
         match inner.request().passage {
             Passage::Captures(Capture { mode, manner, .. }) => {
                 assert!(
@@ -241,19 +254,23 @@ unsafe fn prepare_to_leave<W: Boundary>(inner: Driver, level: &Level) {
             }
             _ => inner.drop_frames(),
         }
+        forget(abandon);
     }
-    forget(abandon);
 }
 
 /// Leaves a level, and gives its request to the driver under it.
+///
+/// # Safety
+/// As for [`prepare_to_leave`], which has been called.
 unsafe fn pass_out(inner: Driver, level: &Level) -> Option<Crossed> {
-    // SAFETY: the driver has a request. A shift that clones has only counted frames under it.
+    // SAFETY: the outer driver is waiting for this one. A shift that clones has only counted frames under it, so they
+    // can be frozen.
     unsafe {
         let capture = if let Passage::Captures(capture) = inner.request().passage { Some(capture) } else { None };
         if capture.is_some_and(|capture| capture.manner == Manner::Copying) {
             level.is_inside.set(false);
         }
-        let abandon = Abandon(inner);
+        let abandon = Abandon::new(inner);
         level.turn(false);
         forget(abandon);
         inner.pass_to(level.outer);
@@ -273,20 +290,22 @@ struct Crossed {
 // SAFETY: the frames meet the capture's mode. If that clones, they are frozen.
 unsafe impl<M> Locals<M> for Crossed {
     fn clone_locals(&self) -> Self {
-        // SAFETY: as above.
+        // SAFETY: only a capture that clones can share this frame, and `pass_out` has frozen the frames for such a one.
         Self { frames: unsafe { self.frames.share() }, ..*self }
     }
 
     fn drop_in_order(self) {}
 }
 
+/// # Safety
+/// As for [`Ops::run`](super::stack::Ops::run), where `run_level` pushed the frame with these types.
 unsafe fn run_crossed<N: Mode, W: Boundary + Fits<N>, T>(frame: Frame, outer: Driver) -> Ran {
     /// The value for the innermost frame, until it has been passed in.
     struct Undelivered(Driver, unsafe fn(Driver));
 
     impl Drop for Undelivered {
         fn drop(&mut self) {
-            // SAFETY: it is still in the mailbox.
+            // SAFETY: the value is still in the mailbox, as this is forgotten when it is passed in.
             unsafe { self.1(self.0) }
         }
     }
@@ -311,7 +330,7 @@ unsafe fn run_crossed<N: Mode, W: Boundary + Fits<N>, T>(frame: Frame, outer: Dr
 /// The levels from a driver's own outward, up to the first driver whose prompt `is_last`.
 ///
 /// # Safety
-/// The driver is running, and stays so while this is used.
+/// The driver that `under` came from stays alive for `'a`.
 unsafe fn levels<'a>(under: Under, is_last: impl Fn(Prompt) -> bool) -> impl Iterator<Item = &'a Level> {
     // SAFETY: each level outlives the drivers inside it.
     unsafe {
@@ -337,13 +356,18 @@ impl Destination {
 // These take the level out of the driver before any call, so that the optimiser can keep the driver in registers.
 impl Driver {
     /// Panics unless a shift made `at` can reach the prompt `target`.
+    ///
+    /// # Safety
+    /// The driver is alive.
     #[inline]
     pub unsafe fn find(self, target: Prompt, at: Place) {
+        /// # Safety
+        /// The driver that `under` came from is alive.
         #[inline(never)]
         unsafe fn search(mut under: Under, target: Prompt, at: Place) {
             assert!(!target.is_escape(), "the shift at {at} has the tag of an `escape!`, which only `abort!` can use");
             loop {
-                // SAFETY: each level outlives the drivers inside it.
+                // SAFETY: each level outlives the drivers inside it, so the whole chain is alive.
                 unsafe {
                     match under.get() {
                         Err(boundary) => out_of_reach(at, boundary),
@@ -354,7 +378,7 @@ impl Driver {
             }
         }
 
-        // SAFETY: the driver is running.
+        // SAFETY: the driver is alive, and `under` is its own.
         unsafe {
             if self.prompt() != target {
                 search(self.under(), target, at);
@@ -363,9 +387,12 @@ impl Driver {
     }
 
     /// Panics unless every level up to `destination` lets a shift made `at`, of this mode, capture through it.
+    ///
+    /// # Safety
+    /// The driver is alive.
     #[inline]
     pub(super) unsafe fn admit(self, destination: Destination, mode: Flags, at: Place) {
-        // SAFETY: the driver is running.
+        // SAFETY: the driver is alive, and so are the levels around it.
         unsafe {
             if !destination.is(self.prompt()) {
                 levels(self.under(), |prompt| destination.is(prompt)).for_each(|level| level.admit(mode, at));
@@ -374,15 +401,20 @@ impl Driver {
     }
 
     /// Leaves the levels up to a prompt, for a handler that runs in place.
+    ///
+    /// # Safety
+    /// The driver is alive, and none of its levels is running its `before` or `after`.
     #[inline]
     pub unsafe fn leave_to(self, destination: Destination) {
+        /// # Safety
+        /// As for [`Driver::leave_to`], on the driver that `under` came from.
         #[cold]
         unsafe fn leave(under: Under, destination: Destination) {
-            // SAFETY: the driver is running.
+            // SAFETY: that driver is alive throughout the loop.
             unsafe { levels(under, |prompt| destination.is(prompt)) }.for_each(|level| level.turn(false));
         }
 
-        // SAFETY: the driver is running.
+        // SAFETY: the driver is alive, and `under` is its own.
         unsafe {
             if !destination.is(self.prompt()) {
                 leave(self.under(), destination);
@@ -391,11 +423,16 @@ impl Driver {
     }
 
     /// Undoes [`Self::leave_to`], outermost first.
+    ///
+    /// # Safety
+    /// As for [`Self::leave_to`].
     #[inline]
     pub unsafe fn enter_from(self, destination: Destination) {
+        /// # Safety
+        /// As for [`Driver::leave_to`], on the driver that `under` came from.
         #[cold]
         unsafe fn enter(under: Under, destination: Destination) {
-            // SAFETY: the driver is running, so its levels are alive.
+            // SAFETY: that driver keeps its levels alive, and each `inner` has just been set to one of them or to null.
             unsafe {
                 let outermost = levels(under, |prompt| destination.is(prompt)).fold(ptr::null(), |inner, level| {
                     level.inner.set(inner);
@@ -406,7 +443,7 @@ impl Driver {
             }
         }
 
-        // SAFETY: the driver is running.
+        // SAFETY: the driver is alive, and `under` is its own.
         unsafe {
             if !destination.is(self.prompt()) {
                 enter(self.under(), destination);

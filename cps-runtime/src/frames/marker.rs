@@ -22,16 +22,22 @@ pub struct Marker {
 /// A `static`, so that its address tells markers from other frames.
 static OPS: Ops = Ops { run: pass_value, drop: None, size: size_of::<Marker>(), kind: Kind::Counted };
 
+/// # Safety
+/// As for [`Ops::run`], where the frame is a marker.
 unsafe fn pass_value(_: Frame, driver: Driver) -> Ran {
-    // SAFETY: the frame below expects what this one was given.
+    // SAFETY: the marker is on top, and the frame below expects the value that stays in the mailbox.
     unsafe { driver.drop_top() };
     Ran::On
 }
 
 impl Marker {
     /// Drops frames down to the marker that the driver's `abort!` is for, and makes the request its value.
+    ///
+    /// # Safety
+    /// The caller is the driver's request, an `abort!` to an escape.
     pub unsafe fn unwind(driver: Driver) -> Ran {
-        // SAFETY: no native call is using the frames.
+        // SAFETY: the driver is idle, and a frame with these `Ops` is a marker. The frame under the right one expects
+        // the request's value, and in the same epoch it gives the driver's answer type.
         unsafe {
             while driver.stack().top != Frame::bottom() {
                 let top = driver.stack().top;
@@ -64,11 +70,12 @@ pub struct Escaping<M: Mode> {
 
 impl<M: Mode> Escaping<M> {
     /// # Safety
-    /// The caller has the driver's context, whose mode allows `M`.
+    /// The caller has the driver's context, whose mode allows `M`. It gives the body's result to [`Self::finish`],
+    /// unless the body panics.
     #[inline]
     pub unsafe fn start(driver: Driver, at: Place) -> Self {
         let escape = Prompt::fresh_escape();
-        // SAFETY: `reserve` makes room for the write.
+        // SAFETY: `reserve` makes aligned room for a marker, which is whole before it becomes the top.
         unsafe {
             let mut stack = driver.stack();
             if M::Keeps::SET {
@@ -98,7 +105,7 @@ impl<M: Mode> Escaping<M> {
             forget(self);
             return None;
         }
-        // SAFETY: the request is an `abort!` to this escape.
+        // SAFETY: the request is an `abort!` to this escape, so it owns an `R`.
         let value = unsafe { self.driver.accept() };
         self.is_aborted = true;
         drop(self);
@@ -106,20 +113,23 @@ impl<M: Mode> Escaping<M> {
     }
 
     /// The frames that an `abort!` left were pushed by calls that have just returned, so none is shared.
+    ///
+    /// # Safety
+    /// The caller runs the driver, and `marker` is in its stack. No native call is using the frames above that.
     unsafe fn drop_frames(driver: Driver, marker: Frame) {
         struct Rest(Driver, Frame);
 
         impl Drop for Rest {
             fn drop(&mut self) {
-                // SAFETY: the promise of `drop_frames`.
+                // SAFETY: a destructor has panicked after its frame left the stack, so the marker is still there.
                 unsafe { Escaping::<super::mode::Once>::drop_frames(self.0, self.1) }
             }
         }
 
-        // SAFETY: the marker is in the stack.
+        // SAFETY: the caller runs the driver, so it is alive.
         while unsafe { driver.stack() }.top != marker {
             let if_it_panics = Rest(driver, marker);
-            // SAFETY: no native call is using the frame.
+            // SAFETY: the top frame lies above the marker, so no native call is using it.
             unsafe { driver.drop_top() };
             forget(if_it_panics);
         }

@@ -2,6 +2,10 @@
 //!
 //! [`stack`], [`driver`], [`request`] and [`level`] are untyped. [`context`], [`cont`] and [`prompt`] put types on them.
 //! [`shifts`] and [`tagged`] make requests, and the other modules define the kinds of frame.
+//!
+//! The `unsafe` code trusts several safe traits, such as `Mode`, `Allows`, `SameAnswer` and `Continuation`. They are
+//! sealed: nothing outside the crate can name them, and so implement them.
+//!
 //! `docs/internals.md` gives the argument for soundness as a whole.
 #![allow(unsafe_code)]
 

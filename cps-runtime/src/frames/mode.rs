@@ -1,6 +1,6 @@
 //! Modes: what a shift may do with the frames under it, and so what those frames may hold.
 //!
-//! The traits are `unsafe` because the frames trust them.
+//! The frames trust these traits, so they are sealed: the crate does not export them.
 
 use super::stack::Count;
 
@@ -10,10 +10,7 @@ pub type Yes = u8;
 pub type No = i32;
 
 /// A type-level `bool`.
-///
-/// # Safety
-/// Only [`Yes`] and [`No`] implement this.
-pub unsafe trait Flag {
+pub trait Flag {
     const SET: bool;
     /// One word if the flag is set, and nothing if not.
     type Word;
@@ -24,8 +21,7 @@ pub unsafe trait Flag {
     fn count(threaded: bool) -> Self::Count;
 }
 
-// SAFETY: one of the two.
-unsafe impl Flag for Yes {
+impl Flag for Yes {
     const SET: bool = true;
     type Word = usize;
     type Count = Count;
@@ -46,8 +42,7 @@ unsafe impl Flag for Yes {
     }
 }
 
-// SAFETY: one of the two.
-unsafe impl Flag for No {
+impl Flag for No {
     const SET: bool = false;
     type Word = ();
     type Count = ();
@@ -65,10 +60,7 @@ unsafe impl Flag for No {
 }
 
 /// What the shifts of a call may do.
-///
-/// # Safety
-/// Only this module implements this.
-pub unsafe trait Mode {
+pub trait Mode {
     /// The frames may outlive the native calls that made them.
     type Keeps: Flag;
     /// The frames may be resumed more than once.
@@ -96,8 +88,7 @@ macro_rules! modes {
         $(#[$doc])*
         pub struct $name;
 
-        // SAFETY: in this module.
-        unsafe impl Mode for $name {
+        impl Mode for $name {
             type Keeps = $keeps;
             type Clones = $clones;
             type Sends = $sends;
@@ -121,41 +112,31 @@ modes! {
 /// Written `Inferred(0, 0, 0)`, the least mode that allows the calls under it, for calls that the macro cannot see.
 pub struct Inferred<Keeps, Clones, Sends>(pub Keeps, pub Clones, pub Sends);
 
-// SAFETY: in this module. A shift has one of the named modes, so none gets through flags that make no sense together.
-unsafe impl<Keeps: Flag, Clones: Flag, Sends: Flag> Mode for Inferred<Keeps, Clones, Sends> {
+// A shift has one of the named modes, so none gets through flags that make no sense together.
+impl<Keeps: Flag, Clones: Flag, Sends: Flag> Mode for Inferred<Keeps, Clones, Sends> {
     type Keeps = Keeps;
     type Clones = Clones;
     type Sends = Sends;
 }
 
 /// This flag is set if `Other` is.
-///
-/// # Safety
-/// Only this module implements this.
-pub unsafe trait Covers<Other> {}
+pub trait Covers<Other> {}
 
-// SAFETY: in this module.
-unsafe impl Covers<No> for No {}
-// SAFETY: in this module.
-unsafe impl Covers<No> for Yes {}
-// SAFETY: in this module.
-unsafe impl Covers<Yes> for Yes {}
+impl Covers<No> for No {}
+impl Covers<No> for Yes {}
+impl Covers<Yes> for Yes {}
 
 /// Frames of this mode may lie under a call of mode `Callee`.
-///
-/// # Safety
-/// Only this module implements this.
 #[diagnostic::on_unimplemented(
     message = "this call captures a `{Callee}` continuation, but its caller allows only `{Self}`",
     label = "needs more of the caller's locals than the caller promises",
     note = "give the caller the flag that it lacks, as in `#[cps(multi)]` or `#[cps(send)]`",
     note = "if it allows only `Inferred`, then a local that is alive across this call is not `Clone`, or not `Send`"
 )]
-pub unsafe trait Allows<Callee> {}
+pub trait Allows<Callee> {}
 
-// SAFETY: in this module.
 #[diagnostic::do_not_recommend]
-unsafe impl<M: Mode, Callee: Mode> Allows<Callee> for M
+impl<M: Mode, Callee: Mode> Allows<Callee> for M
 where
     M::Keeps: Covers<Callee::Keeps>,
     M::Clones: Covers<Callee::Clones>,
@@ -164,29 +145,24 @@ where
 }
 
 /// `Clone`, if the flag `Clones` is set.
-///
-/// # Safety
-/// Only this module implements this.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not `Clone`, but it is alive across a multi-shot shift",
     label = "each resumption needs its own copy of this",
     note = "drop it before the shift, share it through an `Rc` or a `&Cell`, or resume once, with a `OnceCont`"
 )]
-pub unsafe trait CloneIf<Clones> {
+pub trait CloneIf<Clones> {
     fn clone_if(&self) -> Self;
 }
 
-// SAFETY: in this module.
 #[diagnostic::do_not_recommend]
-unsafe impl<T> CloneIf<No> for T {
+impl<T> CloneIf<No> for T {
     fn clone_if(&self) -> T {
         unreachable!("a frame without a count is never shared")
     }
 }
 
-// SAFETY: in this module.
 #[diagnostic::do_not_recommend]
-unsafe impl<T: Clone> CloneIf<Yes> for T {
+impl<T: Clone> CloneIf<Yes> for T {
     #[inline]
     fn clone_if(&self) -> T {
         self.clone()
@@ -194,17 +170,11 @@ unsafe impl<T: Clone> CloneIf<Yes> for T {
 }
 
 /// Able to go to another thread, or to be seen by several, as the flags require.
-///
-/// # Safety
-/// Only this module implements this.
-pub unsafe trait SendIf<Clones, Sends> {}
+pub trait SendIf<Clones, Sends> {}
 
-// SAFETY: in this module.
-unsafe impl<T, Clones> SendIf<Clones, No> for T {}
-// SAFETY: in this module.
-unsafe impl<T: Send> SendIf<No, Yes> for T {}
-// SAFETY: in this module.
-unsafe impl<T: Send + Sync> SendIf<Yes, Yes> for T {}
+impl<T, Clones> SendIf<Clones, No> for T {}
+impl<T: Send> SendIf<No, Yes> for T {}
+impl<T: Send + Sync> SendIf<Yes, Yes> for T {}
 
 /// What a frame of mode `M` may hold.
 pub trait Fits<M: Mode>: CloneIf<M::Clones> + SendIf<M::Clones, M::Sends> {}
@@ -212,16 +182,12 @@ pub trait Fits<M: Mode>: CloneIf<M::Clones> + SendIf<M::Clones, M::Sends> {}
 impl<M: Mode, T: CloneIf<M::Clones> + SendIf<M::Clones, M::Sends>> Fits<M> for T {}
 
 /// A mode whose frames may lend `&mut`.
-///
-/// # Safety
-/// Only this module implements this.
 #[diagnostic::on_unimplemented(
     message = "a local is borrowed mutably across this multi-shot shift, and `&mut` is not `Clone`",
     label = "each resumption needs its own copy",
     note = "pass the value in and return it, or share it through a `Cell` or `RefCell`"
 )]
-pub unsafe trait OneShot: Mode {}
+pub trait OneShot: Mode {}
 
-// SAFETY: in this module.
 #[diagnostic::do_not_recommend]
-unsafe impl<M: Mode> OneShot for M where No: Covers<M::Clones> {}
+impl<M: Mode> OneShot for M where No: Covers<M::Clones> {}

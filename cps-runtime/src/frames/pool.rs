@@ -29,7 +29,7 @@ fn allocate_new(size: usize) -> *mut u8 {
 /// `allocate` gave the memory for this size, and nothing uses it any more.
 #[inline]
 pub unsafe fn free(memory: *mut u8, size: usize) {
-    // SAFETY: the caller's promise.
+    // SAFETY: `allocate` used this size and alignment, and the memory is either kept or freed, not both.
     unsafe {
         if !kept::give(memory, size) {
             dealloc(memory, Layout::from_size_align_unchecked(size, ALIGN));
@@ -69,7 +69,7 @@ mod kept {
             for size in SIZES {
                 while let Some(memory) = take(size) {
                     with_list(size, |list| Some(list.room.replace(0)));
-                    // SAFETY: the list owned it.
+                    // SAFETY: `take` has removed the memory from the list for this size.
                     unsafe { super::free(memory, size) }
                 }
                 with_list(size, |list| Some(list.room.replace(0)));
@@ -91,7 +91,7 @@ mod kept {
     pub fn take(size: usize) -> Option<*mut u8> {
         with_list(size, |list| {
             let first = Some(list.first.get()).filter(|first| !first.is_null())?;
-            // SAFETY: `give` wrote the pointer.
+            // SAFETY: `give` wrote a pointer at the start of each chunk in the list.
             list.first.set(unsafe { first.cast::<*mut u8>().read() });
             list.room.set(list.room.get() + 1);
             Some(first)
@@ -99,6 +99,9 @@ mod kept {
     }
 
     /// Returns whether it took the memory.
+    ///
+    /// # Safety
+    /// As for [`super::free`].
     #[inline]
     pub unsafe fn give(memory: *mut u8, size: usize) -> bool {
         let keep = |list: &List| {
@@ -119,6 +122,8 @@ mod kept {
         None
     }
 
+    /// # Safety
+    /// It asks nothing, as it takes nothing.
     pub unsafe fn give(_: *mut u8, _: usize) -> bool {
         false
     }

@@ -157,8 +157,8 @@ impl<R> fmt::Debug for Exit<R> {
 /// What `abort!` takes.
 ///
 /// # Safety
-/// Only this module implements this. An `Answer` outlives every frame between this value and its prompt, or, if that
-/// is out of reach, the next reset.
+/// `prompt` names a prompt or an escape whose answer type is `Answer`. An `Answer` outlives every frame between this
+/// value and that prompt or, if it is out of reach, the next reset.
 #[diagnostic::on_unimplemented(message = "`abort!` takes a `Tag` or an `Exit`, and `{Self}` is neither")]
 pub unsafe trait Target {
     type Answer;
@@ -202,7 +202,7 @@ impl<'p, R: 'p, O: 'p> NewTag<'p, '_, R, O> {
 
     #[inline]
     pub fn tag(self) -> Tag<'p, R, O> {
-        // SAFETY: the promise of `new`.
+        // SAFETY: `new` was promised the answer type and the lifetimes that `Tag::new` asks for.
         unsafe { Tag::new(self.0) }
     }
 }
@@ -222,8 +222,8 @@ impl<R, O> fmt::Debug for Tag<'_, R, O> {
     }
 }
 
-// SAFETY: it is a number, and finds a prompt only on the thread that uses it.
+// SAFETY: a tag holds no `R`. It is a number, and finds a prompt only on the thread that uses it.
 unsafe impl<R, O> Send for Tag<'_, R, O> {}
-// SAFETY: as above.
+// SAFETY: a shared reference gives only a copy of the number.
 unsafe impl<R, O> Sync for Tag<'_, R, O> {}
 impl<R, O> Unpin for Tag<'_, R, O> {}

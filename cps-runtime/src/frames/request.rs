@@ -5,8 +5,14 @@ use super::mode::{Flag, Flags, Mode};
 
 pub struct Request {
     /// Takes the stack and does what was asked, or returns [`Ran::Leaving`] if that is for a driver further out.
+    ///
+    /// # Safety
+    /// The driver is idle, and has this request.
     pub run: unsafe fn(Driver) -> Ran,
     /// Drops what the request owns, because of a panic.
+    ///
+    /// # Safety
+    /// This was the driver's request, and has been neither run nor cancelled.
     pub cancel: unsafe fn(Driver),
     pub passage: Passage,
 }
@@ -27,6 +33,9 @@ pub struct Capture {
     pub(super) mode: Flags,
     pub manner: Manner,
     /// Drops the value that the continuation is resumed with.
+    ///
+    /// # Safety
+    /// The caller owns that value, which is in the driver's mailbox.
     pub drop_value: unsafe fn(Driver),
 }
 
@@ -58,11 +67,13 @@ impl Passage {
     }
 }
 
+/// # Safety
+/// The caller runs the driver, and owns a `T` in its mailbox.
 unsafe fn drop_posted<T>(driver: Driver) {
-    // SAFETY: the caller owns the `T` in the mailbox.
+    // SAFETY: the `T` was posted last, and is collected once.
     drop(unsafe { driver.collect::<T>() });
 }
 
-unsafe fn no_shift(_: Driver) -> Ran {
+fn no_shift(_: Driver) -> Ran {
     unreachable!("a step without a value comes only from a request")
 }

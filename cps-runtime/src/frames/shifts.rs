@@ -42,12 +42,13 @@ fn reset_at<'e, B: 'e, C: 'e>(
     impl<C> Drop for Unwind<C> {
         #[inline]
         fn drop(&mut self) {
-            // SAFETY: the body has unwound.
+            // SAFETY: the body has unwound, so the driver is idle and does not run again. It was made with this `C`.
             unsafe { self.0.moved::<C, _>(|driver| drop(OnPanic::new(driver, Frame::bottom()))) }
         }
     }
 
-    // SAFETY: a value shows that `B` is `C`, and that at most links are left. Otherwise there is a request.
+    // SAFETY: the body gets the only context of a new driver. A value shows that `B` is `C`, and that at most links are
+    // left. Otherwise there is a request.
     unsafe {
         Driver::with::<C, _>(Stack::over(Frame::bottom()), Prompt::NAMELESS, Under::native(at), |driver| {
             let guard = Unwind::<C>(driver, PhantomData);
@@ -75,7 +76,7 @@ where
     K: Continuation<'e, Value: 'e>,
     H: FnOnce(K) -> K::Answer + 'e,
 {
-    // SAFETY: the answer type stays as it is.
+    // SAFETY: the handler's result has the continuation's answer type.
     unsafe { request_shift::<K, K::Answer, H, false>(handler, cx) }
 }
 
@@ -90,7 +91,7 @@ where
     K: Continuation<'e, Value: 'e>,
     H: FnOnce(K) -> C + 'e,
 {
-    // SAFETY: `CHANGES` is set.
+    // SAFETY: with `CHANGES` set, `C` may be any type.
     unsafe { request_shift::<K, C, H, true>(handler, cx) }
 }
 
@@ -116,7 +117,7 @@ where
 }
 
 /// # Safety
-/// `CHANGES` is set unless `C` is the continuation's answer type.
+/// `CHANGES` is set unless `C` is the continuation's answer type. The handler and `K::Value` outlive `'e`.
 #[inline]
 #[track_caller]
 unsafe fn request_shift<'k, 's, 'e, K, C, H, const CHANGES: bool>(
@@ -127,9 +128,12 @@ where
     K: Continuation<'e>,
     H: FnOnce(K) -> C,
 {
+    /// # Safety
+    /// As for [`Request::run`]. The request came from `request_shift`, with these types.
     #[inline(always)]
     unsafe fn run<'e, K: Continuation<'e>, C, H: FnOnce(K) -> C, const CHANGES: bool>(driver: Driver) -> Ran {
-        // SAFETY: the types are those of the context that shifted, which a level that stops no shift has too.
+        // SAFETY: the first driver that stops shifts has the types of the context that shifted. It ends with this
+        // answer, so nothing uses its stack or its request again.
         unsafe {
             if driver.prompt() == Prompt::THROUGH {
                 return Ran::Leaving;
@@ -148,7 +152,7 @@ where
         let manner = if CHANGES { Manner::Changing } else { Manner::Plain };
         &Request::owning::<H>(run::<K, C, H, CHANGES>, Passage::of::<K::Mode, K::Value>(manner))
     };
-    // SAFETY: the context is consumed.
+    // SAFETY: the context is consumed, so control goes outward. The handler outlives the frames that `k` can drop.
     unsafe { cx.driver.submit(request, handler, Location::caller()) };
     Step::new(None)
 }
@@ -156,9 +160,12 @@ where
 /// Runs a handler that ignores its continuation, in place, and then drops the continuation.
 #[inline]
 pub fn answer<'k, 's, A, B, C>(handler: impl FnOnce() -> C, cx: Cx<'k, 's, '_, B, C, Escape>) -> Step<'k, 's, A> {
+    /// # Safety
+    /// As for [`Request::run`]. The nearest driver that stops shifts holds a `C` in its answer slot.
     #[inline]
     unsafe fn run<C>(driver: Driver) -> Ran {
-        // SAFETY: the answer is moved out, and moved back only if the driver is going to return it.
+        // SAFETY: this is that driver, and it ends here. The answer is moved out so that a destructor that panics drops
+        // it.
         unsafe {
             if driver.prompt() == Prompt::THROUGH {
                 return Ran::Leaving;
@@ -170,13 +177,16 @@ pub fn answer<'k, 's, A, B, C>(handler: impl FnOnce() -> C, cx: Cx<'k, 's, '_, B
         Ran::Answered
     }
 
+    /// # Safety
+    /// As for [`Request::cancel`], with a `C` in the same slot.
     unsafe fn cancel<C>(driver: Driver) {
-        // SAFETY: the request owns the answer.
+        // SAFETY: the request owns that answer, and is cancelled once.
         unsafe { driver.nearest().answer::<C>().drop_in_place() }
     }
 
     leave(&cx);
-    // SAFETY: `C` is the driver's answer type, and the context is consumed.
+    // SAFETY: `C` is the answer type of the nearest driver that stops shifts. The context is consumed, so control goes
+    // outward.
     unsafe {
         let answer = handler();
         cx.driver.nearest().answer::<C>().write(answer);
@@ -194,14 +204,14 @@ pub fn answer_last<'k, 's, C>(handler: impl FnOnce() -> C, cx: Cx<'k, 's, '_, C,
 /// Comes before a handler that runs in place, and leaves each `wind!` that its shift would.
 #[inline]
 pub fn leave(here: &impl Running) {
-    // SAFETY: the driver is running.
+    // SAFETY: `here` runs the driver. No `before` or `after` is running, as those cannot name a wind body's context.
     unsafe { here.driver().leave_to(Destination::NEAREST) }
 }
 
 /// What `k(value)` is in such a handler.
 #[inline]
 pub fn enter<A>(value: A, here: &impl Running) -> A {
-    // SAFETY: the driver is running.
+    // SAFETY: `here` runs the driver. No `before` or `after` is running, as those cannot name a wind body's context.
     unsafe { here.driver().enter_from(Destination::NEAREST) };
     value
 }
@@ -221,8 +231,8 @@ where
     Resumption: Fits<N>,
 {
     let mut value = Some(value);
-    // SAFETY: the context is given up. Untagged shifts pass only to the prompt that their types were made for, and
-    // only if they keep the answer type, so the bottom gets an answer.
+    // SAFETY: the context is given up, and `'a` outlives the level. Untagged shifts pass only to the prompt that their
+    // types were made for, and only if they keep the answer type, so the bottom gets an answer.
     Step::new(unsafe {
         let (stack, prompt) = k.into_frames().into_parts();
         let prompt = if prompt.continues(cx.driver.nearest().prompt()) { Prompt::THROUGH } else { prompt };
@@ -248,7 +258,7 @@ where
     N: Mode,
     Resumption: Fits<N>,
 {
-    // SAFETY: the driver is running, and every mode allows `Escape`.
+    // SAFETY: the new context replaces `cx`. It has the same types, and every mode allows `Escape`.
     unsafe {
         if cx.driver.prompt() == Prompt::THROUGH {
             return resume(k, value, mode, cx);
@@ -268,6 +278,8 @@ pub fn jump<'k, 's, 'e, 'a: 'e, K>(
 where
     K: Resumable<'a, Value: 'e>,
 {
+    /// # Safety
+    /// As for [`Request::run`]. The request came from `jump`, and owns an `A` and the frames that expect it.
     unsafe fn run<A>(driver: Driver) -> Ran {
         // SAFETY: the continuation has the driver's answer type, and outlives it. The prompt stays with its frames.
         unsafe {
@@ -287,7 +299,8 @@ where
     }
 
     let request = const { &Request::owning::<(K::Value, Suspended)>(run::<K::Value>, Passage::Drops) };
-    // SAFETY: the context is consumed.
+    // SAFETY: the context is consumed, so control goes outward. The frames and the value outlive `'e`, and so the
+    // driver.
     unsafe { cx.driver.submit(request, (value, k.into_frames()), Location::caller()) };
     Step::new(None)
 }

@@ -32,6 +32,8 @@ where
     K: Continuation<'a, Value: 'p, Answer = R>,
     H: FnOnce(K) -> R + 'p,
 {
+    /// # Safety
+    /// As for [`Request::run`]. The request came from `shift_to`, with these types.
     #[inline(always)]
     unsafe fn run<'a, const IS_OPEN: bool, K: Continuation<'a>, H: FnOnce(K) -> R, R>(driver: Driver) -> Ran {
         // SAFETY: the driver that `arrive` accepts has the tag's types. It ends with this answer.
@@ -48,7 +50,7 @@ where
 
     let request =
         const { &Request::owning::<H>(run::<IS_OPEN, K, H, R>, Passage::of::<K::Mode, K::Value>(Manner::Plain)) };
-    // SAFETY: the context is consumed.
+    // SAFETY: the context is consumed. The handler is `'p`, so it outlives every frame up to the prompt.
     unsafe { send(cx.driver, request, handler, tag.prompt) };
     Step::new(None)
 }
@@ -65,11 +67,14 @@ where
     K: Continuation<'a, Value: 'p, Answer = R>,
     H: for<'j> FnOnce(K, AtPrompt<'j, 'p, R>) -> Step<'j, 'p, R> + 'p,
 {
+    /// # Safety
+    /// As for [`Request::run`]. The request came from `shift_to_shifting`, with these types.
     unsafe fn run<'p, 'a, const IS_OPEN: bool, K: Continuation<'a>, H, R: 'p>(driver: Driver) -> Ran
     where
         H: for<'j> FnOnce(K, AtPrompt<'j, 'p, R>) -> Step<'j, 'p, R>,
     {
-        // SAFETY: the driver that `arrive` accepts has the tag's types.
+        // SAFETY: the driver that `arrive` accepts has the tag's types. Its stack is empty when the handler gets the
+        // only context, and an empty stack meets every mode.
         unsafe {
             let origin = match arrive::<IS_OPEN, K::Mode>(driver) {
                 Ok(origin) => origin,
@@ -85,15 +90,17 @@ where
 
     let request =
         const { &Request::owning::<H>(run::<IS_OPEN, K, H, R>, Passage::of::<K::Mode, K::Value>(Manner::Plain)) };
-    // SAFETY: the context is consumed.
+    // SAFETY: the context is consumed. The handler is `'p`, so it outlives every frame up to the prompt.
     unsafe { send(cx.driver, request, handler, tag.prompt) };
     Step::new(None)
 }
 
+/// # Safety
+/// As for [`Driver::submit`].
 #[inline]
 #[track_caller]
 unsafe fn send<T>(driver: Driver, request: &'static Request, contents: T, target: Prompt) {
-    // SAFETY: the caller has given up its context.
+    // SAFETY: the caller runs the driver, and `find` panics before anything has changed.
     unsafe {
         driver.find(target, Location::caller());
         driver.set_target(target);
@@ -102,9 +109,12 @@ unsafe fn send<T>(driver: Driver, request: &'static Request, contents: T, target
 }
 
 /// What the continuation is to know, if the request can capture here. Each level on the way has checked the mode.
+///
+/// # Safety
+/// The caller is the driver's request, came from [`send`], and has taken nothing yet.
 #[inline(always)]
 unsafe fn arrive<const IS_OPEN: bool, M: Mode>(driver: Driver) -> Result<Origin, Ran> {
-    // SAFETY: the caller is a request with a target.
+    // SAFETY: `send` wrote the target and the place.
     unsafe {
         let prompt = driver.prompt();
         if prompt != driver.target() {
@@ -125,11 +135,13 @@ pub fn abort<'k, 's, B, R>(
     value: R,
     cx: Cx<'k, 's, '_, B, B, Escape>,
 ) -> Step<'k, 's, Never> {
+    /// # Safety
+    /// As for [`Request::run`]. The request came from `abort`, and owns an `R`.
     unsafe fn run<R>(driver: Driver) -> Ran {
         // SAFETY: the prompt has the tag's answer type, and so has the frame under an escape's marker.
         unsafe {
             if driver.target().is_escape() {
-                let abandon = Abandon(driver);
+                let abandon = Abandon::new(driver);
                 let ran = Marker::unwind(driver);
                 forget(abandon);
                 return ran;
@@ -173,7 +185,7 @@ pub fn answer_to<'k, 's, A, B, R, O>(
 #[track_caller]
 pub fn leave_to<R, O>(tag: Tag<'_, R, O>, here: &impl Running) {
     let driver = here.driver();
-    // SAFETY: the driver is running.
+    // SAFETY: `here` runs the driver. No `before` or `after` is running, as those cannot name a wind body's context.
     unsafe {
         driver.find(tag.prompt, Location::caller());
         driver.leave_to(Destination(Some(tag.prompt)));
@@ -183,7 +195,7 @@ pub fn leave_to<R, O>(tag: Tag<'_, R, O>, here: &impl Running) {
 /// As `enter`, from a tag's prompt.
 #[inline]
 pub fn enter_from<A, R, O>(value: A, tag: Tag<'_, R, O>, here: &impl Running) -> A {
-    // SAFETY: the driver is running.
+    // SAFETY: `here` runs the driver. No `before` or `after` is running, as those cannot name a wind body's context.
     unsafe { here.driver().enter_from(Destination(Some(tag.prompt))) };
     value
 }
@@ -217,7 +229,7 @@ pub fn capture<'k, 's, 'e, K: Copyable<'e>>(
 where
     Value<'e, K>: 'e,
 {
-    // SAFETY: the context is consumed.
+    // SAFETY: the context is consumed. It has `K`'s mode, and its answer type and `'e` are those of the nearest prompt.
     unsafe { request_copy::<K>(cx.driver, Destination::NEAREST) };
     Step::new(None)
 }
@@ -233,7 +245,7 @@ pub fn capture_to<'k, 's, 'p, 'a: 'p, K: Copyable<'a>, B>(
 where
     Value<'a, K>: 'p,
 {
-    // SAFETY: the context is consumed.
+    // SAFETY: the context is consumed, and has `K`'s mode. The tag gives its prompt `K`'s answer type and `'a`.
     unsafe {
         cx.driver.find(tag.prompt, Location::caller());
         request_copy::<K>(cx.driver, Destination(Some(tag.prompt)));
@@ -246,12 +258,16 @@ where
 struct Fork(&'static Ops, Count);
 
 /// # Safety
-/// The caller gives up a context of `K`'s mode, and the destination has `K`'s types.
+/// The caller gives up a context of `K`'s mode, and expects an [`Arrival`]. The destination is in reach, has `K`'s
+/// answer type, and what lies outside it outlives `'a`.
 #[inline]
 #[track_caller]
 unsafe fn request_copy<'a, K: Copyable<'a>>(driver: Driver, destination: Destination) {
+    /// # Safety
+    /// As for [`Request::run`]. The request came from `request_copy`, with this `K`.
     unsafe fn run<'a, K: Copyable<'a>>(driver: Driver) -> Ran {
-        // SAFETY: the promise of `request_copy`. The frames go on at once, to the fork.
+        // SAFETY: the destination has `K`'s types, and `admit` has checked the mode of the frames. They go on at once,
+        // to the fork, which takes `k`.
         unsafe {
             if !driver.collect::<Destination>().is(driver.prompt()) {
                 return Ran::Leaving;
@@ -266,8 +282,11 @@ unsafe fn request_copy<'a, K: Copyable<'a>>(driver: Driver, destination: Destina
         Ran::On
     }
 
+    /// # Safety
+    /// As for [`Ops::run`], where the frame is a [`Fork`] for this `K`.
     unsafe fn run_fork<'a, K: Copyable<'a>>(_: Frame, driver: Driver) -> Ran {
-        // SAFETY: the frame below expects an arrival.
+        // SAFETY: the frame below expects an arrival. The mailbox holds `k` while the request is returning, and else
+        // the value of a resumption.
         unsafe {
             driver.drop_top();
             driver.post::<Arrival<K, Value<'a, K>>>(match driver.request().passage {
@@ -280,7 +299,7 @@ unsafe fn request_copy<'a, K: Copyable<'a>>(driver: Driver, destination: Destina
 
     let ops = const { &Ops { run: run_fork::<K>, drop: None, size: size_of::<Fork>(), kind: Kind::Counted } };
     let request = const { &Request::owning::<()>(run::<K>, Passage::of::<K::Mode, Value<'a, K>>(Manner::Copying)) };
-    // SAFETY: `reserve` makes room for the write.
+    // SAFETY: `reserve` makes aligned room for the fork. The context is given up, so control goes outward.
     unsafe {
         // The request passes winds without leaving them, so a level that refused it later would skip their `after`.
         driver.admit(destination, Flags::of::<K::Mode>(), Location::caller());

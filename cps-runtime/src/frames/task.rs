@@ -60,7 +60,7 @@ impl<S> Copy for Task<'_, S> {}
 
 // SAFETY: every use goes through `control`, which admits only the thread that is polling.
 unsafe impl<B, M: Mode<Keeps = Yes, Sends = Yes>> Send for Task<'_, Scope<'_, B, M>> {}
-// SAFETY: as above.
+// SAFETY: every use goes through `control`, which admits only the thread that is polling.
 unsafe impl<B, M: Mode<Keeps = Yes, Sends = Yes>> Sync for Task<'_, Scope<'_, B, M>> {}
 
 impl<'k, 'e, B: 'e, M: Mode> Task<'k, Scope<'e, B, M>> {
@@ -68,7 +68,8 @@ impl<'k, 'e, B: 'e, M: Mode> Task<'k, Scope<'e, B, M>> {
     #[inline]
     pub fn pass<'s, Callee: Takes<Cx<'k, 's, 'e, B, B, M>>>(self) -> Callee {
         let driver = self.driver();
-        // SAFETY: a running coroutine is on top of its driver's stack.
+        // SAFETY: `driver` has found the coroutine running, so it is on top of that driver's stack. `Calling` rules out
+        // a second context.
         unsafe {
             (*self.control()).state = State::Calling;
             Callee::take(Cx::new(driver))
@@ -76,11 +77,11 @@ impl<'k, 'e, B: 'e, M: Mode> Task<'k, Scope<'e, B, M>> {
     }
 }
 
-// SAFETY: a coroutine is `Running` only while its driver polls it.
+// SAFETY: a coroutine is `Running` only while its driver polls it, with no call under way.
 unsafe impl<B, M: Mode> Running for Task<'_, Scope<'_, B, M>> {
     #[inline]
     fn driver(&self) -> Driver {
-        // SAFETY: see `control`.
+        // SAFETY: `control` returns a live control, and only to the thread that may use it.
         let Control { state, driver, .. } = unsafe { &*self.control() };
         if *state != State::Running {
             misuse();
@@ -94,7 +95,7 @@ impl<B, M: Mode> Task<'_, Scope<'_, B, M>> {
     #[inline]
     fn control(self) -> *mut Control<M> {
         let control = self.control.cast::<Control<M>>().as_ptr();
-        // SAFETY: `thread` changes only between polls.
+        // SAFETY: the brand keeps the control alive, and `thread` changes only between polls.
         if M::Sends::read(unsafe { &(*control).thread }).is_some_and(|thread| thread != native::thread()) {
             // Not a panic: a `Wait` that is being dropped must not go unrecorded.
             super::abort("a shifting call was made from another thread");
@@ -209,7 +210,7 @@ impl<A, B, M: Mode> Drop for Wait<'_, '_, '_, A, B, M> {
     #[inline]
     fn drop(&mut self) {
         if M::Keeps::SET && matches!(self.progress, Progress::Waiting) {
-            // SAFETY: this value is inside the frame.
+            // SAFETY: the control is alive, as the brand keeps a task inside its coroutine.
             if unsafe { (&raw mut (*self.task.control()).state).replace(State::Closed) } == State::Waiting {
                 // The callee may be running, on what it borrows from here.
                 super::abort(super::DROPPED_SHIFT);
@@ -253,16 +254,18 @@ impl<M: Mode, F: Future> TaskFrame<M, F> {
     }
 
     /// # Safety
-    /// `frame` is a `Self`.
+    /// `frame` is room for a `Self`.
     #[inline(always)]
     pub unsafe fn future(frame: Frame) -> *mut F {
-        // SAFETY: the caller's promise.
+        // SAFETY: the field lies inside that room, and is not read.
         unsafe { &raw mut (*frame.0.as_ptr().cast::<Self>()).future }
     }
 
+    /// # Safety
+    /// As for [`Ops::drop`], where `frame` is a `Self`.
     #[inline]
     pub unsafe fn discard(frame: Frame) {
-        // SAFETY: the frame's owner calls this once. A `Closed` task gives its destructors no context.
+        // SAFETY: the future is dropped once, where it was pinned. A `Closed` task gives its destructors no context.
         unsafe {
             Control::<M>::enter(frame, State::Closed);
             Self::future(frame).drop_in_place();
@@ -272,10 +275,12 @@ impl<M: Mode, F: Future> TaskFrame<M, F> {
 
 // None of this depends on the coroutine's type, so that a build compiles it once.
 impl<M: Mode> Control<M> {
+    /// # Safety
+    /// `frame` is a live coroutine's frame of mode `M`, and is not being polled.
     #[inline]
     unsafe fn enter(frame: Frame, state: State) {
         let control = frame.as_ptr::<Self>();
-        // SAFETY: the frame is alive, and is not being polled.
+        // SAFETY: such a frame starts with its `Control`, and nothing else is using that.
         unsafe { ((*control).state, (*control).thread) = (state, M::Sends::word(native::thread)) }
     }
 
@@ -287,7 +292,7 @@ impl<M: Mode> Control<M> {
     /// can be kept nowhere but in the frame's future.
     #[inline]
     pub unsafe fn prepare<'k, S>(driver: Driver, ops: &'static Ops, layout: Layout) -> (Frame, Task<'k, S>) {
-        // SAFETY: `reserve` makes room.
+        // SAFETY: `reserve` makes aligned room for the frame, which starts with its `Control`.
         unsafe {
             let stack = driver.reserve(layout);
             stack.top.as_ptr::<Self>().write(Self {
@@ -332,7 +337,7 @@ impl<M: Mode> Control<M> {
     /// `frame` comes from `prepare`, and its future has been written.
     #[inline]
     pub unsafe fn push(frame: Frame, driver: Driver) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the frame starts with its `Control`, and is whole, so it can be the top.
         unsafe {
             (*frame.as_ptr::<Self>()).state = State::Running;
             driver.set_top(frame);
@@ -340,10 +345,11 @@ impl<M: Mode> Control<M> {
     }
 
     /// # Safety
-    /// `frame` is waiting for the value in the driver's mailbox.
+    /// `frame` is a coroutine's frame of mode `M`. It is on top of the driver's stack, and is waiting for the value in
+    /// the mailbox.
     #[inline]
     pub unsafe fn resume(frame: Frame, driver: Driver) {
-        // SAFETY: the caller's promise.
+        // SAFETY: a waiting frame is alive, and is not being polled.
         unsafe {
             (*frame.as_ptr::<Self>()).driver = driver;
             Self::enter(frame, State::Resumed);
@@ -362,32 +368,39 @@ impl Polling {
     /// `top` is a coroutine's frame on top of the driver's stack, and has just been pushed or resumed.
     #[inline]
     pub unsafe fn new(top: Frame, driver: Driver) -> Self {
-        // SAFETY: the driver is alive.
+        // SAFETY: the driver that has this frame on top is alive.
         Self { driver, stack: Stack { top, chunk: unsafe { driver.stack() }.chunk } }
     }
 
+    /// # Safety
+    /// `M` is the frame's mode.
     #[inline]
-    fn expect<M: Mode>(&self, state: State) {
-        // SAFETY: the frame is alive.
+    unsafe fn expect<M: Mode>(&self, state: State) {
+        // SAFETY: the frame is alive for as long as this value stands for it, and starts with a `Control<M>`.
         if unsafe { (*self.stack.top.as_ptr::<Control<M>>()).state } != state {
             misuse();
         }
     }
 
     /// Leaves the frame of a coroutine that is pending to the shift that is passing through.
+    ///
+    /// # Safety
+    /// `M` is the frame's mode.
     #[inline]
-    pub fn leave<M: Mode>(self) {
-        self.expect::<M>(State::Waiting);
+    pub unsafe fn leave<M: Mode>(self) {
+        // SAFETY: `M` is the frame's mode.
+        unsafe { self.expect::<M>(State::Waiting) };
         forget(self);
     }
 
     /// Pops the frame of a coroutine that has returned. `Running` shows that no call has left frames above it.
     ///
     /// # Safety
-    /// The arguments are those of the frame's `Ops`.
+    /// `M` is the frame's mode, and the arguments are those of its `Ops`.
     #[inline]
     pub unsafe fn pop<M: Mode>(self, size: usize, discard: unsafe fn(Frame)) {
-        self.expect::<M>(State::Running);
+        // SAFETY: `M` is the frame's mode.
+        unsafe { self.expect::<M>(State::Running) };
         let Self { driver, stack } = *ManuallyDrop::new(self);
         // SAFETY: no context is out, so nothing can push over the frame while it is dropped.
         unsafe {
@@ -396,6 +409,9 @@ impl Polling {
         }
     }
 
+    /// # Safety
+    /// The caller runs the driver. The top of `stack` is a coroutine's frame in the driver's stack, and its poll has
+    /// panicked.
     #[cold]
     unsafe fn unwind(driver: Driver, stack: Stack) {
         struct Pop(Driver, Frame, Stack);

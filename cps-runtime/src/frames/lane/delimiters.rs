@@ -71,12 +71,12 @@ where
     N: Mode,
     Catch: Fits<N>,
 {
-    // SAFETY: as in `wind`.
+    // SAFETY: the context is given up, and the body's has the same types.
     Step::new(unsafe { level::<N, _, _>(cx.driver, Prompt::THROUGH, Catch, |driver| body(Cx::new(driver)).value) })
 }
 
 /// # Safety
-/// As for `nest`.
+/// As for `nest`. `body` gets the new driver's context, and gives no value only if it leaves a request.
 #[inline]
 #[track_caller]
 unsafe fn level<N: Mode, W: Boundary + Fits<N>, T>(
@@ -86,7 +86,7 @@ unsafe fn level<N: Mode, W: Boundary + Fits<N>, T>(
     body: impl FnOnce(Driver) -> Option<T>,
 ) -> Option<W::Output<T>> {
     let mut body = Some(body);
-    // SAFETY: the caller's promise. A body that gives no value leaves a request.
+    // SAFETY: the new stack is empty, as `call` asks, and `Requested` describes a body without a value.
     unsafe {
         nest::<N, W, T>(outer, Suspended::empty(prompt), boundary, Location::caller(), &mut |driver| {
             driver.call(|| body.take().expect("a level starts once")(driver)).ok_or(Ran::Requested)

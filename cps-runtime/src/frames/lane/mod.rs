@@ -60,12 +60,16 @@ where
     R: Fits<N> + for<'j> FnOnce(E, V, Cx<'j, 's, 'e, B, B1, M>) -> Step<'j, 's, A> + 's,
 {
     let driver = cx.driver;
-    // SAFETY: as in `then`; and a one-shot frame is never read while it lends.
+    // SAFETY: `env` stays where it is for as long as `call` can borrow from it, and a one-shot frame is never read
+    // while it lends.
     unsafe {
         lend::<_, _, _, N, _, _, _, _>(driver, env, |env| call(Loan::new(env), Cx::new(driver)).value, rest)
     }
 }
 
+/// # Safety
+/// The caller gives up the driver's context, which has these answer types and allows `N`. The arguments outlive its
+/// `'s`.
 #[inline(always)]
 unsafe fn lend<'k, 's, 'e, B: 'e, B1: 'e, M, N, E, V, A, R>(
     driver: Driver,
@@ -96,6 +100,8 @@ where
     }
 }
 
+/// # Safety
+/// As for `Ops::run`, where `lend` pushed the frame with these types.
 unsafe fn run_then<'s, 'e, B: 'e, B1: 'e, M, N, E, V, A, R>(frame: Frame, driver: Driver) -> Ran
 where
     N: Mode,
@@ -123,6 +129,9 @@ where
     Step::new(unsafe { iterate::<B, N, S, A, F>(cx.driver, state, body) })
 }
 
+/// # Safety
+/// The caller gives up the driver's context, which has these answer types and allows `N`. The arguments outlive its
+/// `'s`.
 #[inline(always)]
 unsafe fn iterate<'s, 'e, B: 'e, N, S, A, F>(driver: Driver, mut state: S, body: F) -> Option<A>
 where
@@ -151,6 +160,8 @@ where
     }
 }
 
+/// # Safety
+/// As for `Ops::run`, where `iterate` pushed the frame with these types.
 unsafe fn run_repeat<'s, 'e, B: 'e, N, S, A, F>(frame: Frame, driver: Driver) -> Ran
 where
     N: Mode,
@@ -185,6 +196,9 @@ where
     Step::new(unsafe { start_each::<B, N, I, E, F>(cx.driver, turns, body) })
 }
 
+/// # Safety
+/// The caller gives up the driver's context, which has these answer types and allows `N`. The arguments outlive its
+/// `'s`.
 #[inline(always)]
 unsafe fn start_each<'s, 'e, B: 'e, N, I, E, F>(driver: Driver, mut turns: (I, E), body: F) -> Option<()>
 where
@@ -206,6 +220,9 @@ where
     }
 }
 
+/// # Safety
+/// The caller gives up the driver's context, which has these answer types and allows `N`. The arguments outlive its
+/// `'s`. `frame` is on top.
 #[inline(always)]
 unsafe fn take_turns<'s, 'e, B: 'e, N, I, E, F>(driver: Driver, frame: Pushed<N, (I, E), F>) -> Option<()>
 where
@@ -227,6 +244,8 @@ where
     Some(())
 }
 
+/// # Safety
+/// As for `Ops::run`, where `start_each` pushed the frame with these types.
 unsafe fn run_each<'s, 'e, B: 'e, N, I, E, F>(frame: Frame, driver: Driver) -> Ran
 where
     N: Mode,
@@ -274,7 +293,7 @@ pub fn task_with<'k, 's, 'e, B, Args: 's, A, F>(cx: Cx<'k, 's, 'e, B, B, Once>, 
 where
     F: for<'j> Spread<Args, Task<'j, Scope<'e, B, Once>>, A> + 's,
 {
-    // SAFETY: as in `task`.
+    // SAFETY: the context is given up, `Once` asks nothing of the frame, and the task's brand is fresh.
     Step::new(unsafe { start::<Once, _, _>(cx.driver, |task| body.spread(arguments, task)) })
 }
 
@@ -287,7 +306,7 @@ where
     F: for<'j> AsyncFnOnce(Task<'j, Scope<'e, B, SendOnce>>) -> A + 's,
     F: for<'j> SendBody<Task<'j, Scope<'e, B, SendOnce>>, A>,
 {
-    // SAFETY: as in `task`; and the future is `Send`.
+    // SAFETY: the context is given up, the future is `Send`, and the task's brand is fresh.
     Step::new(unsafe { start::<SendOnce, _, _>(cx.driver, |task| body.into_future(task)) })
 }
 
@@ -303,12 +322,15 @@ macro_rules! with_room_for_coroutine {
     };
 }
 
+/// # Safety
+/// The caller gives up the driver's context, whose mode allows `N`, and `S` describes that context. The task can be
+/// kept nowhere but in the future. `N` keeps no frames.
 #[inline(always)]
 unsafe fn start_natively<'j, N: Mode, S, F: Future>(
     driver: Driver,
     make: impl FnOnce(Task<'j, S>) -> F,
 ) -> Option<F::Output> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the control outlives the future, and so the task.
     with_room_for_coroutine!(F, unsafe {
         let mut control = Control::<N>::native(driver);
         let mut control = NonNull::from_mut(&mut control);
@@ -318,10 +340,15 @@ unsafe fn start_natively<'j, N: Mode, S, F: Future>(
     })
 }
 
+/// # Safety
+/// The caller gives up the driver's context, whose mode allows `N`, and `S` describes that context. The task can be
+/// kept nowhere but in the future. That future meets `N`, which keeps frames and does not clone them, and it outlives
+/// the context's `'s`.
 #[inline(always)]
 unsafe fn start<'j, N: Mode, S, F: Future>(driver: Driver, make: impl FnOnce(Task<'j, S>) -> F) -> Option<F::Output> {
     let ops = const { &TaskFrame::<N, F>::ops(run_task::<N, F>) };
-    // SAFETY: the callers' promise. `advance` writes the result if it goes on.
+    // SAFETY: the future is written into the room that `prepare` made, before the frame is pushed. `On` means that
+    // `advance` wrote the result.
     with_room_for_coroutine!(F, unsafe {
         let mut result = MaybeUninit::uninit();
         let (frame, task) = Control::<N>::prepare(driver, ops, const { Layout::new::<TaskFrame<N, F>>() });
@@ -334,6 +361,8 @@ unsafe fn start<'j, N: Mode, S, F: Future>(driver: Driver, make: impl FnOnce(Tas
     })
 }
 
+/// # Safety
+/// As for `Ops::run`, where `start` pushed the frame with these types.
 unsafe fn run_task<N: Mode, F: Future>(frame: Frame, driver: Driver) -> Ran {
     // SAFETY: `start` pushed this frame, and left it there because it was waiting for the value that is now posted.
     unsafe {
@@ -344,10 +373,13 @@ unsafe fn run_task<N: Mode, F: Future>(frame: Frame, driver: Driver) -> Ran {
 
 /// Polls a coroutine, for the native `caller` that pushed it or else for the driver. As the one place that does, it
 /// gets the coroutine's body inlined.
+///
+/// # Safety
+/// `frame` is a `TaskFrame<N, F>` on top of the driver's stack. With a `caller` it has just been pushed, and without
+/// one resumed, on an idle driver.
 #[inline(never)]
 unsafe fn advance<N: Mode, F: Future>(frame: Frame, driver: Driver, caller: Option<&mut MaybeUninit<F::Output>>) -> Ran {
-    // SAFETY: the frame has just been pushed or resumed. It never moves, and is dropped before its chunk is freed or
-    // used again.
+    // SAFETY: the frame never moves, and is dropped before its chunk is freed or used again, so the future is pinned.
     unsafe {
         // First, so that a panic drops the result before the frames that it may borrow from.
         let below = caller.is_none().then(|| OnPanic::new(driver, frame.below(size_of::<TaskFrame<N, F>>())));

@@ -104,7 +104,10 @@ mod memory {
 
     pub fn map(size: usize) -> *mut u8 {
         let check = |memory: *mut libc::c_void| {
-            assert!(memory != MAP_FAILED, "the stack cannot grow: {}", std::io::Error::last_os_error());
+            if memory == MAP_FAILED {
+                // A panic could free a pinned frame whose destructor was about to run here.
+                crate::frames::abort("there is no memory for more native stack");
+            }
             memory
         };
         // SAFETY: the first mapping is new, and the second replaces only its middle.

@@ -6,10 +6,13 @@ use core::mem::ManuallyDrop;
 use core::ptr::NonNull;
 
 impl Stack {
-    /// Packs the stack, which has a chunk, into one word, for a one-shot continuation.
+    /// Packs the stack into one word, for a one-shot continuation.
+    ///
+    /// # Safety
+    /// The caller gives up the stack, which has a chunk. What its frames borrow outlives the result.
     #[inline]
     pub unsafe fn park(self, origin: Origin) -> Parked {
-        // SAFETY: the chunk is this stack's own.
+        // SAFETY: the chunk is this stack's own, and the top lies inside it.
         unsafe {
             (*self.chunk).parked = (self.top.0.addr().get() - self.chunk.addr()) as u32;
             (*self.chunk).parked_by.write(origin);
@@ -17,17 +20,23 @@ impl Stack {
         }
     }
 
-    /// Gives up the right to push, so that the frames can be shared. All of them must be counted.
+    /// Gives up the right to push, so that the frames can be shared.
+    ///
+    /// # Safety
+    /// The caller gives up the stack for the result. Every frame in it is counted, or a link.
     #[inline]
     pub unsafe fn frozen(self) -> Self {
-        // SAFETY: links have no count, so none may be left on top; the caller owns them.
+        // SAFETY: `owned` gives the caller a share of the top. No link may stay there, as links have no count.
         Self::over(unsafe { self.owned().top.without_links() })
     }
 
     /// As [`Self::frozen`], for a multi-shot continuation.
+    ///
+    /// # Safety
+    /// As for [`Self::frozen`]. What the frames borrow outlives the result and its clones.
     #[inline]
     pub unsafe fn freeze(self, origin: Origin) -> Frozen {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller gives up a stack of counted frames.
         Frozen { top: Owned(unsafe { self.frozen() }.top), origin }
     }
 }
@@ -62,7 +71,7 @@ pub struct Suspended(Stack, Prompt);
 
 impl Suspended {
     /// # Safety
-    /// The caller gives up the stack.
+    /// The caller gives up the stack, which is not lent. What its frames borrow outlives the result.
     #[inline]
     pub unsafe fn new(stack: Stack, prompt: Prompt) -> Self {
         Self(stack, prompt)
@@ -85,7 +94,7 @@ impl Suspended {
     }
 
     /// # Safety
-    /// The stack is frozen.
+    /// The stack came from [`Stack::frozen`].
     #[inline]
     pub unsafe fn share(&self) -> Self {
         // SAFETY: a frozen stack has a counted frame or the bottom on top, and `self` keeps it alive.
@@ -147,7 +156,7 @@ impl Parked {
 
     #[inline]
     pub fn origin(&self) -> Origin {
-        // SAFETY: as above.
+        // SAFETY: this value keeps the chunk alive, and `park` wrote the origin in it.
         unsafe { (*self.0.as_ptr()).parked_by.assume_init() }
     }
 

@@ -31,7 +31,14 @@ pub type Place = &'static Location<'static>;
 /// What a frame can do. A pointer to this is the first word of every frame.
 pub struct Ops {
     /// Passes the value in the driver's mailbox to this frame, which is on top.
+    ///
+    /// # Safety
+    /// The driver is idle, and its mailbox holds the value that the frame expects.
     pub run: unsafe fn(Frame, Driver) -> Ran,
+    /// Drops what the frame holds, but not the frames below.
+    ///
+    /// # Safety
+    /// The caller is the frame's last owner, and does not use its contents again.
     pub drop: Option<unsafe fn(Frame)>,
     pub size: usize,
     pub kind: Kind,
@@ -76,14 +83,17 @@ impl Frame {
     }
 
     /// # Safety
-    /// For this and every other method: the frame is alive.
+    /// The frame is alive.
     #[inline]
     pub unsafe fn ops(self) -> &'static Ops {
-        // SAFETY: every frame starts with its `Ops`.
+        // SAFETY: every frame starts with a reference to its `Ops`.
         unsafe { *self.as_ptr() }
     }
 
-    /// The frame below this one, which is `size` bytes long and no link.
+    /// The frame below this one.
+    ///
+    /// # Safety
+    /// The frame is alive, has this size, and is neither a link nor the bottom.
     #[inline]
     pub unsafe fn below(self, size: usize) -> Self {
         // SAFETY: every chunk ends in a link, so another frame follows in the same allocation.
@@ -91,6 +101,9 @@ impl Frame {
     }
 
     /// The first frame from here down that is not a link.
+    ///
+    /// # Safety
+    /// The frame is alive.
     #[inline]
     pub unsafe fn past_links(mut self) -> Self {
         // SAFETY: a live frame keeps those below it alive.
@@ -102,23 +115,30 @@ impl Frame {
         self
     }
 
-    /// The frame must be counted.
+    /// # Safety
+    /// The frame is counted, and stays alive for `'a`.
     #[inline]
     pub unsafe fn count<'a>(self) -> &'a Count {
-        // SAFETY: see `Kind::Counted`.
+        // SAFETY: the second word of a counted frame is its `Count`.
         unsafe { &*self.as_ptr::<Count>().add(1) }
     }
 
-    /// Adds an owner. The frame must be counted, or the bottom.
+    /// Adds an owner.
+    ///
+    /// # Safety
+    /// The frame is alive, and is counted or the bottom.
     #[inline]
     pub unsafe fn retain(self) {
         if self != Self::bottom() {
-            // SAFETY: the caller's promise.
+            // SAFETY: it is not the bottom, so it is counted.
             unsafe { self.count() }.increment();
         }
     }
 
     /// Takes a share of `below`, and returns the caller's share of this frame, to be given up.
+    ///
+    /// # Safety
+    /// The caller owns a share of this frame. `below` lies under it, and is counted or the bottom.
     #[inline]
     pub unsafe fn exchange_for(self, below: Self) -> Owned {
         // SAFETY: `below` is counted or the bottom, and this frame keeps it alive.
@@ -127,9 +147,12 @@ impl Frame {
     }
 
     /// Gives up one owner's share of this frame, and drops all that nobody else owns, from the top down.
+    ///
+    /// # Safety
+    /// The caller owns a share, and all that the frames borrow from outside them is alive.
     #[inline]
     pub unsafe fn release(self) {
-        // SAFETY: the caller owns a share.
+        // SAFETY: the caller's share keeps the frame alive, and its kind shows whether it has a count.
         unsafe {
             match self.ops().kind {
                 Kind::Bottom => {}
@@ -139,6 +162,8 @@ impl Frame {
         }
     }
 
+    /// # Safety
+    /// As for [`Self::release`].
     unsafe fn release_all(mut self) {
         // SAFETY: the caller owns a share, and each frame that is dropped passes on its share of the next.
         unsafe {
@@ -159,11 +184,15 @@ impl Frame {
         }
     }
 
+    /// Drops what this frame holds. If that panics, the frames below go too.
+    ///
+    /// # Safety
+    /// The caller is this frame's last owner. `drop` comes from its `Ops`, and `below` is the frame under it.
     #[inline(never)]
     unsafe fn drop_over(self, below: Self, drop: unsafe fn(Self)) {
         let if_it_panics = Owned(below);
         // A local may be another continuation, and so on to any depth.
-        // SAFETY: the caller is the frame's last owner.
+        // SAFETY: the last owner may drop the frame's contents.
         native::with_room(move || unsafe { drop(self) });
         forget(if_it_panics);
     }
@@ -203,9 +232,13 @@ impl Frame {
     }
 
     /// Consumes this link, and returns the frame that it leads to.
+    ///
+    /// # Safety
+    /// This is a link, and the caller gives it up for a share of the result. If it is a base, no frame above it in its
+    /// run is alive.
     #[inline]
     unsafe fn unlink(self) -> Self {
-        // SAFETY: a link has one owner, so no frame of the chunks that a base frees is still alive.
+        // SAFETY: the link is read before its chunk is freed, and it was the last frame alive in that run.
         unsafe {
             let Link { ops, below } = self.as_ptr::<Link>().read();
             if ops.kind == Kind::Base {
@@ -216,9 +249,12 @@ impl Frame {
     }
 
     /// The chunk that a base is in, or that another link leads to.
+    ///
+    /// # Safety
+    /// This is a live link.
     #[inline]
     unsafe fn chunk_of_link(self) -> *mut Chunk {
-        // SAFETY: the link's size tells which of the two kinds it is.
+        // SAFETY: a short link is the last thing in a first chunk, and a long one has the field.
         unsafe {
             if self.ops().size == size_of::<Link>() {
                 self.as_ptr::<Chunk>().byte_sub(FIRST_CHUNK - size_of::<Link>())
@@ -230,12 +266,21 @@ impl Frame {
 }
 
 /// One owner's share of a frame and all below it.
-pub struct Owned(pub Frame);
+pub struct Owned(Frame);
+
+impl Owned {
+    /// # Safety
+    /// The caller gives up a share of `top`. What the frames borrow from outside them is alive when this is dropped.
+    #[inline]
+    pub unsafe fn new(top: Frame) -> Self {
+        Self(top)
+    }
+}
 
 impl Drop for Owned {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: whoever made this value gave it their share.
+        // SAFETY: `new` was given a share, to be released here.
         unsafe { self.0.release() }
     }
 }
@@ -266,11 +311,14 @@ impl Chunk {
         chunk
     }
 
-    /// Frees `chunk`, which may be null, and those after it. No frame in them may be alive.
+    /// Frees `chunk`, which may be null, and those after it.
+    ///
+    /// # Safety
+    /// The caller owns the chunks, and no frame in them is alive.
     #[inline]
     unsafe fn free(mut chunk: *mut Self) {
         while !chunk.is_null() {
-            // SAFETY: `allocate` made it with this size.
+            // SAFETY: `allocate` made the chunk with this size, and the header is read before it is freed.
             unsafe {
                 let (size, next) = ((*chunk).size, (*chunk).next);
                 pool::free(chunk.cast(), size as usize);
@@ -299,6 +347,8 @@ impl Link {
     const BASE: Ops = Ops { run: Self::run_base, kind: Kind::Base, ..Self::INNER };
     const FIRST_BASE: Ops = Ops { size: size_of::<Self>(), ..Self::BASE };
 
+    /// # Safety
+    /// As for [`Ops::run`], where `frame` is an inner link.
     unsafe fn run(frame: Frame, driver: Driver) -> Ran {
         // SAFETY: the link is on top, so the chunks after the current one hold no frame.
         unsafe {
@@ -313,6 +363,8 @@ impl Link {
         Ran::On
     }
 
+    /// # Safety
+    /// As for [`Ops::run`], where `frame` is a base.
     unsafe fn run_base(frame: Frame, driver: Driver) -> Ran {
         // SAFETY: the link is on top. A driver that borrows runs only bases of its own, over the frames that it borrows.
         unsafe {
@@ -357,7 +409,7 @@ impl Stack {
     /// Takes a share of the frames, if they are lent.
     ///
     /// # Safety
-    /// For this and the methods below: the caller runs the stack. A frame starts with its `Ops`.
+    /// The top frame is alive.
     #[inline]
     pub unsafe fn owned(self) -> Self {
         if !self.is_lent() {
@@ -369,6 +421,10 @@ impl Stack {
     }
 
     /// Drops the frames, as far as the stack owns them.
+    ///
+    /// # Safety
+    /// The caller gives up the stack. No native call is using its frames, and all that they borrow from outside is
+    /// alive.
     #[inline]
     pub unsafe fn release(self) {
         if !self.is_lent() {
@@ -392,17 +448,23 @@ impl Stack {
     }
 
     /// This stack with one link more, on which a frame of this layout fits.
+    ///
+    /// # Safety
+    /// The caller runs this stack, and gives it up for the result. The layout is aligned at least as a pointer is.
     #[inline]
     pub unsafe fn grown(self, frame: Layout) -> Self {
         let is_small = frame.size() <= FIRST_CHUNK - CHUNK_OVERHEAD && frame.align() <= WORD;
-        // SAFETY: the caller's promise.
+        // SAFETY: `with_first_chunk` gets only a stack without a chunk, and a frame that fits in the new one.
         unsafe { if is_small && !self.has_chunk() { self.with_first_chunk() } else { self.with_room(frame) } }
     }
 
     /// This stack without its top frame, which has this size.
+    ///
+    /// # Safety
+    /// The top frame is alive, has this size, and is neither a link nor the bottom.
     #[inline]
     pub unsafe fn without(self, size: usize) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: such a frame has another right below it.
         Self { top: unsafe { self.top.below(size) }, chunk: self.chunk }
     }
 
@@ -421,12 +483,15 @@ impl Stack {
         }
     }
 
-    /// Starts a run of chunks with one of the usual size. The stack has no chunk.
+    /// Starts a run of chunks with one of the usual size.
+    ///
+    /// # Safety
+    /// The caller runs this stack, which has no chunk, and gives it up for the result.
     #[cold]
     #[inline(never)]
     unsafe fn with_first_chunk(self) -> Self {
         let chunk = Chunk::allocate(FIRST_CHUNK);
-        // SAFETY: the link goes at the chunk's end.
+        // SAFETY: the new chunk has room for its header and, at its aligned end, the link.
         unsafe {
             let place = chunk.byte_add(FIRST_CHUNK).cast::<Link>().sub(1);
             place.write(Link { ops: &Link::FIRST_BASE, below: self.into_base() });
@@ -435,6 +500,9 @@ impl Stack {
     }
 
     /// Pushes a link, in another chunk if need be, so that a frame of this layout fits on it.
+    ///
+    /// # Safety
+    /// As for [`Self::grown`].
     #[cold]
     unsafe fn with_room(mut self, frame: Layout) -> Self {
         let need = size_of::<Chunk>() + frame.size() + (frame.align() - WORD) + size_of::<LongLink>();
