@@ -133,6 +133,7 @@ fn operation(program: &Program, id: SiteId, kind: Kind) -> (TokenStream, Option<
         ("", Kind::Shift) if site.facts.changes_answer => "shift_changing",
         ("", Kind::Shift) => "shift",
         ("", _) if site.ends_reset => "answer_last",
+        ("", _) if !site.facts.changes_answer => "answer_same",
         ("", _) => "answer",
         ("prompt", _) if needs.unknown => "prompt_within",
         (name, _) => name,

@@ -76,7 +76,7 @@ pub mod __private {
     pub use crate::support::guesses::*;
     pub use crate::support::locals::{Moved, Reborrow, Slot, Within};
     pub use crate::support::operands::{Held, Raises};
-    pub use alloc::{string::String, vec::Vec};
+    pub use alloc::{boxed::Box, string::String, vec::Vec};
     pub use core::cell::Cell;
     pub use core::convert::{Infallible, identity};
     pub use core::future::pending;

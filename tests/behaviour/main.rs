@@ -5,6 +5,7 @@
 mod oracle;
 
 mod adaptors;
+mod attributes;
 mod borrows;
 mod closures;
 mod control;
@@ -15,4 +16,5 @@ mod hygiene;
 mod items;
 mod lints;
 mod macros;
+mod names;
 mod search;

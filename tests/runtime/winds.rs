@@ -279,3 +279,19 @@ mod refused {
         assert_eq!(events(), "in (in out) out local");
     }
 }
+
+#[test]
+fn a_handler_in_place_leaves_a_wind_that_its_prompt_was_resumed_in() {
+    use cps_runtime::{OnceCont, control, prompt, reset, shift, wind};
+
+    let events = std::cell::RefCell::new(String::new());
+    let say = |event| events.borrow_mut().push(event);
+    reset!(prompt!(|tag| {
+        control!(tag, |k: OnceCont<(), ()>| wind!(say('<'), k(()), say('>')));
+        shift!(|k: OnceCont<(), ()>| {
+            say('h');
+            k(())
+        });
+    }));
+    assert_eq!(*events.borrow(), "<>h<>");
+}

@@ -129,6 +129,13 @@ impl Index {
         self.scopes[scope].imports.push((name.or_else(|| path.last().cloned()), path));
     }
 
+    /// Whether a type of this name is declared in sight, or imported from outside the standard library.
+    pub fn is_users_type(&self, name: &str) -> bool {
+        let mut imports = self.scopes.iter().flat_map(|scope| &scope.imports);
+        self.types.contains_key(name)
+            || imports.any(|(imported, path)| imported.as_deref() == Some(name) && !is_standard_crate(&path[0]))
+    }
+
     pub fn is_module(&self, scope: ScopeId) -> bool {
         self.scopes[scope].module_name.is_some()
     }
@@ -226,6 +233,10 @@ impl Index {
                 .or_else(|| self.find(scope.parent.filter(|_| !self.is_module(id))?, alone, depth, get))
         })
     }
+}
+
+pub fn is_standard_crate(name: &str) -> bool {
+    ["std", "core", "alloc"].contains(&name)
 }
 
 pub fn trait_names<'a>(bounds: impl IntoIterator<Item = &'a syn::TypeParamBound>) -> Vec<String> {

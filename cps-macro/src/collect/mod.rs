@@ -2,7 +2,7 @@
 
 mod index;
 
-pub use index::{Index, TypeInfo, impl_head, trait_names};
+pub use index::{Index, TypeInfo, impl_head, is_standard_crate, trait_names};
 
 use crate::program::{Function, Owner, OwnerKind, Program, RegionKind, ScopeId};
 use crate::signature::closure_inputs;

@@ -5,45 +5,71 @@
 //! `(*&grid[i])[j.await]` turns the index into an address first.
 
 use crate::closures::uses::{Usage, place_usages};
+use crate::desugar::checks::standard_receiver;
 use crate::program::{Program, RegionId};
 use crate::syntax::template::template;
 use crate::syntax::{bare, bare_mut, mentions, projected, start_of, take};
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use syn::Expr;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Shared,
+    Mutable,
+    /// Only the name of a method says so.
+    GuessedMutable,
+}
+
 /// Mends the places that are operands of `expr`.
 pub fn mend(program: &Program, function: RegionId, expr: &mut Expr) {
     let guards_shift = matches!(expr, Expr::Match(it) if it.arms.iter().flat_map(|arm| &arm.guard).any(|(_, guard)| program.shifts(guard)));
+    let is_guess = matches!(expr, Expr::MethodCall(_)) && program.callee(expr).is_none();
     for (place, usage) in place_usages(program, function, expr) {
-        let is_mutable = matches!(usage, Usage::Assign | Usage::Mutate);
-        mend_place(program, place, is_mutable);
+        let access = match usage {
+            Usage::Mutate if is_guess => Access::GuessedMutable,
+            Usage::Assign | Usage::Mutate => Access::Mutable,
+            _ => Access::Shared,
+        };
+        mend_place(program, place, access);
         if guards_shift {
-            through_address(place, is_mutable);
+            through_address(place, access);
         }
     }
 }
 
 /// For a place that is read, or that [`mend`] has been over.
-pub fn mend_place(program: &Program, place: &mut Expr, is_mutable: bool) {
+pub fn mend_place(program: &Program, place: &mut Expr, access: Access) {
     match bare_mut(place) {
         Expr::Index(index) => {
-            mend_place(program, &mut index.expr, is_mutable);
+            mend_place(program, &mut index.expr, access);
             if program.shifts(&index.index) {
-                through_address(&mut index.expr, is_mutable);
+                through_address(&mut index.expr, access);
             }
         }
         Expr::Field(syn::ExprField { base, .. })
         | Expr::Unary(syn::ExprUnary { op: syn::UnOp::Deref(_), expr: base, .. }) => {
-            mend_place(program, base, is_mutable);
+            mend_place(program, base, access);
         }
         _ => {}
     }
 }
 
-fn through_address(place: &mut Expr, is_mutable: bool) {
+fn through_address(place: &mut Expr, access: Access) {
     if std::iter::successors(Some(&*place), |place| projected(place)).any(|part| matches!(bare(part), Expr::Index(_))) {
-        let mutability = is_mutable.then(<syn::Token![mut]>::default);
-        *place = template!(start_of(place), [take(place)] => (*&#mutability _0));
+        let (span, mutability) = (start_of(place), (access != Access::Shared).then(<syn::Token![mut]>::default));
+        // On a standard collection, nobody can tell if `index_mut` is called for `index`.
+        let check = |part: &Expr| match bare(part) {
+            Expr::Index(index) if access == Access::GuessedMutable => {
+                standard_receiver(&mut index.expr.clone(), "Collection", span)
+            }
+            _ => None,
+        };
+        let checks: Vec<Expr> =
+            std::iter::successors(Some(&*place), |place| projected(place)).filter_map(check).collect();
+        let address = template!(span, [take(place)] => &#mutability _0);
+        let address =
+            checks.into_iter().fold(address, |address, check| template!(span, [check, address] => (_0, _1).1));
+        *place = template!(span, [address] => (*_0));
     }
 }
 

@@ -5,11 +5,13 @@
 mod indexing;
 mod must_use;
 mod operands;
+mod outer;
 mod shortcuts;
 
+pub use outer::taking_outer;
 pub use shortcuts::take_shortcuts;
 
-use crate::desugar::{called, passed_mut};
+use crate::desugar::{called, checks, make_lasting, passed_mut};
 use crate::emit::{self, runtime};
 use crate::find::under_macro;
 use crate::program::{Program, RegionId, SiteKind};
@@ -57,6 +59,12 @@ pub fn with_parameters(shifting: &mut Shifting, body: Expr) -> Expr {
             (parameter.is_simple() && ty.has_no_drop(), input, pattern)
         {
             *input.pat = Pat::Ident(syn::PatIdent { attrs: Vec::new(), ..binding.clone() });
+            if !matches!(*input.ty, Type::Reference(_)) {
+                let (runtime, ty) = (runtime(name.span()), &input.ty);
+                let check =
+                    quote_spanned!(generated(name.span())=> #(#attributes)* let _ = #runtime::plain_data::<#ty>;);
+                stmts.push(Stmt::Expr(Expr::Verbatim(check), None));
+            }
             continue;
         }
         let whole = (!parameter.is_simple()).then(|| quote!(#(#attributes)* let mut #name = #name;));
@@ -145,8 +153,16 @@ impl Rewriter<'_> {
         };
         for (argument, arity) in arguments.iter_mut().zip(arities.into_iter().skip(usize::from(is_method))) {
             let Some(arity) = arity.map(|inputs| inputs.len()) else { continue };
-            if matches!(argument, Expr::Call(_)) {
+            let mut is_standard_box = None;
+            if let Expr::Call(syn::ExprCall { func, .. }) = argument {
+                let (span, written) = (start_of(func), func.clone());
+                let is_boxed = mentions(&written, "Box") && mentions(&written, "new");
                 *argument = take(passed_mut(argument));
+                if is_boxed && !matches!(argument, Expr::Call(_)) {
+                    let (runtime, name) = (runtime(span), syn::Ident::new("Box", span));
+                    let (written, standard) = (quote!(#name::<()>::new), quote!(#runtime::Box::<()>::new));
+                    is_standard_box = Some(checks::same_function(written, standard, span));
+                }
             }
             let passed = passed_mut(argument);
             let site = self.program.shifting_site(passed);
@@ -162,6 +178,9 @@ impl Rewriter<'_> {
             }
             if let Expr::Closure(passed) = passed {
                 self.error = self.error.take().or(closure(self.program, self.function, passed).err());
+            }
+            if let Some(check) = is_standard_box {
+                *argument = template!(start_of(argument), [check, take(argument)] => { _0; _1 });
             }
         }
     }
@@ -234,11 +253,18 @@ impl VisitMut for Rewriter<'_> {
         if Mark::Context.of(expr).is_some() {
             *expr = template!(start_of(expr), [] => task);
         }
+        make_lasting(expr);
+        if let (Some(_), Expr::Match(adaptor)) = (Mark::Captures.take(expr), &mut *expr) {
+            self.visit_expr_match_mut(adaptor);
+            // `rustc` works out what an `async` block owns, just as it would have for the closure.
+            let code = &mut *adaptor.arms[0].body;
+            return *code = template!(start_of(code), [take(code)] => async { _0 }.await);
+        }
         for operand in operands::terminating(expr) {
             operands::mend(self.program, self.function, operand, None);
         }
         indexing::mend(self.program, self.function, expr);
-        indexing::mend_place(self.program, expr, false);
+        indexing::mend_place(self.program, expr, indexing::Access::Shared);
         let Some(kind) =
             self.program.shifting_site(expr).map(|site| site.kind).filter(|_| !matches!(expr, Expr::Path(_)))
         else {

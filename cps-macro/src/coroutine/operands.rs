@@ -5,13 +5,14 @@
 //! `f(a, &b(), c())` becomes `match (hold(a), &b(), c()) { (a, b, c) => f(a.take(), b, c) }`, where `hold` puts `a` in a
 //! temporary.
 
-use crate::closures::uses::{has_temporary, is_constant};
+use crate::closures::uses::{has_temporary, is_constant, names_only_fields};
+use crate::desugar::checks::as_operand;
 use crate::emit::runtime;
-use crate::program::{Program, RegionId, SiteKind};
-use crate::resolve::evidence::Ty;
-use crate::syntax::marks::{variable, variables_used};
+use crate::program::{Program, RegionId, SiteKind, VariableId};
+use crate::resolve::evidence::{Ty, is_compound_assignment};
+use crate::syntax::marks::{Mark, variable, variables_free, variables_used};
 use crate::syntax::template::{Piece, fill, template};
-use crate::syntax::{bare, bare_mut, contains, generated, input_type, is_place, place_root, start_of, take};
+use crate::syntax::{bare, bare_mut, contains, generated, input_type, place_root, start_of, take};
 use proc_macro2::{Delimiter, Group, Span};
 use quote::{format_ident, quote_spanned};
 use syn::{BinOp, Expr};
@@ -48,27 +49,56 @@ pub fn mend(program: &Program, function: RegionId, call: &mut Expr, tail_of: Opt
             _ => program.type_of(operand, &program.functions[function]),
         })
         .collect();
-    let is_owned = |at: usize, operand: &Expr| match &types[at] {
-        _ if matches!(bare(operand), Expr::Closure(_)) || is_constant(operand) => false,
-        Ty::Unknown | Ty::Like(_) => !is_place(operand),
-        ty => ty.may_show_its_drop(),
+    let is_inert = |operand: &Expr| {
+        matches!(bare(operand), Expr::Reference(_))
+            || is_constant(operand) && !contains(operand, |part| matches!(part, Expr::Path(_)))
     };
+    let drops_unseen = |at: usize| !matches!(types[at], Ty::Like(_)) && program.seems_to_drop_unseen(&types[at]);
+    let is_owned = |at: usize, operand: &Expr| match bare(operand) {
+        Expr::Closure(_) => !moved_into(program, operand).is_empty(),
+        _ => !is_inert(operand) && !drops_unseen(at),
+    };
+    let is_closure: Vec<bool> = operands.iter().map(|operand| matches!(bare(operand), Expr::Closure(_))).collect();
     let Some(last) = operands.iter().rposition(|operand| may_leave(operand)) else { return };
-    let Some(first) = (0..last).find(|&at| is_owned(at, operands[at])) else { return };
     // The temporary in a last `&value` is made when nothing can go wrong any more.
     let ending = if let Expr::Reference(reference) = bare(operands[last]) { &reference.expr } else { &*operands[last] };
-    if !has_temporary(ending) && !operands[first + 1..last].iter().any(|operand| has_temporary(operand)) {
+    let makes_temporary = |at: usize| may_have_temporary(if at == last { ending } else { operands[at] });
+    let Some(youngest) = (0..=last).rfind(|&at| makes_temporary(at)) else { return };
+    let (runtime, mut values, mut names) = (runtime(span), Vec::new(), Vec::new());
+    let needs_mending = (0..youngest).any(|at| is_owned(at, operands[at]));
+    for at in usize::from(has_receiver)..youngest {
+        let is_guess = !matches!(types[at], Ty::Shared(_) | Ty::Mutable(_));
+        if is_guess && !is_inert(operands[at]) && drops_unseen(at) {
+            *operands[at] = template!(span, [take(bare_mut(operands[at]))] => #runtime::plain_data(_0));
+        }
+    }
+    if !needs_mending {
         return;
     }
 
-    let (runtime, mut values, mut names) = (runtime(span), Vec::new(), Vec::new());
+    let hold = |value: Expr| {
+        let is_old = tail_of.map_or_else(|| template!(span, [] => false), outlives_its_block);
+        template!(span, [as_operand(value), is_old] => #runtime::Held(&mut #runtime::Slot::new(_0), _1))
+    };
     for at in 0..=last {
         let (operand, later) = operands[at..].split_first_mut().expect("`last` is an operand");
         let (name, is_receiver) = (format_ident!("operand{at}", span = Span::mixed_site()), has_receiver && at == 0);
-        let (value, taken) = if is_owned(at, operand) {
-            let is_old = tail_of.map_or_else(|| template!(span, [] => false), outlives_its_block);
-            let held = template!(span, [take(operand), is_old] => #runtime::Held(&mut #runtime::Slot::new(_0), _1));
-            (held, template!(span, [] => #name.take()))
+        // A closure has to stay in the call, which gives its parameters their types. What it takes is held instead.
+        for (nth, id) in moved_into(program, operand).into_iter().enumerate() {
+            let (name, variable) = (format_ident!("{name}_{nth}"), &program.variables[id].ident);
+            let mutability = program.variables[id].is_mutable.then(<syn::Token![mut]>::default);
+            **operand = template!(span, [take(operand)] => { let #mutability #variable = #name.take(); _0 });
+            values.push(hold(syn::parse_quote!(#variable)));
+            names.push(name);
+        }
+        // If a later operand uses an immutable variable, this one has not moved it.
+        let is_kept = variable(operand).is_some_and(|id| {
+            !program.variables[id].is_mutable && later.iter().any(|later| variables_used(later).contains(&id))
+        });
+        let (value, taken) = if is_closure[at] || is_kept {
+            continue;
+        } else if is_owned(at, operand) {
+            (hold(take(operand)), template!(span, [] => #name.take()))
         } else if can_wait(program, operand, is_receiver, later) {
             continue;
         } else {
@@ -88,6 +118,26 @@ pub fn mend(program: &Program, function: RegionId, call: &mut Expr, tail_of: Opt
     *call = fill(tokens, std::iter::once(take(call)).chain(values).map(|piece| Some(Piece::from(piece))).collect());
 }
 
+/// The variables that a plain `move` closure takes whole.
+fn moved_into(program: &Program, operand: &Expr) -> Vec<VariableId> {
+    let closure = bare(operand);
+    if !matches!(closure, Expr::Closure(it) if it.capture.is_some()) || Mark::Site.of(closure).is_some() {
+        return Vec::new();
+    }
+    let mut taken = variables_free(closure);
+    taken.retain(|&id| program.variables[id].ident != "self" && !names_only_fields(closure, id));
+    taken
+}
+
+/// Unlike `has_temporary`, this does not go by the names of methods.
+fn may_have_temporary(operand: &Expr) -> bool {
+    has_temporary(operand)
+        || contains(
+            operand,
+            |part| matches!(part, Expr::MethodCall(call) if matches!(bare(&call.receiver), Expr::MethodCall(_))),
+        )
+}
+
 fn may_leave(operand: &Expr) -> bool {
     !matches!(bare(operand), Expr::Closure(_))
         && contains(operand, |part| {
@@ -97,7 +147,7 @@ fn may_leave(operand: &Expr) -> bool {
 
 /// Whether an operand gives the same if it is evaluated after the `later` ones.
 fn can_wait(program: &Program, operand: &Expr, is_receiver: bool, later: &[&mut Expr]) -> bool {
-    if matches!(bare(operand), Expr::Closure(_)) || is_constant(operand) {
+    if is_constant(operand) {
         return true;
     }
     let root = variable(place_root(operand)).filter(|_| !contains(operand, |part| matches!(part, Expr::Index(_))));
@@ -109,6 +159,7 @@ fn can_wait(program: &Program, operand: &Expr, is_receiver: bool, later: &[&mut 
         | Expr::Reference(syn::ExprReference { expr: place, mutability: Some(_), .. }) => {
             variable(place_root(place)) == Some(root)
         }
+        Expr::Binary(binary) => is_compound_assignment(binary.op) && variable(place_root(&binary.left)) == Some(root),
         _ => false,
     };
     is_fixed

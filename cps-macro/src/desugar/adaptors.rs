@@ -1,38 +1,39 @@
 //! `option.map(|x| f(x))`, where `f` shifts, becomes the `match` that it stands for; and so for its kin.
 
 use super::inline::Operands;
-use super::{Desugarer, chains};
+use super::{Desugarer, chains, checks};
 use crate::emit::runtime;
 use crate::resolve::evidence::Ty;
 use crate::syntax::marks::Mark;
 use crate::syntax::template::template;
 use crate::syntax::{bare, generic_arguments, name_of, refusal, start_of, take};
+use quote::quote;
 use syn::{Expr, ExprCall, parse_quote};
 
-/// Each name, and how many arguments it takes.
-const ADAPTORS: [(&str, usize); 17] = [
-    ("map", 1),
-    ("and_then", 1),
-    ("map_or", 2),
-    ("map_or_else", 2),
-    ("unwrap_or_else", 1),
-    ("ok_or_else", 1),
-    ("or_else", 1),
-    ("map_err", 1),
-    ("filter", 1),
-    ("inspect", 1),
-    ("is_some_and", 1),
-    ("is_ok_and", 1),
-    ("is_err_and", 1),
-    ("is_none_or", 1),
-    ("then", 1),
-    ("or_insert_with", 1),
-    ("get_or_insert_with", 1),
+/// Each name, how many arguments it takes, and which of the runtime's `owners` have it. An entry is checked as it is split.
+const ADAPTORS: [(&str, usize, Option<&str>); 17] = [
+    ("map", 1, Some("OptionOrResult")),
+    ("and_then", 1, Some("OptionOrResult")),
+    ("map_or", 2, Some("OptionOrResult")),
+    ("map_or_else", 2, Some("OptionOrResult")),
+    ("unwrap_or_else", 1, Some("OptionOrResult")),
+    ("ok_or_else", 1, Some("Option")),
+    ("or_else", 1, Some("OptionOrResult")),
+    ("map_err", 1, Some("Result")),
+    ("filter", 1, Some("Option")),
+    ("inspect", 1, Some("OptionOrResult")),
+    ("is_some_and", 1, Some("Option")),
+    ("is_ok_and", 1, Some("Result")),
+    ("is_err_and", 1, Some("Result")),
+    ("is_none_or", 1, Some("Option")),
+    ("then", 1, Some("Bool")),
+    ("or_insert_with", 1, None),
+    ("get_or_insert_with", 1, Some("Option")),
 ];
 
 /// Whether a standard method of this name may be given a closure that shifts.
 pub fn takes_closure(name: &str) -> bool {
-    ADAPTORS.iter().any(|(adaptor, _)| *adaptor == name) || chains::takes_closure(name)
+    ADAPTORS.iter().any(|(adaptor, ..)| *adaptor == name) || chains::takes_closure(name)
 }
 
 /// Whether this is `array::from_fn(…)`.
@@ -52,20 +53,30 @@ impl Desugarer<'_> {
         let span = start_of(expr);
         let runtime = runtime(span);
         let mut operands = Operands::new(span);
+        let adaptor = ADAPTORS.iter().find(|&&(name, arguments, _)| {
+            matches!(&*expr, Expr::MethodCall(call) if call.method == name && call.args.len() == arguments)
+        });
         let body = match expr {
             Expr::Call(call) if is_from_fn(call) => {
                 let Expr::Path(path) = bare(&call.func) else { unreachable!("`is_from_fn` checked") };
                 let given = generic_arguments(&path.path).take(2);
+                let (mut written, types) = (path.path.clone(), quote!(::<(), 0, fn(usize)>));
+                written.segments.iter_mut().for_each(|segment| segment.arguments = syn::PathArguments::None);
+                let standard = quote!(::core::array::from_fn #types);
+                operands.check(Some(checks::same_function(quote!(#written #types), standard, span)));
                 self.array(
                     &mut operands,
                     parse_quote!(#runtime::ArrayBuilder::<#(#given),*>::indices()),
                     take(&mut call.args[0]),
                 )
             }
-            Expr::MethodCall(call) if ADAPTORS.contains(&(&name_of(&call.method), call.args.len())) => {
+            Expr::MethodCall(call) if adaptor.is_some() => {
                 let ty = self.program.type_of(&call.receiver, &self.program.functions[self.function]);
-                let receiver = take(&mut call.receiver);
-                if call.method == "map" && matches!(ty.target(), Ty::Named(name, _) if name == "[]") {
+                let mut receiver = take(&mut call.receiver);
+                let is_array = call.method == "map" && matches!(ty.target(), Ty::Named(name, _) if name == "[]");
+                let owner = if is_array { Some("Array") } else { adaptor.and_then(|&(.., owner)| owner) };
+                operands.check(owner.and_then(|owner| checks::standard_receiver(&mut receiver, owner, span)));
+                if is_array {
                     let source =
                         template!(span, [receiver] => #runtime::ArrayBuilder::mapping(_0.map(#runtime::identity)));
                     self.array(&mut operands, source, take(&mut call.args[0]))

@@ -2,14 +2,14 @@
 //!
 //! The loop pulls an item and pushes it through the steps, so closures run in the order that they would.
 
-use super::Desugarer;
 use super::inline::{Callback, Operands};
+use super::{Desugarer, checks};
 use crate::emit::runtime;
 use crate::syntax::marks::Mark;
 use crate::syntax::template::template;
-use crate::syntax::{bare, bare_mut, is_place, name_of, start_of, take};
+use crate::syntax::{bare, bare_mut, generated, is_place, name_of, start_of, take};
 use proc_macro2::{Span, TokenStream};
-use quote::quote;
+use quote::{quote, quote_spanned};
 use syn::{Expr, ExprMethodCall, Ident, Lifetime, parse_quote};
 
 /// Each name, how many arguments it takes, and whether the last is a closure.
@@ -60,7 +60,7 @@ const ENDS: &Table = &[
 ];
 
 /// The ends that take `&mut self`.
-const BORROWING: [&str; 7] = ["try_for_each", "try_fold", "any", "all", "find", "find_map", "position"];
+const BORROWING: [&str; 8] = ["try_for_each", "try_fold", "any", "all", "find", "find_map", "position", "next"];
 
 pub fn takes_closure(name: &str) -> bool {
     STEPS.iter().chain(ENDS).any(|&(known, _, takes_closure)| known == name && takes_closure)
@@ -70,6 +70,20 @@ fn link_of<'a>(table: &Table, expr: &'a Expr) -> Option<&'a ExprMethodCall> {
     let Expr::MethodCall(call) = bare(expr) else { return None };
     let is_known = table.iter().any(|&(name, arguments, _)| call.method == name && call.args.len() == arguments);
     (is_known && Mark::Site.get(&call.attrs).is_none()).then_some(call)
+}
+
+/// Makes sure that the first step of a chain is `Iterator`'s method, by the type that it gives. The rest follows from that.
+fn is_standard_step(items: &Ident, step: &ExprMethodCall) -> Expr {
+    let (span, method, runtime) = (step.method.span(), &step.method, runtime(step.method.span()));
+    let arguments = match &*name_of(method) {
+        "filter" | "take_while" | "skip_while" => quote!(|_| true),
+        "inspect" => quote!(|_| {}),
+        "scan" => quote!((), |_, _| #runtime::None::<()>),
+        _ => quote!(|_| #runtime::None::<()>),
+    };
+    let method = Ident::new(&name_of(method), generated(span));
+    let call = Expr::Verbatim(quote_spanned!(generated(span)=> |__items| __items.#method(#arguments)));
+    template!(span, [call] => if false { #runtime::is_standard_step(&#items, _0) })
 }
 
 /// A step or an end, with its operands evaluated.
@@ -132,17 +146,25 @@ impl Desugarer<'_> {
             source = take(&mut call.receiver);
             calls.insert(0, call);
         }
-        let is_borrowed =
-            count == 0 && matches!(&whole, Expr::MethodCall(end) if BORROWING.iter().any(|name| end.method == name));
-        let source = if is_borrowed && is_place(&source) {
-            template!(span, [source] => _0.by_ref())
-        } else {
-            // Unlike `into_iter`, this is only on iterators. `skip(0)` calls nothing but `next`.
-            template!(span, [source] => _0.skip(0))
+        let ends_by_borrowing =
+            matches!(&whole, Expr::MethodCall(end) if BORROWING.iter().any(|name| end.method == name));
+        let (mut operands, runtime) = (Operands::new(span), runtime(span));
+        let target = match &mut whole {
+            Expr::MethodCall(call) if call.method == "extend" => {
+                Some(self.target(&mut operands, take(&mut call.receiver)))
+            }
+            _ => None,
         };
-        let mut operands = Operands::new(span);
-        let source = self.operand(&mut operands, "items", source);
+        let is_borrowed = count == 0 && ends_by_borrowing && is_place(&source);
+        if is_borrowed && checks::is_repeatable_place(&source) {
+            operands.check(Some(checks::never_run(template!(span, [source.clone()] => #runtime::is_iterator(&_0)))));
+        }
+        let source = if is_borrowed { template!(span, [source] => _0.by_ref()) } else { checks::as_operand(source) };
+        let source = self.operand(&mut operands, "items", template!(span, [source] => #runtime::iterator(_0)));
+        let is_standard = calls.first().map(|first| is_standard_step(&source, first));
         let steps: Vec<Link> = calls.into_iter().map(|call| self.link(&mut operands, call)).collect();
+        // A chain that is only borrowed is a temporary, and lives to the end of its statement.
+        let lasting = if ends_by_borrowing && !is_borrowed { operands.count() } else { 0 };
         let own_label = Lifetime::new(&format!("'{}", self.fresh("chain")), Span::mixed_site());
         let label = match &whole {
             Expr::ForLoop(syn::ExprForLoop { label: Some(label), .. }) => label.name.clone(),
@@ -156,7 +178,7 @@ impl Desugarer<'_> {
                 (unit(), template!(span, [*repeat.pat, repeat.body] => { let _0 = #item; _1 }), unit())
             }
             Expr::MethodCall(call) if call.method == "extend" => {
-                (unit(), template!(span, [*call.receiver] => { _0.extend([#item]); }), unit())
+                (unit(), template!(span, [target.expect("it was taken")] => { _0.extend([#item]); }), unit())
             }
             Expr::MethodCall(call) => {
                 let end = self.link(&mut operands, call);
@@ -169,11 +191,28 @@ impl Desugarer<'_> {
             body = self.step(&this, step, body, &mut limits);
         }
         let turns = this.over(&source, &limits, body, Some(&this.label));
-        operands.around(template!(span, [start, turns, finish] => {
+        let mut whole = operands.around(template!(span, [start, turns, finish, is_standard.unwrap_or_else(unit)] => {
+            let () = _3;
             let mut #result = _0;
             let () = _1;
             _2
-        }))
+        }));
+        if lasting > 0 {
+            Mark::Lasting.put(bare_mut(&mut whole), lasting);
+        }
+        whole
+    }
+
+    /// The collection in `collection.extend(…)`, as a place that is found at no cost. Only a standard one is the same
+    /// after it has been extended item by item.
+    fn target(&mut self, operands: &mut Operands, mut place: Expr) -> Expr {
+        if !checks::is_simple_place(&place) {
+            let name = self.operand(operands, "collection", template!(operands.span, [place] => &mut _0));
+            let (span, runtime) = (operands.span, runtime(operands.span));
+            return template!(span, [] => #runtime::standard::<#runtime::owners::Collection, _>(&mut *#name));
+        }
+        operands.check(checks::standard_receiver(&mut place, "Collection", operands.span));
+        place
     }
 
     fn link(&mut self, operands: &mut Operands, mut call: ExprMethodCall) -> Link {
@@ -256,6 +295,7 @@ impl Desugarer<'_> {
                 #runtime::Break(__all) => { #result = __all; break #label }
             })
         };
+        let total = |add| template!(span, [until_done(add)] => { #runtime::is_standard_total(&#result, &#item); _0 });
         let pair: Expr = parse_quote!((#runtime::Empty::empty(), #runtime::Empty::empty()));
         match &*end.name {
             "for_each" => (parse_quote!(()), called, whole),
@@ -276,8 +316,8 @@ impl Desugarer<'_> {
             }
             "last" => (none, template!(span, [] => { #result = #runtime::Some(#item); }), whole),
             "count" => (parse_quote!(0usize), template!(span, [] => { #runtime::drop(#item); #result += 1; }), whole),
-            "sum" => (parse_quote!(#runtime::zero::<#ty>()), until_done(quote!(plus)), whole),
-            "product" => (parse_quote!(#runtime::one::<#ty>()), until_done(quote!(times)), whole),
+            "sum" => (parse_quote!(#runtime::zero::<#ty>()), total(quote!(plus)), whole),
+            "product" => (parse_quote!(#runtime::one::<#ty>()), total(quote!(times)), whole),
             "collect" => (parse_quote!(<#ty as #runtime::Empty>::empty()), until_done(quote!(Collect::add)), whole),
             "unzip" => (pair, template!(span, [] => { #result = #runtime::add_both(#result, #item); }), whole),
             "partition" => (

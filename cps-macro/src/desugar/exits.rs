@@ -68,6 +68,7 @@ impl Detours {
     /// Makes `body` fit for a closure. If it has no exits, it stays as it is.
     pub fn new(program: &Program, body: &mut Expr) -> syn::Result<Option<Self>> {
         let span = start_of(body);
+        super::checks::no_hidden_exits(program, body);
         let mut finder = Finder { program, inner: Vec::new(), exits: Vec::new(), error: None };
         finder.visit_expr_mut(body);
         let Finder { exits, error, .. } = finder;

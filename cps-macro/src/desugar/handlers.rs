@@ -157,7 +157,7 @@ impl Desugarer<'_> {
         let (taken, values) = (self.taken_by(shift, &handler), self.values_taken_by(shift, &handler));
         if let (Some(k), Some(_), false) = (shift.k, &shift.tag, is_in_place) {
             let is_reused = mode.clones || mode.unknown && self.most_uses(&handler.body, k) > 1;
-            let last = self.last_resumes(&handler.body, k, &taken);
+            let last = self.last_resumes(&mut handler.body, k, &taken);
             let kind = Continuation { mode, is_open: self.program.operation_of(shift.region) == "control_to" };
             let callee = Callee { names: names.0, kind, is_reused, region: shift.region };
             self.make_resumes_shift(&mut handler.body, &callee, &last);

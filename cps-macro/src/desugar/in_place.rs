@@ -2,15 +2,15 @@
 //!
 //! `shift!(|k| { a(); k(x) })` becomes `{ leave(&cx); a(); enter(x, &cx) }`, where the two calls run any `wind!`.
 
-use super::Desugarer;
 use super::handlers::Shift;
 use super::resumes::resumed_value;
+use super::{Desugarer, checks};
 use crate::closures::uses::has_temporary;
 use crate::emit::{context, runtime};
 use crate::program::VariableId;
 use crate::resolve::evidence::{Ty, is_compound_assignment};
 use crate::syntax::macros::{self, Kind};
-use crate::syntax::marks::{Mark, variable, variables_bound, variables_used};
+use crate::syntax::marks::{Mark, variable, variables_bound, variables_declared, variables_used};
 use crate::syntax::template::template;
 use crate::syntax::{bare, bare_mut, contains, expanded, is_deferred, is_place, last_name, place_root, search, take};
 use syn::visit_mut::{self, VisitMut};
@@ -25,11 +25,16 @@ impl Desugarer<'_> {
             leaves_early |= matches!(expr, Expr::Return(_) | Expr::Try(_)) || self.program.is_hidden_exit(expr);
             !is_deferred(expr)
         });
-        let own = crate::syntax::marks::variables_declared(&handler.body);
+        let own = variables_declared(&handler.body);
         let changes_a_copy = contains(&handler.body, |expr| {
             let place = match expr {
                 Expr::Assign(assign) => &assign.left,
                 Expr::Binary(binary) if is_compound_assignment(binary.op) => &binary.left,
+                Expr::Reference(syn::ExprReference { mutability: Some(_), expr: place, .. })
+                    if variable(place).is_some_and(|id| self.program.variables[id].ty.is_copy()) =>
+                {
+                    place
+                }
                 _ => return false,
             };
             let is_local = |id: &VariableId| {
@@ -81,6 +86,12 @@ impl Desugarer<'_> {
 
     pub(super) fn in_place(&mut self, shift: &Shift, handler: &mut ExprClosure, ignores: bool) -> Expr {
         let mut shift = shift.clone();
+        if !ignores {
+            let mut numbers = variables_declared(&handler.body);
+            numbers.retain(|&id| self.program.variables[id].ty.is_primitive());
+            checks::plain_bindings(self.program, &numbers, &mut handler.body);
+            checks::no_hidden_exits(self.program, &mut handler.body);
+        }
         // The code names its tag more than once.
         let Some(tag) = shift.tag.as_mut().filter(|tag| variable(tag).is_none()) else {
             return shift.in_place(handler, ignores);
@@ -141,7 +152,8 @@ impl Shift {
             }
             Expr::Match(branch) => branch.arms.iter_mut().for_each(|arm| self.replace_results(&mut arm.body)),
             resume => {
-                let value = resumed_value(resume, k).expect("`ends_in_resumes` checked").clone();
+                let mut value = resumed_value(resume, k).expect("`ends_in_resumes` checked").clone();
+                checks::consumed_iterators(&mut value);
                 // Clippy would call the user's own `()` needless.
                 let is_unit = matches!(&value, Expr::Tuple(unit) if unit.elems.is_empty());
                 let value = if is_unit { template!(self.span, [] => ()) } else { value };
@@ -156,6 +168,8 @@ impl Shift {
 }
 
 /// Takes `leave` and `enter` out of the body of a reset or a prompt, where they have no `wind!` to find.
+///
+/// They stay if anything else in it may shift: after a `control!` or a `capture!`, the rest can be resumed in a `wind!`.
 pub fn forget_winds(body: &mut Expr) {
     struct Forget;
 
@@ -183,5 +197,12 @@ pub fn forget_winds(body: &mut Expr) {
         }
     }
 
-    Forget.visit_expr_mut(body);
+    let mut may_be_captured = false;
+    search(body, |expr| {
+        may_be_captured |= Mark::Site.of(expr).is_some() && macros::kind(expr) != Some(Kind::Answer);
+        !is_deferred(expr)
+    });
+    if !may_be_captured {
+        Forget.visit_expr_mut(body);
+    }
 }

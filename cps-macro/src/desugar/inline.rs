@@ -3,9 +3,11 @@
 use super::Desugarer;
 use crate::closures::uses::{self, Usage};
 use crate::emit::{runtime, tuples};
-use crate::syntax::marks::variables_free;
+use crate::program::{Variable, VariableId};
+use crate::resolve::evidence::Ty;
+use crate::syntax::marks::{Mark, variables_free};
 use crate::syntax::template::template;
-use crate::syntax::{bare, bare_mut, is_deferred, refusal, search, start_of, take};
+use crate::syntax::{bare, bare_mut, is_deferred, name_of, refusal, search, start_of, take};
 use proc_macro2::Span;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, ExprClosure, Ident, Lifetime, Pat, ReturnType, parse_quote};
@@ -14,11 +16,24 @@ use syn::{Expr, ExprClosure, Ident, Lifetime, Pat, ReturnType, parse_quote};
 pub struct Operands {
     pub span: Span,
     pairs: Vec<(Pat, Expr)>,
+    /// The variables among them that closures have taken.
+    taken: Vec<VariableId>,
+    /// A closure may own more than it evidently does.
+    may_own_more: bool,
 }
 
 impl Operands {
     pub fn new(span: Span) -> Self {
-        Self { span, pairs: Vec::new() }
+        Self { span, pairs: Vec::new(), taken: Vec::new(), may_own_more: false }
+    }
+
+    /// Adds code that only `rustc` needs.
+    pub fn check(&mut self, check: Option<Expr>) {
+        self.pairs.extend(check.map(|check| (parse_quote!(()), check)));
+    }
+
+    pub fn count(&self) -> usize {
+        self.pairs.len()
     }
 
     /// `match (operands) { (names) => body }`, which keeps the operands' temporaries as long as the call would.
@@ -27,8 +42,30 @@ impl Operands {
             return template!(self.span, [body] => (_0));
         }
         let (names, operands) = tuples(self.span, self.pairs);
-        template!(self.span, [operands, names, body] => (match _0 { _1 => _2 }))
+        let mut whole = template!(self.span, [operands, names, body] => match _0 { _1 => _2 });
+        if self.may_own_more {
+            Mark::Captures.put(&mut whole, 0);
+        }
+        template!(self.span, [whole] => (_0))
     }
+}
+
+/// Carries out a [`Mark::Lasting`]: `match (a, b) { (x, y) => body }` becomes `match (a, b) { (x, y) => (body, x) }.0`.
+/// What is left of that tuple is a temporary.
+pub fn make_lasting(expr: &mut Expr) {
+    let (Some(count), Expr::Match(syn::ExprMatch { arms, .. })) = (Mark::Lasting.take(expr), &mut *expr) else {
+        return;
+    };
+    let syn::Arm { pat: Pat::Tuple(names), body, .. } = &mut arms[0] else { unreachable!("`around` made it") };
+    let name = |pattern: &Pat| if let Pat::Ident(it) = pattern { Some(it.ident.clone()) } else { None };
+    let lasting: Vec<Ident> = names.elems.iter().take(count).filter_map(name).collect();
+    // On a panic they go as the fields of one value would, first to last, after the other operands.
+    let order = lasting.iter().rev().cloned().chain(names.elems.iter().skip(count).filter_map(name));
+    let order: Vec<Ident> = order.collect();
+    let mutable = <syn::Token![mut]>::default();
+    **body = template!(start_of(body), [take(body)] => { #(let #mutable #order = #order;)* (_0, #(#lasting),*) });
+    let (span, runtime) = (start_of(expr), runtime(start_of(expr)));
+    *expr = template!(span, [take(expr)] => #runtime::identity(_0.0));
 }
 
 /// A function argument, ready to be applied once.
@@ -48,8 +85,8 @@ impl Desugarer<'_> {
 
     pub(super) fn callback(&mut self, operands: &mut Operands, mut argument: Expr, is_once: bool) -> Callback {
         if let Expr::Closure(_) = bare(&argument) {
-            let closure = take(bare_mut(&mut argument));
-            self.take_captures(operands, &closure, is_once);
+            let mut closure = take(bare_mut(&mut argument));
+            self.take_captures(operands, &mut closure, is_once);
             return Callback(closure);
         }
         if self.is_shifting_callback(&argument) {
@@ -60,32 +97,67 @@ impl Desugarer<'_> {
     }
 
     /// What a closure owns is dropped with it, even if it is never called.
-    fn take_captures(&mut self, operands: &mut Operands, expr: &Expr, is_once: bool) {
+    fn take_captures(&mut self, operands: &mut Operands, expr: &mut Expr, is_once: bool) {
+        let (span, free) = (start_of(expr), variables_free(expr));
         let Expr::Closure(closure) = expr else { return };
         let uses = uses::summary(self.program, self.function, &closure.body);
-        for id in variables_free(expr) {
+        for id in free {
             let variable = &self.program.variables[id];
-            let is_moved =
-                uses.iter().any(|&(used, usage)| used == id && matches!(usage, Usage::Move | Usage::GuessedMove));
-            let is_changed =
-                uses.iter().any(|&(used, usage)| used == id && matches!(usage, Usage::Assign | Usage::Mutate));
-            let is_taken = match closure.capture {
-                Some(_) => variable.is_mutable || !variable.ty.has_no_drop(),
-                // If it is also changed, it may be `Copy`, and the change must not go to a copy.
-                None => is_once && is_moved && !variable.ty.has_no_drop() && !is_changed,
+            let is_reference = matches!(variable.ty, Ty::Shared(_) | Ty::Mutable(_));
+            let is_move = closure.capture.is_some();
+            let is_taken = match is_move {
+                true => variable.is_mutable || !is_reference,
+                // If it is used in any other way, it may be `Copy`, and a change must not go to a copy.
+                false => {
+                    let mut uses = uses.iter().filter(|(used, _)| *used == id);
+                    is_once && !variable.ty.has_no_drop() && uses.all(|(_, usage)| *usage == Usage::Move)
+                }
             };
-            if is_taken
-                && (variable.ident == "self" || closure.capture.is_some() && uses::names_only_fields(&closure.body, id))
-            {
+            if is_taken && is_move && (variable.ident == "self" || uses::names_only_fields(&closure.body, id)) {
                 let problem = format!(
                     "this closure takes `{}`, or part of it, and shifts or is in a chain that does",
                     variable.ident
                 );
-                self.refuse(refusal(start_of(expr), problem, "move what it needs into a local of its own first"));
-            } else if is_taken {
+                self.refuse(refusal(span, problem, "move what it needs into a local of its own first"));
+            } else if !is_taken || variable.ident == "self" {
+                operands.may_own_more |= is_once && !is_move && !is_reference;
+            } else if is_move && variable.is_mutable {
+                self.take_own_copy(operands, id, &mut closure.body);
+            } else if !operands.taken.contains(&id) {
+                operands.taken.push(id);
                 operands.pairs.push(self.rebinding(id));
             }
         }
+    }
+
+    /// Gives a closure's copy of a variable a name of its own, since the rest of its chain sees the original.
+    fn take_own_copy(&mut self, operands: &mut Operands, id: VariableId, body: &mut Expr) {
+        struct Rename<'a>(VariableId, VariableId, &'a Ident);
+
+        impl VisitMut for Rename<'_> {
+            fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+            fn visit_expr_mut(&mut self, expr: &mut Expr) {
+                if Mark::Variable.of(expr) != Some(self.0) {
+                    return visit_mut::visit_expr_mut(self, expr);
+                }
+                let mut copy =
+                    Expr::Path(syn::ExprPath { attrs: Vec::new(), qself: None, path: self.2.clone().into() });
+                Mark::Variable.put(&mut copy, self.1);
+                // In a group, it is no longer printed as the shorthand of a field.
+                *expr = Expr::Group(syn::ExprGroup {
+                    attrs: Vec::new(),
+                    group_token: Default::default(),
+                    expr: Box::new(copy),
+                });
+            }
+        }
+
+        let (_, value) = self.rebinding(id);
+        let ident = self.operand(operands, &name_of(&self.program.variables[id].ident), value);
+        let copy = self.program.add_variable(Variable { ident: ident.clone(), ..self.program.variables[id].clone() });
+        self.delimiters.iter_mut().for_each(|delimiter| delimiter.locals.push(copy));
+        Rename(id, copy, &ident).visit_expr_mut(body);
     }
 
     /// How many arguments a callback takes, where that is evident.
@@ -117,6 +189,7 @@ impl Desugarer<'_> {
             self.refuse(syn::Error::new(span, format!("this closure should take {} arguments", arguments.len())));
         }
         let mut body = *closure.body;
+        super::checks::no_hidden_exits(self.program, &mut body);
         search(&body, |expr| {
             if self.program.is_hidden_exit(expr) {
                 let problem = "this macro may `return` from a closure that shifts, or is in a chain that does";

@@ -2,6 +2,7 @@
 
 pub mod adaptors;
 mod chains;
+pub mod checks;
 pub mod exits;
 mod handlers;
 pub mod in_place;
@@ -9,6 +10,8 @@ mod inline;
 pub mod local_closures;
 pub mod operators;
 pub mod resumes;
+
+pub use inline::make_lasting;
 
 use crate::program::{Program, RegionId, SiteKind, Variable, VariableId};
 use crate::syntax::macros::{self, Kind};
@@ -132,7 +135,8 @@ impl<'a> Desugarer<'a> {
         taken.retain(|&id| self.program.variables[id].ident != "self");
         self.inside_reset(body, &taken);
         *body = self.taking_in(&taken, take(body));
-        *expr = self.touching(&taken, take(expr));
+        let names: Vec<Ident> = taken.iter().map(|&id| self.program.variables[id].ident.clone()).collect();
+        *expr = self.touching(&taken, checks::originals_unchanged(&names, take(expr)));
     }
 
     /// Borrows each mutable variable before `taker`. Its `mut` would be warned of, if all that changes it were inside.

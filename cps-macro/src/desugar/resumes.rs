@@ -1,9 +1,10 @@
 //! What `k(x)` becomes: `k.resume(x)`, or under a tag `resume!(k, x)`.
 
-use super::Desugarer;
+use super::{Desugarer, checks};
 use crate::closures::uses::has_temporary;
 use crate::emit::crate_name;
 use crate::program::{Continuation, Program, RegionId, SiteId, VariableId};
+use crate::resolve::evidence::Ty;
 use crate::resolve::operators::without_copy;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, attributes_mut, variable, variables_bound, variables_declared};
@@ -82,8 +83,9 @@ pub struct Callee {
 }
 
 impl Desugarer<'_> {
-    /// The last calls of `k` after which a handler, which owns `taken`, evidently has nothing to drop.
-    pub(super) fn last_resumes(&self, body: &Expr, k: VariableId, taken: &[VariableId]) -> Vec<SiteId> {
+    /// The last calls of `k` after which a handler, which owns `taken`, evidently has nothing to drop. If there are
+    /// any, the body gains checks of that.
+    pub(super) fn last_resumes(&self, body: &mut Expr, k: VariableId, taken: &[VariableId]) -> Vec<SiteId> {
         let mut owned = [taken, &variables_declared(body)].concat();
         search(body, |expr| {
             let inner = if is_deferred(expr) { variables_declared(expr) } else { Vec::new() };
@@ -92,7 +94,7 @@ impl Desugarer<'_> {
         });
         let is_last = |call: &&Expr| {
             resumed_value(call, k).is_some_and(|value| {
-                let is_missed = |&id: &VariableId| self.program.variables[id].ty.may_show_its_drop();
+                let is_missed = |&id: &VariableId| !self.program.seems_to_drop_unseen(&self.program.variables[id].ty);
                 let is_kept = |&&id: &&VariableId| id != k && variable(value) != Some(id) && !self.is_tag(id);
                 !has_temporary(value) && !owned.iter().filter(is_kept).any(is_missed)
             })
@@ -101,11 +103,31 @@ impl Desugarer<'_> {
         let has_scrutinee = crate::syntax::contains(body, |expr| match expr {
             Expr::Match(syn::ExprMatch { expr, .. }) | Expr::Let(syn::ExprLet { expr, .. }) => {
                 let ty = self.program.type_of(expr, &self.program.functions[self.function]);
-                has_temporary(expr) || variable(expr).is_none() && ty.may_show_its_drop()
+                has_temporary(expr) || variable(expr).is_none() && !self.program.seems_to_drop_unseen(&ty)
             }
             _ => false,
         });
-        tails(body).into_iter().filter(|_| !has_scrutinee).filter(is_last).filter_map(|it| Mark::Site.of(it)).collect()
+        let last: Vec<SiteId> = tails(body)
+            .into_iter()
+            .filter(|_| !has_scrutinee)
+            .filter(is_last)
+            .filter_map(|it| Mark::Site.of(it))
+            .collect();
+        if !last.is_empty() {
+            owned.retain(|&id| {
+                let ty = &self.program.variables[id].ty;
+                self.program.seems_to_drop_unseen(ty) && !matches!(ty, Ty::Shared(_) | Ty::Mutable(_))
+            });
+            checks::plain_bindings(self.program, &owned, body);
+            for &id in taken.iter().filter(|id| owned.contains(id)) {
+                let Expr::Block(mut whole) = template!(start_of(body), [take(body)] => { _0 }) else {
+                    unreachable!("it is a block")
+                };
+                whole.block.stmts.insert(0, checks::plain_data(self.program, id));
+                *body = Expr::Block(whole);
+            }
+        }
+        last
     }
 
     fn is_tag(&self, id: VariableId) -> bool {
@@ -137,6 +159,9 @@ impl VisitMut for Shifter<'_> {
         let site = &mut self.program.sites[id];
         site.operation = if self.last.contains(&id) { "resume_last" } else { "resume" };
         (site.handler, site.continuation) = (Some(self.k.region), self.k.kind);
+        if self.last.contains(&id) {
+            call.args.iter_mut().for_each(checks::consumed_iterators);
+        }
         let (span, mut k) = (start_of(&call.receiver), take(&mut call.receiver));
         if self.k.is_reused {
             k = template!(span, [k] => _0.clone());

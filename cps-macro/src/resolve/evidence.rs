@@ -1,7 +1,10 @@
 //! What the source shows of an expression's type. A macro has no types, so this is often nothing.
+//!
+//! It goes by names, and a user's type may be called `u32`. Where a wrong answer would change what a program does, the
+//! pass that asks has `rustc` check it.
 
 use super::habits;
-use crate::collect::{TypeInfo, trait_names};
+use crate::collect::{TypeInfo, is_standard_crate, trait_names};
 use crate::program::{Function, OwnerKind, Program};
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::variable;
@@ -41,7 +44,11 @@ impl Ty {
         if self == Self::Unknown { self } else { Self::Like(Box::new(self)) }
     }
 
-    /// Certainly `Copy`.
+    pub fn is_primitive(&self) -> bool {
+        *self == Self::Primitive
+    }
+
+    /// `Copy`, unless a name has misled.
     pub fn is_copy(&self) -> bool {
         matches!(self, Self::Primitive | Self::Shared(_))
     }
@@ -143,6 +150,26 @@ impl Program {
         }
     }
 
+    /// Whether this seems to be a type of the standard library's, whose methods are what their names say.
+    fn is_standard(&self, ty: &Ty) -> bool {
+        match ty.target() {
+            Ty::Named(name, _) if self.index.is_users_type(name) => false,
+            Ty::Named(name, _) => habits::is_container(name) || ["str", "_", ".."].contains(&name.as_str()),
+            other => other.is_primitive(),
+        }
+    }
+
+    /// Whether this is a reference, or seems to be plain data. Code that counts on the second has `rustc` check it.
+    pub fn seems_to_drop_unseen(&self, ty: &Ty) -> bool {
+        match ty {
+            Ty::Named(name, parts) => {
+                let is_checkable = !self.index.is_users_type(name) && parts.len() <= 4;
+                is_checkable && ty.is_plain_data() && parts.iter().all(|part| self.seems_to_drop_unseen(part))
+            }
+            _ => ty.has_no_drop(),
+        }
+    }
+
     /// Reads a type that is written in `function`.
     pub fn read_type(&self, ty: &Type, function: &Function) -> Ty {
         self.read(ty, &self.bindings(function), 0)
@@ -199,14 +226,15 @@ impl Program {
                 }
                 let (name, arguments) =
                     (last_name(&path.path), type_arguments(&path.path).map(read).collect::<Vec<_>>());
-                if self.is_namesake(&path.path) {
+                let is_odd_number = habits::is_primitive(&name) && first != name && !is_standard_crate(&first);
+                if is_odd_number || self.is_namesake(&path.path) {
                     return Ty::Named(format!("{first}::{name}"), arguments);
                 }
                 match self.index.types.get(&name).filter(|_| path.path.segments.len() == 1 && depth < DEEPEST) {
                     Some(info @ TypeInfo { alias: Some(alias), .. }) => {
                         self.read(alias, &applied(info, &arguments), depth + 1)
                     }
-                    None if habits::is_primitive(&name) => Ty::Primitive,
+                    None if habits::is_primitive(&name) && !self.index.is_users_type(&name) => Ty::Primitive,
                     _ => Ty::Named(name, arguments),
                 }
             }
@@ -424,7 +452,7 @@ impl Program {
             }
             "chars" | "bytes" => Ty::named("_", [Ty::Primitive]),
             "rev" if matches!(&receiver, Ty::Named(name, _) if name == "..") => receiver,
-            name if habits::gives_primitive(name) => Ty::Primitive,
+            name if habits::gives_primitive(name) && self.is_standard(&receiver) => Ty::Primitive,
             name if habits::is_arithmetic(name) && *receiver.without_references() == Ty::Primitive => Ty::Primitive,
             name if habits::gives_content(name) => receiver.content(),
             name if habits::keeps_contents(name) && receiver != Ty::Unknown => Ty::named("_", [receiver.content()]),

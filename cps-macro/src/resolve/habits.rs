@@ -1,4 +1,4 @@
-//! What the standard library's method names say. These are only ever guesses: each use fails to compile if it is wrong.
+//! What the standard library's method names say. These are only ever guesses: a wrong one must fail to compile.
 
 fn is_in(list: &str, name: &str) -> bool {
     list.split_ascii_whitespace().any(|word| word == name)

@@ -1,7 +1,7 @@
 //! Chooses between closures and a coroutine for each body that shifts.
 
 use super::{Writer, finished};
-use crate::emit::{self, runtime, taking};
+use crate::emit::{self, runtime};
 use crate::infer::is_recursive;
 use crate::program::{RegionId, RegionKind};
 use crate::signature::Shifting;
@@ -94,11 +94,9 @@ impl Writer<'_> {
                 } else {
                     Vec::new()
                 };
-                let taken =
-                    passed.into_iter().map(|(_, name)| (syn::parse_quote!(#name), syn::parse_quote!(#name))).collect();
                 coroutine::body(self.program, self.function, body.clone()).map(|body| {
-                    let task =
-                        taking(span, taken, body, |body| coroutine::task(self.program, region, None, None, body));
+                    let make = |body| coroutine::task(self.program, region, None, None, body);
+                    let task = coroutine::taking_outer(self.program, passed, body, make);
                     finished(self.program, self.function, task)
                 })
             }

@@ -165,6 +165,7 @@ impl VisitMut for Writer<'_> {
         }
         locate_panics(expr);
         visit_mut::visit_expr_mut(self, expr);
+        macros::close_matches(expr);
         if let Some(attributes) = attributes_mut(expr).filter(|attributes| Mark::Captured.get(attributes).is_none()) {
             clear_all(attributes);
         }

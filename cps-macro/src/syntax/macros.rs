@@ -7,10 +7,10 @@ use super::fragments::{self, regroup};
 use super::marks::Mark;
 use super::operators::{self, Operator};
 use super::template::template;
-use super::{bare, idents, is_capitalised, last_name, name_of, same_name, start_of};
+use super::{bare, generated, idents, is_capitalised, last_name, name_of, same_name, start_of, take};
 use crate::program::Mode;
 use proc_macro2::{Span, TokenStream, TokenTree};
-use quote::{ToTokens, quote};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::ParseStream;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, ExprCall, ExprLit, ExprMacro, Ident, Lit, Macro, Pat, Stmt, Token, parse_quote};
@@ -98,6 +98,22 @@ pub fn is_standard(name: &str) -> bool {
         || name == "matches"
 }
 
+/// Arguments for the standard macro `name` that run nothing, in place of `count` of the user's.
+pub fn sample_arguments(name: &str, count: usize, span: Span) -> Option<TokenStream> {
+    let (kind, runtime) = (Kind::named(name), crate::emit::runtime(span));
+    let message = kind.format_position().filter(|&at| count > at).map(|_| quote_spanned!(span=> , ""));
+    Some(match kind {
+        Format | Panic => quote_spanned!(span=> ""),
+        Write => quote_spanned!(span=> #runtime::MacroMustNotReturn, ""),
+        Assert => quote_spanned!(span=> true #message),
+        Compare => quote_spanned!(span=> 0, 0 #message),
+        List => quote_spanned!(span=> 0),
+        _ if name == "dbg" => quote_spanned!(span=> 0),
+        _ if name == "matches" => quote_spanned!(span=> 0, _ if false),
+        _ => return None,
+    })
+}
+
 pub fn kind(expr: &Expr) -> Option<Kind> {
     Mark::Macro.of(expr).map(|number| KINDS[number])
 }
@@ -153,11 +169,11 @@ impl VisitMut for Opener<'_> {
         let Expr::Macro(ExprMacro { attrs, mac }) = expr else { return visit_mut::visit_expr_mut(self, expr) };
         let name = last_name(&mac.path);
         let name = if (self.is_users)(&name) { "" } else { &name };
-        if INERT.contains(&name) {
+        // The user's own `line!(out, text)` is no such macro.
+        if INERT.contains(&name) && (name == "cfg" || name == "stringify" || names(&mac.tokens).is_empty()) {
             return;
         }
-        if let Some(mut test) = (name == "matches" && attrs.is_empty()).then(|| open_matches(mac)).flatten() {
-            self.visit_expr_mut(&mut test);
+        if let Some(test) = (name == "matches" && attrs.is_empty()).then(|| self.open_matches(mac)).flatten() {
             *expr = test;
             return;
         }
@@ -171,27 +187,49 @@ impl VisitMut for Opener<'_> {
     }
 }
 
-/// `matches!(e, p if g)` is `match e { p if g => true, _ => false }`.
-fn open_matches(call: &Macro) -> Option<Expr> {
-    let parts = |input: ParseStream| {
-        let scrutinee: Expr = input.parse()?;
-        input.parse::<Token![,]>()?;
-        let pattern = Pat::parse_multi_with_leading_vert(input)?;
-        let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse::<Expr>()).transpose()?;
-        input.parse::<Option<Token![,]>>()?;
-        Ok((scrutinee, pattern, guard))
-    };
-    let (scrutinee, pattern, guard) =
-        fragments::parse(parts, call.tokens.clone(), |visitor, (scrutinee, pattern, guard)| {
-            visitor.visit_pat_mut(pattern);
-            guard.iter_mut().chain([scrutinee]).for_each(|expr| visitor.visit_expr_mut(expr));
+impl Opener<'_> {
+    /// `matches!(e, p if g)` is `match e { p if g => true, _ => matches!(0, _ if false) }`, which keeps the macro's path.
+    fn open_matches(&mut self, call: &Macro) -> Option<Expr> {
+        let parts = |input: ParseStream| {
+            let scrutinee: Expr = input.parse()?;
+            input.parse::<Token![,]>()?;
+            let pattern = Pat::parse_multi_with_leading_vert(input)?;
+            let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse::<Expr>()).transpose()?;
+            input.parse::<Option<Token![,]>>()?;
+            Ok((scrutinee, pattern, guard))
+        };
+        let (mut scrutinee, pattern, mut guard) =
+            fragments::parse(parts, call.tokens.clone(), |visitor, (scrutinee, pattern, guard)| {
+                visitor.visit_pat_mut(pattern);
+                guard.iter_mut().chain([scrutinee]).for_each(|expr| visitor.visit_expr_mut(expr));
+            })
+            .ok()?;
+        guard.iter_mut().chain([&mut scrutinee]).for_each(|part| self.visit_expr_mut(part));
+        let span = call.bang_token.span;
+        let tokens = sample_arguments("matches", 0, generated(span))?;
+        let no = Expr::Macro(ExprMacro { attrs: Vec::new(), mac: Macro { tokens, ..call.clone() } });
+        Some(match guard {
+            Some(guard) => template!(span, [scrutinee, pattern, guard, no] => (match _0 { _1 if _2 => true, _ => _3 })),
+            None => template!(span, [scrutinee, pattern, no] => (match _0 { _1 => true, _ => _2 })),
         })
-        .ok()?;
-    let span = call.bang_token.span;
-    Some(match guard {
-        Some(guard) => template!(span, [scrutinee, pattern, guard] => (match _0 { _1 if _2 => true, _ => false })),
-        None => template!(span, [scrutinee, pattern] => (match _0 { _1 => true, _ => false })),
-    })
+    }
+}
+
+/// Whether this is the last arm of an opened `matches!`.
+pub fn is_no_match(call: &Macro) -> bool {
+    last_name(&call.path) == "matches" && call.tokens.to_string().replace(' ', "") == "0,_iffalse"
+}
+
+/// Makes an opened `matches!` a call again, if it is still whole, since the macro may be the user's own.
+pub fn close_matches(expr: &mut Expr) {
+    let Expr::Match(syn::ExprMatch { expr: scrutinee, arms, .. }) = expr else { return };
+    let [yes, no] = &mut arms[..] else { return };
+    let (Expr::Lit(_), Expr::Macro(call)) = (&*yes.body, &mut *no.body) else { return };
+    if is_no_match(&call.mac) {
+        let (pattern, guard) = (&yes.pat, yes.guard.as_ref().map(|(keyword, guard)| quote!(#keyword #guard)));
+        call.mac.tokens = quote!(#scrutinee, #pattern #guard);
+        *expr = take(&mut no.body);
+    }
 }
 
 fn arguments(kind: Kind, call: &Macro) -> Option<(Kind, Vec<Expr>)> {
@@ -409,7 +447,10 @@ pub fn close(kind: Kind, call: ExprCall) -> Expr {
                 }
                 _ => true,
             });
-            if kind == Assert && arguments.len() == 1 {
+            if kind == Assert
+                && arguments.len() == 1
+                && fragments::expressions(mac.tokens.clone()).is_ok_and(|written| written != arguments)
+            {
                 arguments.push(assertion_message(&mac, span));
             }
             quote!(#(#arguments),*)

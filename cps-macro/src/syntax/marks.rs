@@ -25,9 +25,13 @@ pub enum Mark {
     DroppedEarly,
     /// On the `cx` that a handler in place names, which a coroutine calls `task`.
     Context,
+    /// On the `match` that an adaptor becomes: its arm is to own, and drop, what the closures in it would have.
+    Captures,
+    /// On the `match` that a chain becomes: how many of its operands are temporaries, to be dropped with the statement.
+    Lasting,
 }
 
-const NAMES: [&str; 10] = [
+const NAMES: [&str; 12] = [
     "__function",
     "__variable",
     "__site",
@@ -38,6 +42,8 @@ const NAMES: [&str; 10] = [
     "__renamed",
     "__dropped_early",
     "__context",
+    "__captures",
+    "__lasting",
 ];
 
 impl Mark {
@@ -78,6 +84,7 @@ impl Mark {
             Expr::Assign(assign) => &assign.attrs,
             Expr::Call(call) => &call.attrs,
             Expr::Closure(closure) => &closure.attrs,
+            Expr::Match(branch) => &branch.attrs,
             Expr::MethodCall(call) => &call.attrs,
             Expr::Path(path) => &path.attrs,
             Expr::Struct(value) => &value.attrs,
@@ -105,6 +112,7 @@ pub fn attributes_mut(expr: &mut Expr) -> Option<&mut Vec<Attribute>> {
         Expr::Assign(assign) => Some(&mut assign.attrs),
         Expr::Call(call) => Some(&mut call.attrs),
         Expr::Closure(closure) => Some(&mut closure.attrs),
+        Expr::Match(branch) => Some(&mut branch.attrs),
         Expr::MethodCall(call) => Some(&mut call.attrs),
         Expr::Path(path) => Some(&mut path.attrs),
         Expr::Struct(value) => Some(&mut value.attrs),

@@ -1,5 +1,8 @@
 //! `?`, and `return` inside a macro, where the closure that they stand in is not the user's function.
 
+use crate::frames::context::{Cx, Step};
+use crate::frames::mode::Escape;
+use crate::frames::shifts::answer;
 use core::convert::Infallible;
 use core::ops::ControlFlow::{self, Break, Continue};
 use core::pin::pin;
@@ -116,4 +119,10 @@ pub fn diverge() -> ! {
 /// A value of any type, in code that is never run.
 pub fn unreached<T>() -> T {
     diverge()
+}
+
+/// As [`answer`], for a shift that keeps the answer type. What follows it may not say what that is.
+#[inline]
+pub fn answer_same<'k, 's, A, B>(handler: impl FnOnce() -> B, cx: Cx<'k, 's, '_, B, B, Escape>) -> Step<'k, 's, A> {
+    answer(handler, cx)
 }
