@@ -39,7 +39,7 @@ struct Scope {
     numbers: Vec<u32>,
     tags: Vec<Tag>,
     continuations: Vec<Continuation>,
-    /// The prompt that an untagged `capture!` stops at, if that is known.
+    /// The prompt that an untagged `shift!` or `capture!` stops at, if that is known.
     nearest: Option<u32>,
 }
 
@@ -82,7 +82,7 @@ impl Generator {
         let unspent = scope.continuations.iter().filter(|k| !self.spent.contains(&k.id));
         let k = self.rng.choice(unspent.collect::<Vec<_>>());
         let n = self.name();
-        match (self.rng.u32(..24), prompt, k) {
+        match (self.rng.u32(..27), prompt, k) {
             (0..=6, _, Some(k)) => self.resume(scope, k.id, depth),
             (5..=9, Some(tag), _) => self.shift(scope, tag, depth),
             (10, Some(tag), _) if !self.is_one_shot() => self.capture(scope, tag, depth),
@@ -128,6 +128,7 @@ impl Generator {
                 )
             }
             (20, ..) => self.function(scope, depth),
+            (24.., ..) if self.has_untagged => self.untagged_shift(scope),
             _ => {
                 let [left, right] = [(); 2].map(|()| self.expression(scope, depth));
                 code!("mix({left}, {right})", "(mix {left} {right})", left, right)
@@ -184,6 +185,22 @@ impl Generator {
             rust: format!("({{ {rust_clones}{operator}!(p{tag}, |k{n}: {kind}<Num, Num>| {}) }})", handler.rust),
             racket: format!("(let ({racket_clones}) ({operator}-at p{tag} k{n} {}))", handler.racket),
         }
+    }
+
+    /// Here `k(x)` is a plain resumption, out of reach of outer tags. So only under the first prompt, which has none
+    /// around it, does the handler go on after `k`.
+    fn untagged_shift(&mut self, scope: &Scope) -> Code {
+        let (tag, n, kind) = (scope.nearest.expect("all code is in a prompt"), self.name(), self.continuation);
+        let [first, second] = [(); 2].map(|()| self.name());
+        let handler = match self.rng.u32(..if tag == 1 { 6 } else { 3 }) {
+            0 => code!("noted(num({first}))", "(noted {first})"),
+            1 | 2 => code!("{{ say({first}); k{n}(num({second})) }}", "(begin (say {first}) (k{n} {second}))"),
+            3 | 4 if !self.is_one_shot() => {
+                code!("mix(k{n}(num({first})), k{n}(num({second})))", "(mix (k{n} {first}) (k{n} {second}))")
+            }
+            _ => code!("mix(k{n}(num({first})), num({second}))", "(mix (k{n} {first}) {second})"),
+        };
+        code!("shift!(|k{n}: {kind}<Num, Num>| -> Num {{ {handler} }})", "(shift-at p{tag} k{n} {handler})", handler)
     }
 
     fn resume(&mut self, scope: &Scope, k: u32, depth: u32) -> Code {

@@ -1,6 +1,7 @@
 //! Writes programs with nested control flow, moves, borrows, noisy drops, and shifts anywhere.
 //!
-//! It tracks moves and borrows closely enough that nearly all of them are valid Rust.
+//! It tracks moves and borrows closely enough that nearly all of them are valid Rust. Its names are stand-ins, which
+//! [`crate::disguise`] replaces, and what it puts between `«` and `»` may become a fragment of a macro.
 
 use fastrand::Rng;
 
@@ -9,8 +10,16 @@ pub fn program(seed: u64) -> (String, String) {
     let mut rng = Rng::with_seed(seed);
     // Programs with numbers alone are those that one-shot code turns into closures.
     let is_numeric = rng.u8(..5) == 0;
-    let mut generator =
-        Generator { rng, is_numeric, variables: Vec::new(), loops: Vec::new(), names: 0, helpers: 0, fuel: 0 };
+    let mut generator = Generator {
+        rng,
+        is_numeric,
+        variables: Vec::new(),
+        loops: Vec::new(),
+        is_in_closure: false,
+        names: 0,
+        helpers: 0,
+        fuel: 0,
+    };
     let mut functions = String::new();
     for helper in 0..generator.rng.usize(..3) {
         let parameters = if is_numeric { "mut n: i64" } else { "mut n: i64, mut own: Noisy, lent: &Noisy" };
@@ -55,6 +64,8 @@ struct Generator {
     variables: Vec<Variable>,
     /// Each loop's label, and how many variables are declared outside it.
     loops: Vec<(String, usize)>,
+    /// `return`, `break` and `continue` cannot be written here.
+    is_in_closure: bool,
     names: usize,
     helpers: usize,
     /// How many more statements may be written.
@@ -127,11 +138,13 @@ impl Generator {
         } else if self.is_numeric {
             12
         } else {
-            23
+            31
         };
         self.retry(|g| {
             Some(match g.rng.u8(..kinds) {
-                0 => format!("{}i64", g.rng.u8(..9)),
+                0 if g.rng.u8(..4) > 0 => format!("{}i64", g.rng.u8(..9)),
+                0 if g.rng.bool() => format!("(«{}i64 + 1» * 2)", g.rng.u8(..9)),
+                0 => format!("(9 - «pause({}i64)¶ - 1»)", g.rng.u8(..9)),
                 1 | 2 => g.name(Type::Number)?,
                 3..=5 => format!("pause({})¶", g.number(less)),
                 6 => format!("add({}, {})", g.number(less), g.number(less)),
@@ -173,6 +186,24 @@ impl Generator {
                     g.number(less),
                     g.number(less)
                 ),
+                22 => format!("{}.guard().plus({})", g.name(Type::Noisy)?, g.number(0)),
+                23 => {
+                    let (scrutinee, default) = (g.maybe(less), g.number(0));
+                    let closure = g.closure(Type::Noisy, less);
+                    format!("{scrutinee}.map_or({default}, {closure})")
+                }
+                24 => {
+                    let name = g.fresh("v");
+                    let closure = g.looping(|g, _| g.closure(Type::Number, less));
+                    let end = ["sum::<i64>()", "last().unwrap()", "next().unwrap()"][g.rng.usize(..3)];
+                    format!("(0..2i64).filter(|{name}| *{name} < 2).map({closure}).{end}")
+                }
+                25 => {
+                    let closure = g.looping(|g, _| g.closure(Type::Noisy, less));
+                    format!("([Noisy(1), Noisy(2)].into_iter().map({closure}).any(|it| it % 2 == 0) as i64)")
+                }
+                26 | 27 => format!("caught(catch_panic!({}))", g.enclosed(|g| g.number(less))),
+                28 | 29 => format!("finally!({}, clean_up({}))", g.number(less), g.rng.u8(..)),
                 _ => {
                     let label = g.fresh("'b");
                     format!(
@@ -184,6 +215,17 @@ impl Generator {
                 }
             })
         })
+    }
+
+    fn enclosed(&mut self, write: impl FnOnce(&mut Self) -> String) -> String {
+        let was_in_closure = std::mem::replace(&mut self.is_in_closure, true);
+        let code = self.scoped(write);
+        self.is_in_closure = was_in_closure;
+        code
+    }
+
+    fn closure(&mut self, input: Type, depth: usize) -> String {
+        self.enclosed(|g| format!("|mut {}| {}", g.declare(input), g.number(depth)))
     }
 
     fn index(&mut self, depth: usize) -> String {
@@ -244,13 +286,17 @@ impl Generator {
 
     fn statement(&mut self, depth: usize) -> Option<String> {
         let less = depth.checked_sub(1);
-        let kind = self.rng.u8(..if self.is_numeric { 11 } else { 27 });
+        let kind = self.rng.u8(..if self.is_numeric { 11 } else { 28 });
+        if self.is_in_closure && matches!(kind, 8 | 9 | 25) {
+            return None;
+        }
         let (ty, value) = match kind {
             0 | 1 => (Type::Number, self.number(2)),
             11..=13 => (Type::Noisy, self.noisy(1)),
             14 => (Type::Maybe, format!("maybe({})", self.number(1))),
             15 => (Type::Pair, format!("Pair {{ right: {}, left: {} }}", self.noisy(1), self.noisy(1))),
             16 => (Type::Grid, format!("[[{}, 2], [5, {}]]", self.number(1), self.number(1))),
+            27 => (Type::Noisy, format!("{}.guard()", self.name(Type::Noisy)?)),
             2..=10 => return self.control(kind, less),
             _ => return self.ownership(kind, less),
         };

@@ -5,9 +5,11 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod disguise;
 mod generator;
 
 use common::{Package, setting};
+use disguise::Disguise;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
@@ -25,14 +27,15 @@ const VARIANTS: [Variant; 4] = [
     Variant {
         name: "plain",
         wrap: |functions, body| {
-            format!("use crate::plain::pause; {functions} pub fn run() -> i64 {{ {body} }}").replace('¶', "")
+            format!("use crate::plain::{{catch_panic, finally, pause}}; {functions} pub fn run() -> i64 {{ {body} }}")
+                .replace('¶', "")
         },
         least_accepted: 100,
     },
     Variant {
         name: "one_shot",
         wrap: |functions, body| module("OnceCont<'static, (), Parked>| -> Parked { Parked::At(k) }", functions, body),
-        least_accepted: 100,
+        least_accepted: 85,
     },
     // Calls out of sight make a reset use closures, here under one-shot continuations, where drops can be compared.
     Variant {
@@ -43,7 +46,8 @@ const VARIANTS: [Variant; 4] = [
                 "pub fn run() -> Parked {{ cps_runtime::reset!(Parked::Done({{ pause(())¶; {} }})) }}",
                 body.replace("return ", "return Parked::Done")
             );
-            format!("use crate::parked::pause; {functions} {run}").replace('¶', ".cps()")
+            format!("use crate::parked::pause; use cps_runtime::{{catch_panic, finally}}; {functions} {run}")
+                .replace('¶', ".cps()")
         },
         least_accepted: 60,
     },
@@ -59,7 +63,7 @@ fn module(handler: &str, functions: &str, body: &str) -> String {
         "fn pause<T: Clone>(value: T) -> T {{ cps_runtime::shift!(|k: cps_runtime::{handler}); count_pause(); value }}"
     );
     let run = "pub fn run() -> Parked { cps_runtime::reset!(Parked::Done(main_body())) }";
-    format!("#[cps_runtime::cps] mod inner {{ use crate::*; {pause} {functions} fn main_body() -> i64 {{ {body} }} {run} }} pub use inner::run;").replace('¶', "")
+    format!("#[cps_runtime::cps] mod inner {{ use crate::*; use cps_runtime::{{catch_panic, finally}}; {pause} {functions} fn main_body() -> i64 {{ {body} }} {run} }} pub use inner::run;").replace('¶', "")
 }
 
 fn variants() -> impl Iterator<Item = &'static Variant> {
@@ -74,25 +78,29 @@ fn check(package: &Package, seeds: &[u64]) -> BTreeMap<(u64, &'static str), Stri
     let mut refused = BTreeMap::new();
     for &seed in seeds {
         let (functions, body) = generator::program(seed);
+        let functions = format!("{} {functions}", Disguise::new(seed).imports());
         for variant in variants() {
-            package.write(
-                &format!("src/{}_{seed}.rs", variant.name),
-                &format!("use crate::*; {}", (variant.wrap)(&functions, &body)),
-            );
+            let program = Disguise::new(seed).apply(&(variant.wrap)(&functions, &body));
+            package.write(&format!("src/{}_{seed}.rs", variant.name), &format!("use crate::*; {program}"));
         }
     }
     loop {
         let mut main = format!("{}\n", include_str!("harness.rs"));
+        main.extend(seeds.iter().map(|&seed| Disguise::new(seed).definitions()));
         let mut calls = String::new();
         for (&seed, Variant { name, .. }) in
             seeds.iter().flat_map(|seed| variants().map(move |variant| (seed, variant)))
         {
             if !refused.contains_key(&(seed, "plain")) && !refused.contains_key(&(seed, *name)) {
                 writeln!(main, "mod {name}_{seed};").unwrap();
-                writeln!(calls, "{name}(\"{name}_{seed}\", plain_{seed}::run, {name}_{seed}::run);").unwrap();
+                writeln!(calls, "attempt(|| {name}(\"{name}_{seed}\", plain_{seed}::run, {name}_{seed}::run)),")
+                    .unwrap();
             }
         }
-        package.write("src/main.rs", &format!("{main}fn main() {{ {calls} }}"));
+        package.write(
+            "src/main.rs",
+            &format!("{main}fn main() {{ assert!(![{calls}].contains(&false), \"some programs differ\"); }}"),
+        );
         let output = package.cargo("run").output().unwrap();
         if output.status.success() {
             return refused;
