@@ -2,6 +2,7 @@
 //!
 //! Each group has `ours`, and what to compare it with. Unless it says otherwise, its argument is how often it repeats.
 
+mod forks;
 mod library;
 mod operators;
 mod shapes;

@@ -176,6 +176,26 @@ pub fn reachable(value: Expr) -> Expr {
     template!(span, [value] => if true { (_0) } else { #runtime::unreached() })
 }
 
+/// `(a, ((), (b, ())))`, the form in which loans are offered and wanted.
+pub fn list(span: Span, entries: Vec<Option<TokenStream>>) -> TokenStream {
+    let (span, count) = (generated(span), entries.iter().rposition(Option::is_some).map_or(0, |last| last + 1));
+    let unit = || quote_spanned!(span=> ());
+    entries.into_iter().take(count).rfold(unit(), |rest, entry| {
+        let entry = entry.unwrap_or_else(unit);
+        quote_spanned!(span=> (#entry, #rest))
+    })
+}
+
+/// Takes the loans out of `cx`, and gives each the `&mut` parameter that it stands for.
+pub fn take_loans(span: Span, loans: Vec<Option<(Ident, Ident)>>) -> TokenStream {
+    let names = list(span, loans.iter().map(|it| it.as_ref().map(|(loan, _)| quote_spanned!(span=> #loan))).collect());
+    let (loans, parameters): (Vec<_>, Vec<_>) = loans.into_iter().flatten().unzip();
+    if loans.is_empty() {
+        return TokenStream::new();
+    }
+    quote_spanned!(generated(span)=> let (cx, #names) = cx.with_loans(); #(#loans.give_back(#parameters, &cx);)*)
+}
+
 pub fn twin_name(name: &Ident) -> Ident {
     format_ident!("{}_shifting", name, span = name.span())
 }

@@ -49,8 +49,10 @@ pub struct Function {
     pub has_reset: bool,
     /// For each parameter, the variables that it binds.
     pub parameters: Vec<Vec<VariableId>>,
-    /// The names that its rewritten variables have been given.
-    pub generated_names: BTreeSet<String>,
+    /// How many of its generated variables have each name.
+    pub generated_names: BTreeMap<String, usize>,
+    /// What its body turns out to clone.
+    pub cloned_parameters: Vec<crate::closures::bounds::Cloned>,
     pub errors: Vec<syn::Error>,
 }
 
@@ -90,6 +92,8 @@ pub struct Region {
     /// For a reset, what its surroundings and its body say of the answer types.
     pub expected: Answers,
     pub surroundings: Surroundings,
+    /// It is being written into the one-shot version of the body around it.
+    pub is_one_shot_version: bool,
 }
 
 /// What is known of the prompts that a region runs in. It is `unknown` if callers out of sight may have more.
@@ -270,10 +274,8 @@ pub struct Variable {
     pub is_mutable: bool,
     /// It is a name that the macro gave to a value.
     pub is_temporary: bool,
-    /// It is a temporary on its way into the expression that takes it.
-    pub is_operand: bool,
-    /// Its type is unknown, and a callee takes `*it` as a struct or an enum.
-    pub may_be_box: bool,
+    /// Its name in chained closures, which nothing shadows.
+    pub generated_name: Option<Ident>,
     pub ty: Ty,
     pub annotation: Option<Type>,
     /// The variables that its value was made from.
@@ -289,13 +291,17 @@ pub struct Variable {
 }
 
 impl Variable {
+    /// Whether closures can take it to be `Copy`. They have `rustc` check that.
+    pub fn is_copied(&self) -> bool {
+        self.ty.is_copy() || !self.is_mutable && self.annotation.is_some() && self.ty.holds_copies()
+    }
+
     pub fn new(ident: Ident, ty: Ty) -> Self {
         Self {
             ident,
             is_mutable: false,
             is_temporary: false,
-            is_operand: false,
-            may_be_box: false,
+            generated_name: None,
             ty,
             annotation: None,
             made_from: Vec::new(),
@@ -317,6 +323,7 @@ impl Program {
             parent: None,
             owner: None,
             surroundings: Surroundings::default(),
+            is_one_shot_version: false,
             sites: Vec::new(),
             shifts: false,
             facts,

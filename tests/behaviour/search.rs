@@ -1,15 +1,13 @@
 multi_shot! { each_resumption_has_its_own_locals:
-    use std::cell::{Cell, RefCell};
-
     fn run() -> (Vec<usize>, usize, String, usize) {
-        let (mut picks, count, text) = (Vec::new(), Cell::new(0), RefCell::new(String::new()));
-        let before = count.get();
+        let (mut picks, mut count, mut text) = (Vec::new(), 0, String::new());
+        let before = count;
         while picks.len() < 3 {
             picks.push(choose(2));
-            count.set(count.get() + picks.last().unwrap());
-            text.borrow_mut().push('x');
+            count += picks.last().unwrap();
+            text.push('x');
         }
-        (picks, count.get(), text.into_inner(), before)
+        (picks, count, text, before)
     }
 }
 

@@ -63,8 +63,9 @@ mod frames {
 
     pub fn failing_clone() -> Multi {
         reset!({
-            let (_first, _second) = (Noisy("first"), Unclonable(Noisy("second")));
+            let (first, second) = (Noisy("first"), Unclonable(Noisy("second")));
             fork();
+            let _moved = (first, second);
             Multi(None)
         })
     }
@@ -181,14 +182,15 @@ fn a_loop_trusts_no_overridden_method() {
 #[test]
 fn an_escape_runs_its_handler_and_then_drops_the_locals() {
     reset!({
-        let (_first, _second) = (Noisy("first"), Noisy("second"));
+        let (mut first, mut second) = (Noisy("first"), Noisy("second"));
         shift!(|k: Cont<(), ()>| {
             k(());
             log("resumed");
         });
+        (first.0, second.0) = ("own first", "own second");
         shift!(|_| log("handler"));
     });
-    assert_eq!(events(), "handler second first resumed second first");
+    assert_eq!(events(), "handler own second own first resumed second first");
 }
 
 #[test]

@@ -105,7 +105,7 @@ fn panicking_over_a_dropped_step_aborts() {
                 cx,
                 Once,
                 (),
-                |_, cx| {
+                |cx| {
                     _ = reads_later(&String::from("freed"), cx);
                     crate::quiet_panic()
                 },

@@ -50,8 +50,9 @@ mod programs {
     }
 
     fn fail_to_clone(owner: &Noisy) {
-        let _local = PanicsInClone;
-        borrow(owner);
+        let local = PanicsInClone;
+        let _borrower = borrow(owner);
+        let _moved = local;
     }
 
     pub fn lend() {

@@ -171,15 +171,16 @@ mod cases {
     }
 
     fn risky(p: Tag<'_, Vec<bool>>) -> u32 {
-        let _local = Noisy("local");
+        let mut local = Noisy("local");
         let n = shift!(p, |k: Cont<u32, Vec<bool>>| [k(0), k(1)].concat());
+        local.0 = "copy";
         if n == 0 { quiet_panic() } else { n }
     }
 
     #[test]
     fn a_panic_is_caught_in_each_resumption() {
         assert_eq!(reset!(prompt!(|p| vec![catch_panic!(risky(p)).is_ok()])), [false, true]);
-        assert_eq!(events(), "local local local");
+        assert_eq!(events(), "copy copy local");
     }
 
     #[test]

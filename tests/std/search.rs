@@ -156,7 +156,7 @@ fn dropping_a_search_drops_the_locals_of_its_open_choices() {
         let _local = Noisy("local");
         s.choose(0..2).cps()
     }));
-    assert_eq!((search.next(), events()), (Some(0), "local".into()));
+    assert_eq!((search.next(), events()), (Some(0), "".into()));
     drop(search);
     assert_eq!(events(), "local");
 }

@@ -85,6 +85,13 @@ impl Check<'_> {
                     }
                     None => is_constant(expr),
                 },
+                // What a method of another type returns is only guessed from its name.
+                Expr::MethodCall(call)
+                    if self.type_of(expr).is_copy() && self.program.shifting_site(expr).is_none() =>
+                {
+                    let receiver = self.type_of(&call.receiver);
+                    receiver.is_collection() || *receiver.without_references() == Ty::Primitive
+                }
                 Expr::Try(_) | Expr::RawAddr(_) | Expr::Unsafe(_) => false,
                 _ => kind != Some(Kind::Unknown) && !is_deferred(expr),
             };
@@ -220,14 +227,4 @@ impl Check<'_> {
             other => self.is_plain(other, Role::Value) && matches!(self.type_of(other), Ty::Shared(_)),
         }
     }
-}
-
-/// A shift in a loop cannot change the answer type.
-pub fn shifts_only_in_loops(program: &Program, body: &Expr) -> bool {
-    let mut is_outside = false;
-    search(body, |expr| {
-        is_outside |= program.shifting_site(expr).is_some();
-        !matches!(expr, Expr::Loop(_) | Expr::While(_) | Expr::ForLoop(_)) && !is_deferred(expr)
-    });
-    !is_outside
 }

@@ -1,10 +1,46 @@
-//! A body in which every shifting call is a statement or a tail, and every temporary that outlives one has a name.
+//! A body in which every call that may capture its continuation, called a *fork*, is a statement or a tail.
 //!
-//! What does not shift stays as `syn` trees, with each variable marked with its [`Usage`].
+//! Code without forks stays as `syn` trees. A *segment* is the code from one fork to the next, and becomes one closure.
 
-use super::uses::{Usage, marked_uses};
-use crate::program::{Mode, Program, VariableId};
-use syn::{Expr, Lifetime, Local, Pat, Stmt, Type};
+use crate::program::{Mode, VariableId};
+use std::collections::{BTreeMap, BTreeSet};
+use syn::{Expr, Ident, Lifetime, Pat, Stmt, Type};
+
+pub type Variables = BTreeSet<VariableId>;
+
+pub struct Body {
+    pub block: Block,
+    /// The names that the first segment takes in from around it.
+    pub inputs: Vec<Ident>,
+    /// The variables that `lower` has already decided on.
+    pub roles: BTreeMap<VariableId, Role>,
+    pub recipes: Vec<Recipe>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// A `&mut` parameter, which frames hold as a `Loan`. The function's result may borrow from it if `is_returned`.
+    Loan { is_returned: bool },
+    /// A reference into a local or a loan, which each segment finds again by the recipe with this index.
+    Found(usize),
+    /// How many items an iterator over `&mut` has given. It stands for the iterator, which each turn makes again.
+    Position,
+    /// An index or a key that a recipe needs.
+    Key,
+    /// A value that is used once, further on in its expression; or a loop's iterator.
+    Operand,
+}
+
+/// How to find references again: `let pattern = value`, which has no effects.
+#[derive(Clone)]
+pub struct Recipe {
+    pub pattern: Pat,
+    pub value: Expr,
+    /// `rustc` has to check that the variables are `&mut`.
+    pub is_checked: bool,
+    /// It needs only a `&` to its source.
+    pub is_shared: bool,
+}
 
 pub struct Block {
     pub statements: Vec<Statement>,
@@ -12,41 +48,32 @@ pub struct Block {
 }
 
 pub enum Statement {
-    /// An expression or an item.
     Plain(Stmt),
-    Let(Box<Local>),
-    /// Takes in a parameter or an outer variable, as the value of this expression. If `is_pointer`, the value points to it.
-    Adopt {
-        variable: VariableId,
-        value: Expr,
-        is_pointer: bool,
-    },
-    Bind(VariableId, Option<Box<Type>>, Value),
-    /// Drops a temporary, unless it has been moved.
-    Release(VariableId),
-    /// Declares these again, so that they are dropped in the reverse of this order.
-    Reorder(Vec<VariableId>),
-    /// Has a temporary dropped after an older operand, and all that is younger than that.
-    Sink {
-        temporary: VariableId,
-        operand: VariableId,
-    },
-    /// Statements of this scope that run above a frame. Its block ends in [`Value::Next`].
-    Stretch(Stretch),
+    /// Declares a variable whose role is `Loan`, from a loan with this name.
+    Loan(VariableId, Ident),
+    Bind(Bind),
+}
+
+/// `let variable: annotation = value`, where the value forks.
+pub struct Bind {
+    pub variable: VariableId,
+    pub annotation: Option<Type>,
+    pub value: Value,
+    /// The variables that may be used once the value has been left, by any way out.
+    pub live_after: Variables,
 }
 
 pub enum Value {
     Plain(Expr),
-    Call(Expr),
+    Call(Call),
+    /// A call whose result borrows from a part that it is lent. The block starts with the call and has no other fork.
+    Lending(VariableId, Box<Block>),
     Block(Option<Lifetime>, Box<Block>),
     If(Expr, Box<Block>, Box<Block>),
     Match(Expr, Vec<Arm>),
     Loop(Lifetime, Box<Block>),
-    /// A `for` loop that never leaves early, and only reads copies of what is outside it.
-    Each(Expr, Box<Arm>),
-    Stretch(Stretch),
-    /// Goes on after the stretch.
-    Next,
+    /// The block gives the variable, which is this closure, to `run_end`.
+    WithEnd(VariableId, Expr, Box<Block>),
 }
 
 pub struct Arm {
@@ -55,104 +82,154 @@ pub struct Arm {
     pub body: Block,
 }
 
-/// Code in which a borrow of locals is alive across a shift. A frame holds the owners, and lends them.
-pub struct Stretch {
-    pub block: Box<Block>,
-    pub owners: Vec<VariableId>,
-    pub is_mutable: bool,
-    /// What may borrow from the owners, and so cannot outlive the stretch.
-    pub borrowers: Vec<VariableId>,
-    /// What follows is the end of a reset, which resumptions share.
-    pub precedes_end: bool,
+/// A fork, whose arguments are free of effects. Each of its parts has a placeholder in it.
+pub struct Call {
+    pub expr: Expr,
+    pub mode: Mode,
+    pub parts: Vec<Part>,
+    /// The callee has to show how it takes its parts, in a call that never runs.
+    pub needs_rehearsal: bool,
 }
 
-/// Any part of the IR.
-#[derive(Clone, Copy)]
-pub enum Part<'a> {
-    Block(&'a Block),
-    Statement(&'a Statement),
-    Value(&'a Value),
+/// A `&mut` that a call is given, and that a branch has to find again in its own copy of the owner.
+pub struct Part {
+    /// The local or loan that it is a part of.
+    pub root: VariableId,
+    /// A `&mut` to it, in terms of the root and of found variables.
+    pub value: Expr,
+    /// Stands for it in the call.
+    pub name: Ident,
+    /// Its place among the arguments, where a receiver is the first. A variable that a closure uses has none.
+    pub position: Option<usize>,
+    pub is_receiver: bool,
+    /// It is all of a loan, and the callee is known to want it as it is.
+    pub is_passed_on: bool,
+    /// The call's result may borrow from it.
+    pub is_borrowed_by_result: bool,
+}
+
+impl Part {
+    /// A part that is no argument: code near the call uses its loan by this name.
+    pub fn for_variable(root: VariableId, value: Expr, name: Ident) -> Self {
+        Self {
+            root,
+            value,
+            name,
+            position: None,
+            is_receiver: false,
+            is_passed_on: false,
+            is_borrowed_by_result: false,
+        }
+    }
 }
 
 impl Block {
-    pub fn of(tail: Value) -> Self {
-        Self { statements: Vec::new(), tail }
+    /// The values that fork, and last the tail.
+    pub fn values(&self) -> impl Iterator<Item = &Value> {
+        let bound =
+            self.statements.iter().filter_map(|it| if let Statement::Bind(it) = it { Some(&it.value) } else { None });
+        bound.chain([&self.tail])
     }
 
-    /// The statements, and last the tail.
-    pub fn parts(&self) -> impl DoubleEndedIterator<Item = Part<'_>> {
-        self.statements.iter().map(Part::Statement).chain([Part::Value(&self.tail)])
+    /// Calls `visit` on each plain statement and expression, at any depth, in order.
+    pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(Leaf<'a>)) {
+        self.statements.iter().for_each(|statement| statement.walk(visit));
+        self.tail.walk(visit);
+    }
+
+    /// Calls `visit` on each expression that does not fork, and is in no other.
+    pub fn change(&mut self, visit: &mut dyn FnMut(&mut Expr)) {
+        for statement in &mut self.statements {
+            match statement {
+                Statement::Plain(Stmt::Expr(expr, _)) => visit(expr),
+                Statement::Plain(Stmt::Local(syn::Local { init: Some(init), .. })) => {
+                    [&mut init.expr]
+                        .into_iter()
+                        .chain(init.diverge.iter_mut().map(|(_, it)| it))
+                        .for_each(|it| visit(it));
+                }
+                Statement::Bind(bind) => bind.value.change(visit),
+                _ => {}
+            }
+        }
+        self.tail.change(visit);
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Leaf<'a> {
+    Stmt(&'a Stmt),
+    Expr(&'a Expr),
+}
+
+impl<'a> Leaf<'a> {
+    pub fn expressions(self) -> Vec<&'a Expr> {
+        match self {
+            Self::Expr(expr) | Self::Stmt(Stmt::Expr(expr, _)) => vec![expr],
+            Self::Stmt(Stmt::Local(syn::Local { init: Some(init), .. })) => {
+                [&*init.expr].into_iter().chain(init.diverge.iter().map(|(_, it)| &**it)).collect()
+            }
+            Self::Stmt(_) => Vec::new(),
+        }
+    }
+}
+
+impl Statement {
+    pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(Leaf<'a>)) {
+        match self {
+            Self::Plain(stmt) => visit(Leaf::Stmt(stmt)),
+            Self::Loan(..) => {}
+            Self::Bind(bind) => bind.value.walk(visit),
+        }
     }
 }
 
 impl Value {
-    pub fn blocks_mut(&mut self) -> Vec<&mut Block> {
+    pub fn blocks(&self) -> Vec<&Block> {
         match self {
-            Self::Plain(_) | Self::Call(_) | Self::Next => Vec::new(),
-            Self::Block(_, block) | Self::Loop(_, block) | Self::Stretch(Stretch { block, .. }) => vec![block],
+            Self::Plain(_) | Self::Call(_) => Vec::new(),
+            Self::Lending(_, block) | Self::Block(_, block) | Self::Loop(_, block) | Self::WithEnd(.., block) => {
+                vec![block]
+            }
             Self::If(_, yes, no) => vec![yes, no],
-            Self::Each(_, turn) => vec![&mut turn.body],
-            Self::Match(_, arms) => arms.iter_mut().map(|arm| &mut arm.body).collect(),
-        }
-    }
-}
-
-impl<'a> Part<'a> {
-    /// Calls `visit` on this part, and then on each within it.
-    pub fn walk(self, visit: &mut dyn FnMut(Self)) {
-        visit(self);
-        let mut block = |block| Self::Block(block).walk(visit);
-        match self {
-            Self::Block(block) => block.parts().for_each(|part| part.walk(visit)),
-            Self::Statement(Statement::Bind(_, _, value)) => Self::Value(value).walk(visit),
-            Self::Statement(Statement::Stretch(stretch)) | Self::Value(Value::Stretch(stretch)) => {
-                block(&stretch.block)
-            }
-            Self::Value(Value::Block(_, inner) | Value::Loop(_, inner)) => block(inner),
-            Self::Value(Value::If(_, yes, no)) => [yes, no].into_iter().for_each(|branch| block(branch)),
-            Self::Value(Value::Each(_, turn)) => block(&turn.body),
-            Self::Value(Value::Match(_, arms)) => arms.iter().for_each(|arm| block(&arm.body)),
-            _ => {}
+            Self::Match(_, arms) => arms.iter().map(|arm| &arm.body).collect(),
         }
     }
 
-    /// The expressions that this part has itself, not in a block within it.
-    pub fn own_expressions(self) -> Vec<&'a Expr> {
+    /// The expressions that it has itself, not in a block within it.
+    pub fn own_expressions(&self) -> Vec<&Expr> {
         match self {
-            Self::Statement(Statement::Plain(Stmt::Expr(expr, _))) => vec![expr],
-            Self::Statement(Statement::Let(local)) => local
-                .init
-                .iter()
-                .flat_map(|init| [&*init.expr].into_iter().chain(init.diverge.iter().map(|(_, it)| &**it)))
-                .collect(),
-            Self::Value(Value::Plain(expr) | Value::Call(expr) | Value::If(expr, ..) | Value::Each(expr, _)) => {
-                vec![expr]
-            }
-            Self::Value(Value::Match(scrutinee, arms)) => {
+            Self::Plain(expr) | Self::If(expr, ..) => vec![expr],
+            Self::Call(call) => [&call.expr].into_iter().chain(call.parts.iter().map(|part| &part.value)).collect(),
+            Self::Match(scrutinee, arms) => {
                 [scrutinee].into_iter().chain(arms.iter().flat_map(|arm| &arm.guard)).collect()
             }
             _ => Vec::new(),
         }
     }
 
-    pub fn uses(self) -> Vec<(VariableId, Usage)> {
-        let mut uses = Vec::new();
-        self.walk(&mut |part| match part {
-            Self::Statement(Statement::Release(temporary)) => uses.push((*temporary, Usage::Release)),
-            _ => uses.extend(part.own_expressions().into_iter().flat_map(marked_uses)),
-        });
-        uses
+    fn change(&mut self, visit: &mut dyn FnMut(&mut Expr)) {
+        match self {
+            Self::Plain(expr) | Self::Call(Call { expr, .. }) => visit(expr),
+            Self::Lending(_, block) | Self::Block(_, block) | Self::Loop(_, block) | Self::WithEnd(.., block) => {
+                block.change(visit)
+            }
+            Self::If(condition, yes, no) => {
+                visit(condition);
+                [yes, no].into_iter().for_each(|block| block.change(visit));
+            }
+            Self::Match(scrutinee, arms) => {
+                visit(scrutinee);
+                for arm in arms {
+                    arm.guard.iter_mut().for_each(&mut *visit);
+                    arm.body.change(visit);
+                }
+            }
+        }
     }
 
-    /// What the shifts in this part need, or `None` if it has none.
-    pub fn mode(self, program: &Program) -> Option<Mode> {
-        let mut mode = None;
-        self.walk(&mut |part| {
-            if let Self::Value(Value::Call(call)) = part {
-                let site = program.shifting_site(call).expect("a call in the IR shifts");
-                mode = Some(program.mode_of(site).join(mode.unwrap_or_default()));
-            }
-        });
-        mode
+    pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(Leaf<'a>)) {
+        self.own_expressions().into_iter().for_each(|expr| visit(Leaf::Expr(expr)));
+        self.blocks().into_iter().for_each(|block| block.walk(visit));
     }
 }

@@ -1,50 +1,61 @@
-//! Rewrites a body as chained closures, with every local travelling between them in a tuple.
+//! Rewrites a body as chained closures, which is what lets its continuations be resumed more than once.
 //!
-//! This is what lets a frame be cloned, and an answer type change. It has to know what is moved and borrowed, and has
-//! no types, so it guesses in such a way that a wrong guess does not compile.
+//! A call that may capture its continuation is a *fork*, and the code from one fork to the next is a *segment*. Each
+//! segment is a closure. One that leaves locals behind is *parked*: they stay where they are, and later segments capture
+//! them as any closure would. So `rustc` decides what is moved and borrowed, and only what a branch may change needs more.
 //!
-//! [`lower`] makes each shifting call a statement, [`borrows`] finds where locals must be lent, [`outer`] deals with
-//! what a reset takes from around it, and [`locals`] works out what each frame holds and writes the closures.
+//! | Pass | Does |
+//! |---|---|
+//! | [`lower`] | Makes each fork a statement, and works out how a `&mut` can be found again after one. |
+//! | [`accesses`] | Lists what the body does with its variables. |
+//! | [`liveness`] | Finds which of them are used after each fork. |
+//! | [`plan`] | Decides where each lives while a continuation holds it. |
+//! | [`write`] | Writes the closures. |
 
-mod borrows;
+mod accesses;
+pub mod bounds;
 mod callbacks;
+mod cells;
 mod cfg;
 mod evident;
-mod fields;
+mod exits;
 mod ir;
-mod locals;
+mod liveness;
 mod lower;
 mod outer;
+mod plan;
+mod simplify;
 pub mod uses;
+mod write;
 
-pub use evident::{is_evident, shifts_only_in_loops};
-pub use lower::dropped_early;
-pub use outer::passed_outer_variables;
+pub use cfg::for_each_version;
+pub use evident::is_evident;
+pub use outer::{has_loans, open_loans, passed_outer_variables};
+pub use write::Written;
 
 use crate::desugar::in_place::forget_winds;
 use crate::desugar::local_closures;
 use crate::program::{Program, RegionId, RegionKind};
-use crate::signature::Shifting;
+use crate::signature::{Shifting, returned_inputs};
 use crate::syntax::macros::{self, Kind};
-use crate::syntax::marks::Mark;
-use proc_macro2::TokenStream;
-use syn::Expr;
+use crate::syntax::marks::{Mark, variable};
+use crate::syntax::{bare, generated, is_place, place_root, start_of};
+use lower::{let_statement, loan_named};
+use proc_macro2::Span;
+use quote::{format_ident, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, Ident, Pat, Stmt, Type, parse_quote};
 
-/// Simplifies the bodies that can only become closures. This adds variables, so it comes before they are resolved.
+/// Simplifies the bodies that may become closures. This adds variables, so it comes before they are resolved.
 pub fn prepare(program: &mut Program) {
-    struct Preparer<'a>(&'a mut Program, RegionId);
+    /// Has the function, and the region in it.
+    struct Preparer<'a>(&'a mut Program, RegionId, RegionId);
 
     impl Preparer<'_> {
         fn body(&mut self, region: RegionId, body: &mut Expr) {
-            self.visit_expr_mut(body);
+            Preparer(self.0, self.1, region).visit_expr_mut(body);
             let (facts, function) = (&self.0.regions[region].facts, self.0.regions[region].function);
-            // The parts of a parameter are dropped before the other parameters, which only clones can excuse.
-            let is_multi_shot_function = region == function && facts.mode.clones;
-            let parameters =
-                if is_multi_shot_function { self.0.functions[function].parameters.concat() } else { Vec::new() };
             if facts.mode.may_clone() || facts.changes_answer {
-                fields::take_apart(self.0, function, &parameters, body);
                 local_closures::inline(self.0, function, body);
                 cfg::split_by_cfg(body);
             }
@@ -59,6 +70,12 @@ pub fn prepare(program: &mut Program) {
 
         fn visit_expr_mut(&mut self, expr: &mut Expr) {
             callbacks::pass(self.0, self.1, expr);
+            if self.0.regions[self.2].facts.mode.clones {
+                _ = simplify::entry(expr)
+                    .or_else(|| simplify::option(expr))
+                    .or_else(|| simplify::drain(self.0, expr))
+                    .or_else(|| simplify::chained_calls(self.0, expr));
+            }
             match (macros::kind(expr), Mark::Region.of(expr), expr) {
                 (Some(Kind::Reset), Some(region), Expr::Call(reset)) => self.body(region, &mut reset.args[0]),
                 (.., expr) => visit_mut::visit_expr_mut(self, expr),
@@ -68,32 +85,136 @@ pub fn prepare(program: &mut Program) {
 
     program.change_bodies(|program, function, body| {
         if program.needs_rewriting(function) {
-            Preparer(program, function).body(function, body);
+            Preparer(program, function, function).body(function, body);
         }
     });
 }
 
-pub fn function(program: &mut Program, id: RegionId, shifting: &mut Shifting, body: &Expr) -> syn::Result<TokenStream> {
-    // `self` travels under another name, which is the one that has to be `mut`.
-    if let Some(syn::FnArg::Receiver(receiver)) = shifting.signature.inputs.first_mut() {
-        receiver.mutability.take_if(|_| receiver.reference.is_none());
+/// Each parameter becomes a `let`. A `&mut` is given up first, and the loan that comes with it takes its place.
+pub fn function(program: &mut Program, id: RegionId, shifting: &Shifting, body: &Expr) -> syn::Result<Written> {
+    let span = generated(shifting.signature.ident.span());
+    let mut parameters: Vec<(Pat, Ident)> =
+        shifting.parameters.iter().map(|it| (it.pattern.clone(), it.name.clone())).collect();
+    let mut start = proc_macro2::TokenStream::new();
+    if let Some(cfg) = shifting.parameters.iter().flat_map(|it| &it.attributes).find(|it| it.path().is_ident("cfg")) {
+        return Err(lower::refused_cfg(cfg));
     }
-    cfg::for_each_version(body, &mut |body| {
-        let mut block = lower::function(program, id, shifting, body.clone())?;
-        borrows::lend(program, id, &mut block);
-        locals::closures(program, id, &block, shifting.output.clone())
+    if let Some(receiver) = shifting.signature.receiver() {
+        let (variable, this) = (program.functions[id].parameters[0][0], receiver.self_token);
+        let name = fresh_name(program, id, "this", this.span);
+        program.variables[variable].generated_name = Some(name.clone());
+        let touch = (receiver.reference.is_none() && receiver.mutability.is_some())
+            .then(|| quote_spanned!(span=> let _ = &mut #this;));
+        start.extend(quote_spanned!(span=> #touch let #name = #this;));
+        let mut pattern: syn::PatIdent = syn::PatIdent {
+            attrs: Vec::new(),
+            by_ref: None,
+            mutability: Some(syn::Token![mut](span)),
+            ident: name.clone(),
+            subpat: None,
+        };
+        Mark::Variable.set(&mut pattern.attrs, variable);
+        parameters.insert(0, (Pat::Ident(pattern), name));
+    }
+    let returned = returned_inputs(program, &program.functions[id].signature);
+    let (mut inputs, mut prelude, mut loans) = (Vec::new(), Vec::new(), Vec::new());
+    for (at, (pattern, name)) in parameters.into_iter().enumerate() {
+        let loan = shifting.lent.contains(&at).then(|| format_ident!("loan{at}", span = span));
+        prelude.push(let_statement(
+            pattern,
+            loan.as_ref().map_or(parse_quote!(#name), |loan| loan_named(loan, returned.contains(&at))),
+        ));
+        inputs.push(loan.clone().unwrap_or(name.clone()));
+        loans.push(loan.map(|loan| (loan, name)));
+    }
+    start.extend(crate::emit::take_loans(span, loans));
+    let written = versions(body, |body| {
+        chain(program, id, (inputs.clone(), prelude.clone()), body, shifting.output.clone(), span)
+    })?;
+    let step = written.step;
+    Ok(Written { step: quote_spanned!(span=> #start #step), ..written })
+}
+
+/// The body of a `reset!`, of an operator, or of a closure for a twin.
+pub fn region(program: &mut Program, region: RegionId, body: &Expr) -> syn::Result<Written> {
+    versions(body, |body| {
+        let mut body = body.clone();
+        let taken = outer::take_in(program, region, &mut body);
+        chain(program, region, taken, &body, None, start_of(&body))
     })
 }
 
-pub fn reset(program: &mut Program, region: RegionId, body: &Expr) -> syn::Result<TokenStream> {
+fn versions(body: &Expr, mut write: impl FnMut(&Expr) -> syn::Result<Written>) -> syn::Result<Written> {
+    let mut is_exact = true;
+    let step = for_each_version(body, &mut |body| {
+        let written = write(body)?;
+        is_exact &= written.is_exact;
+        Ok(written.step)
+    })?;
+    Ok(Written { step, is_exact })
+}
+
+fn chain(
+    program: &mut Program,
+    region: RegionId,
+    (inputs, prelude): (Vec<Ident>, Vec<Stmt>),
+    body: &Expr,
+    output: Option<Type>,
+    span: Span,
+) -> syn::Result<Written> {
     let function = program.regions[region].function;
-    cfg::for_each_version(body, &mut |body| {
-        let mut block = lower::reset(program, region, body.clone())?;
-        outer::adopt(program, function, body, &mut block);
-        borrows::lend(program, function, &mut block);
-        if matches!(program.regions[region].kind, RegionKind::Reset | RegionKind::Prompt) {
-            outer::share_end(program, region, body, &mut block);
-        }
-        locals::closures(program, region, &block, None)
+    let mut body = lower::body(program, region, inputs, prelude, body.clone())?;
+    let mut accesses = accesses::mark(program, function, &mut body);
+    liveness::analyse(program, function, &mut body, &mut accesses.uses);
+    let plan = plan::Plan::new(program, &body, accesses);
+    outer::check_changes(program, region, &body, &plan)?;
+    cells::check(program, &body, &plan)?;
+    let cloned = bounds::cloned_parameters(program, region, &body, &plan);
+    program.functions[function].cloned_parameters.extend(cloned);
+    Ok(write::body(program, region, &body, &plan, output, span))
+}
+
+/// The names that generated code gives its own variables.
+const RESERVED: [&str; 12] =
+    ["cx", "flow", "found", "item", "loans", "mode", "never", "parking", "stay", "step", "task", "value"];
+
+/// A generated name that no other variable of the function has.
+fn fresh_name(program: &mut Program, function: RegionId, name: &str, span: Span) -> Ident {
+    let taken = &mut program.functions[function].generated_names;
+    let count = taken.entry(name.to_owned()).or_insert(usize::from(RESERVED.contains(&name)));
+    *count += 1;
+    match *count {
+        1 if syn::parse_str::<Ident>(name).is_err() => Ident::new_raw(name, generated(span)),
+        1 => Ident::new(name, generated(span)),
+        count => fresh_name(program, function, &format!("{name}_{count}"), span),
+    }
+}
+
+/// What stands for a variable under another name. The brackets tell a macro call that its argument has changed.
+fn renamed(name: Expr, span: Span) -> Expr {
+    Expr::Group(syn::ExprGroup {
+        attrs: Vec::new(),
+        group_token: syn::token::Group(generated(span)),
+        expr: Box::new(name),
     })
+}
+
+/// Whether the value of a `let` has a temporary that lasts as long as its variables, as in `let x = &make()`.
+fn extends_temporary(value: &Expr) -> bool {
+    match bare(value) {
+        Expr::Reference(borrow) => {
+            let root = place_root(&borrow.expr);
+            variable(root).is_none() && !is_place(root) && !uses::is_constant(root) || extends_temporary(&borrow.expr)
+        }
+        Expr::Tuple(syn::ExprTuple { elems, .. }) | Expr::Array(syn::ExprArray { elems, .. }) => {
+            elems.iter().any(extends_temporary)
+        }
+        Expr::Call(call) => macros::kind(bare(value)).is_some() || call.args.iter().any(extends_temporary),
+        Expr::Struct(value) => value.fields.iter().any(|field| extends_temporary(&field.expr)),
+        Expr::Cast(cast) => extends_temporary(&cast.expr),
+        Expr::Block(_) | Expr::If(_) | Expr::Match(_) => crate::syntax::tails(value)
+            .into_iter()
+            .any(|tail| !std::ptr::eq(tail, bare(value)) && extends_temporary(tail)),
+        _ => false,
+    }
 }

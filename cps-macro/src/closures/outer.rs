@@ -1,14 +1,19 @@
-//! The variables that a reset takes from around it. Most are simply captured by the closures that name them.
+//! The variables that a body takes from around it. Most are simply captured by the closures that name them.
 
-use super::ir::{Block, Part, Statement, Stretch, Value};
+use super::accesses::{Access, Hint};
+use super::ir::{Block, Body, Value};
+use super::lower::let_statement;
+use super::plan::Plan;
 use super::uses::{self, Usage};
-use crate::emit::{names_context, runtime};
-use crate::program::{Program, RegionId, VariableId};
+use crate::emit::context;
+use crate::program::{Program, RegionId, Variable, VariableId};
 use crate::resolve::evidence::Ty;
-use crate::syntax::marks::{variable, variables_free};
+use crate::syntax::macros::{self, Kind};
+use crate::syntax::marks::{Mark, variable, variables_declared, variables_free, variables_used};
 use crate::syntax::template::template;
-use crate::syntax::{contains, search};
-use syn::{Expr, Ident, UnOp};
+use crate::syntax::{bare, block_tail, contains, is_deferred, refusal, search, start_of};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, Ident, Pat, Stmt};
 
 /// The outer variables that are only used by value. Taking them in lets a continuation outlive those that are `Copy`.
 pub fn passed_outer_variables(program: &Program, function: RegionId, body: &Expr) -> Vec<(VariableId, Ident)> {
@@ -23,7 +28,8 @@ pub fn passed_outer_variables(program: &Program, function: RegionId, body: &Expr
             !matches!(program.variables[id].ty, Ty::Mutable(_)) && !is_rewritten && name_in(body, id) != "self";
         is_usable && uses.iter().all(|&(used, usage)| used != id || is_value(usage))
     };
-    variables_free(body).into_iter().filter(is_passed).map(|id| (id, name_in(body, id))).collect()
+    let (passed, loans) = (variables_free(body).into_iter().filter(is_passed), loans(body));
+    passed.map(|id| (id, name_in(body, id))).filter(|(_, name)| !loans.contains(name)).collect()
 }
 
 /// What the body calls a variable. An enclosing body may have renamed it.
@@ -38,77 +44,142 @@ fn name_in(body: &Expr, id: VariableId) -> Ident {
     name.expect("the body names it")
 }
 
-/// Makes locals of the outer variables that have to travel: those that are passed by value, and those that are changed
-/// between the first shift and the last, which two closures could not both capture.
-pub fn adopt(program: &mut Program, function: RegionId, body: &Expr, block: &mut Block) {
-    let shifting: Vec<usize> =
-        block.parts().enumerate().filter(|(_, part)| part.mode(program).is_some()).map(|(at, _)| at).collect();
-    let (Some(&first), Some(&last)) = (shifting.first(), shifting.last()) else { return };
-    let between: Vec<_> = block.parts().take(last + 1).skip(first).flat_map(Part::uses).collect();
-    let is_one_call = first == block.statements.len() && matches!(block.tail, Value::Call(_));
-    for id in variables_free(body).into_iter().filter(|_| !is_one_call) {
-        let has = |wanted| between.contains(&(id, wanted));
-        if !has(Usage::Assign) && !has(Usage::Mutate) {
-            continue;
+/// The loans that the code around a body has given it.
+fn loans(body: &Expr) -> Vec<Ident> {
+    let mut names = Vec::new();
+    search(body, |expr| {
+        if let (Expr::Path(path), Some(_)) = (expr, Mark::Loan.of(expr)) {
+            names.extend(path.path.get_ident().cloned());
         }
-        let (name, own) = (name_in(body, id), &program.variables[id]);
-        let runtime = runtime(name.span());
-        let is_pointer = contains(body, |expr| match expr {
-            Expr::Assign(syn::ExprAssign { left: whole, .. })
-            | Expr::Reference(syn::ExprReference { expr: whole, .. }) => variable(whole) == Some(id),
-            Expr::Binary(binary) => variable(&binary.left) == Some(id) || variable(&binary.right) == Some(id),
-            _ => false,
-        });
-        let is_dereferenced = contains(
-            body,
-            |expr| matches!(expr, Expr::Unary(it) if matches!(it.op, UnOp::Deref(_)) && variable(&it.expr) == Some(id)),
-        );
-        let (value, is_pointer) =
-            if matches!(own.ty, Ty::Mutable(_)) && !has(Usage::Assign) || is_dereferenced && !is_pointer {
-                (template!(name.span(), [] => &mut *#name), false)
-            } else if is_pointer || own.is_mutable {
-                (template!(name.span(), [] => &mut #name), true)
-            } else if block.parts().flat_map(Part::uses).any(|used| used == (id, Usage::Move)) {
-                (template!(name.span(), [] => #name), false)
-            } else {
-                (template!(name.span(), [] => { use #runtime::Reborrow as _; #name.__reborrow() }), false)
-            };
-        block.statements.insert(0, Statement::Adopt { variable: id, value, is_pointer });
+        !is_deferred(expr)
+    });
+    names
+}
+
+pub fn has_loans(body: &Expr) -> bool {
+    !loans(body).is_empty()
+}
+
+/// For a body that is not chained closures, turns each loan that it has been given into a `&mut`. Gives their names.
+pub fn open_loans(body: &mut Expr) -> Vec<Ident> {
+    struct Open;
+
+    impl VisitMut for Open {
+        fn visit_expr_mut(&mut self, expr: &mut Expr) {
+            if Mark::Loan.take(expr).is_some() {
+                let span = start_of(expr);
+                *expr = template!(span, [expr.clone(), context(span)] => _0.leak(_1));
+            } else if !is_deferred(expr) {
+                visit_mut::visit_expr_mut(self, expr);
+            }
+        }
     }
-    for (variable, name) in passed_outer_variables(program, function, body).into_iter().filter(|_| !is_one_call) {
-        block.statements.insert(0, Statement::Adopt { variable, value: syn::parse_quote!(#name), is_pointer: false });
+
+    let names = loans(body);
+    Open.visit_expr_mut(body);
+    names
+}
+
+/// Makes locals of the outer variables that are passed by value. Gives the names that the body takes in, and their `let`s.
+pub fn take_in(program: &mut Program, region: RegionId, body: &mut Expr) -> (Vec<Ident>, Vec<Stmt>) {
+    struct Remark(VariableId, VariableId);
+
+    impl VisitMut for Remark {
+        fn visit_expr_path_mut(&mut self, path: &mut syn::ExprPath) {
+            if Mark::Variable.get(&path.attrs) == Some(self.0) {
+                Mark::Variable.set(&mut path.attrs, self.1);
+            }
+        }
+    }
+
+    let (mut inputs, mut prelude) = (loans(body), Vec::new());
+    // A lone reset cannot see whether a macro changes an original.
+    if program.is_lone_reset && contains(body, |part| macros::kind(part) == Some(Kind::Unknown)) {
+        return (inputs, prelude);
+    }
+    // A lone call may only reborrow its arguments, and its closure runs at once.
+    let is_reset = program.regions[region].kind == crate::program::RegionKind::Reset;
+    if is_reset && is_one_call(program, body) {
+        return (inputs, prelude);
+    }
+    for (outer, name) in crate::coroutine::taken_variables(program, program.regions[region].function, body) {
+        let own = Variable {
+            ident: name.clone(),
+            is_mutable: false,
+            is_temporary: false,
+            generated_name: None,
+            ..program.variables[outer].clone()
+        };
+        let (own, mut binding) = (
+            program.add_variable(own),
+            syn::PatIdent { attrs: Vec::new(), by_ref: None, mutability: None, ident: name.clone(), subpat: None },
+        );
+        Mark::Variable.set(&mut binding.attrs, own);
+        Remark(outer, own).visit_expr_mut(body);
+        prelude.push(let_statement(Pat::Ident(binding), syn::parse_quote!(#name)));
+        inputs.push(name);
+    }
+    (inputs, prelude)
+}
+
+fn is_one_call(program: &Program, body: &Expr) -> bool {
+    match bare(body) {
+        Expr::Block(it) if it.block.stmts.len() == 1 => {
+            block_tail(&it.block.stmts).is_some_and(|only| is_one_call(program, only))
+        }
+        call => {
+            program.shifting_site(call).is_some()
+                && program.shifting_sites(call).len() == 1
+                && !uses::has_temporary(call)
+        }
     }
 }
 
-/// What follows the last shift may mutate outer variables, even under a multi-shot continuation.
-pub fn share_end(program: &Program, region: RegionId, body: &Expr, block: &mut Block) {
+/// Refuses a body that evidently changes an outer variable where more than one closure would need it, or one that is cloned.
+pub fn check_changes(program: &Program, region: RegionId, body: &Body, plan: &Plan) -> syn::Result<()> {
     let mode = program.regions[region].facts.mode;
-    let shifts = |statement| Part::Statement(statement).mode(program).is_some();
-    let (Some(first), Some(last)) =
-        (block.statements.iter().position(shifts), block.statements.iter().rposition(shifts))
-    else {
-        return;
+    let mut inner = super::ir::Variables::new();
+    body.block.walk(&mut |leaf| inner.extend(leaf.expressions().into_iter().flat_map(variables_declared)));
+    let is_outer = |id: VariableId| plan.home(id).is_none() && !inner.contains(&id);
+    let in_end = end_of(&body.block)
+        .map(|end| uses::summary(program, program.regions[region].function, end))
+        .unwrap_or_default();
+    let is_changed = |access| {
+        matches!(access, Access::Mutate | Access::Assign) || mode.unknown && access == Access::Unknown(Hint::Mutates)
     };
-    let is_adopted = |id| {
-        block
-            .statements
-            .iter()
-            .any(|statement| matches!(statement, Statement::Adopt { variable, .. } if *variable == id))
+    let is_clashing = |id| {
+        let all = || plan.all_uses(id).filter(|it| it.access != Access::Touch);
+        let is_shared = all().filter(|it| it.context.is_argument || it.context.forks_before > 0).count() > 1;
+        let ends_changed =
+            in_end.iter().any(|&(used, usage)| used == id && matches!(usage, Usage::Assign | Usage::Mutate));
+        all().any(|it| is_changed(it.access) && (it.context.forks_before > 0 || it.context.is_argument && is_shared))
+            || ends_changed && all().any(|it| it.context.is_argument || it.context.forks_before > 0)
     };
-    let outer = variables_free(body);
-    let mutates = block.parts().skip(last + 1).flat_map(Part::uses).any(|(id, usage)| {
-        matches!(usage, Usage::Assign | Usage::Mutate | Usage::MaybeMutate) && outer.contains(&id) && !is_adopted(id)
+    let Some(&id) = plan.uses_of.keys().find(|&&id| is_outer(id) && is_clashing(id)) else { return Ok(()) };
+    let mut span = None;
+    body.block.walk(&mut |leaf| {
+        for expr in leaf.expressions().into_iter().filter(|expr| variables_used(expr).contains(&id)) {
+            search(expr, |part| {
+                let used = Mark::Use.of(part).map(|at| &plan.uses[at]).filter(|it| it.variable == id);
+                span = span.or(used
+                    .filter(|it| it.context.is_argument || it.context.forks_before > 0)
+                    .map(|_| start_of(part)));
+                true
+            });
+        }
     });
-    let mut needs_context = false;
-    for part in block.parts().skip(last + 1) {
-        part.walk(&mut |part| needs_context |= part.own_expressions().into_iter().any(names_context));
-    }
-    if mutates && !needs_context && mode.may_clone() && !mode.sends && Part::Value(&block.tail).mode(program).is_none()
-    {
-        let statements = block.statements.drain(first..=last).collect();
-        let inner = Box::new(Block { statements, tail: Value::Next });
-        let stretch =
-            Stretch { block: inner, owners: Vec::new(), is_mutable: false, borrowers: Vec::new(), precedes_end: true };
-        block.statements.insert(first, Statement::Stretch(stretch));
+    let name = &program.variables[id].ident;
+    let problem =
+        format!("`{name}` is changed across a multi-shot shift, but it lies outside the code that is resumed");
+    let help =
+        format!("declare `{name}` inside, and return it with the answer; or change it only after the last shift");
+    Err(refusal(span.unwrap_or(name.span()), problem, &help))
+}
+
+fn end_of(block: &Block) -> Option<&Expr> {
+    match &block.tail {
+        Value::WithEnd(_, end, _) => Some(end),
+        Value::Block(_, inner) => end_of(inner),
+        _ => None,
     }
 }

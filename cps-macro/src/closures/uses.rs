@@ -76,12 +76,6 @@ pub fn place_usages<'a>(program: &Program, function: RegionId, expr: &'a mut Exp
     }
 }
 
-/// Whether this is a call of a method that seems to take `self`.
-pub fn takes_receiver(program: &Program, function: RegionId, expr: &Expr) -> bool {
-    let expr = bare(expr);
-    matches!(expr, Expr::MethodCall(call) if matches!(Classifier::new(program, function).receiver_usage(expr, call), Move | GuessedMove))
-}
-
 /// Whether a `move` closure with this body would take fields of the variable, rather than all of it.
 pub fn names_only_fields(body: &Expr, id: VariableId) -> bool {
     let mut is_whole = false;
@@ -125,10 +119,6 @@ impl<'a> Classifier<'a> {
                 // Moving out of a box leaves nothing that anyone could miss.
                 let is_box = variable(&unary.expr)
                     .is_some_and(|id| matches!(&self.program.variables[id].ty, Ty::Named(name, _) if name == "Box"));
-                let may_be_box = variable(&unary.expr).is_some_and(|id| self.program.variables[id].may_be_box);
-                if may_be_box && usage == Move && !is_part {
-                    return self.place(&mut unary.expr, GuessedMove, false);
-                }
                 self.place(&mut unary.expr, usage, is_part || !(is_box && usage == Move));
             }
             Expr::Index(index) => {
@@ -390,7 +380,7 @@ pub enum Role {
     Place,
 }
 
-fn macro_role(kind: Kind, at: usize) -> Role {
+pub fn macro_role(kind: Kind, at: usize) -> Role {
     match (kind, at) {
         (Kind::Format | Kind::Panic | Kind::Write | Kind::Compare, _) | (Kind::Assert, 1..) => Role::Place,
         _ => Role::Value,

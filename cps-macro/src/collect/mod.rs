@@ -148,6 +148,7 @@ impl Collector {
             has_reset: false,
             parameters: Vec::new(),
             generated_names: Default::default(),
+            cloned_parameters: Default::default(),
             errors: Vec::new(),
         });
         self.visit_signature_mut(&mut signature.clone());

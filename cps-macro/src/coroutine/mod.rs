@@ -7,14 +7,18 @@ mod must_use;
 mod operands;
 mod outer;
 mod shortcuts;
+mod stages;
 
-pub use outer::taking_outer;
+pub use outer::{taken_variables, taking_outer};
 pub use shortcuts::take_shortcuts;
+
+use stages::Stages;
 
 use crate::desugar::{called, checks, make_lasting, passed_mut};
 use crate::emit::{self, runtime};
 use crate::find::under_macro;
-use crate::program::{Program, RegionId, SiteKind};
+use crate::program::{Mode, Program, RegionId, SiteKind};
+use crate::resolve::evidence::Ty;
 use crate::signature::{Parameter, Shifting};
 use crate::syntax::fragments::regroup;
 use crate::syntax::macros;
@@ -24,14 +28,27 @@ use crate::syntax::{generated, is_deferred, last_name, mentions, name_of, refusa
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, ExprClosure, FnArg, Item, Pat, Stmt, Type};
+use syn::{Expr, ExprClosure, FnArg, Ident, Item, Pat, Stmt, Type};
 
 /// Rewrites the shifting calls in a body, which must then run with a `task` in scope.
-pub fn body(program: &mut Program, function: RegionId, mut body: Expr) -> syn::Result<Expr> {
-    operands::mend(program, function, &mut body, None);
-    let mut rewriter = Rewriter { program, function, macros: Vec::new(), error: None };
+///
+/// Also tells whether that has to be a *staged* task, which can change the answer type and have a mode that is inferred.
+pub fn body(program: &mut Program, region: RegionId, mut body: Expr) -> syn::Result<(Expr, bool)> {
+    let (facts, function) = (&program.regions[region].facts, program.regions[region].function);
+    let (needs_stages, is_inferred) = (facts.changes_answer || facts.mode.unknown, facts.mode.unknown);
+    let stages = needs_stages.then(|| Stages::of(program, &mut body)).flatten();
+    let (span, declared) = (start_of(&body), stages.as_ref().map(|it| it.declared(start_of(&body))));
+    let body = rewrite(Rewriter { program, function, stages, is_inferred, macros: Vec::new(), error: None }, body)?;
+    Ok(match declared {
+        Some(declared) => (template!(span, [body] => { #declared _0 }), true),
+        None => (body, false),
+    })
+}
+
+fn rewrite(mut rewriter: Rewriter<'_>, mut body: Expr) -> syn::Result<Expr> {
+    operands::mend(rewriter.program, rewriter.function, &mut body, None);
     rewriter.visit_expr_mut(&mut body);
-    let Rewriter { macros, error, .. } = rewriter;
+    let Rewriter { program, function, macros, error, .. } = rewriter;
     // A macro from outside the function is defined again, where it can name the task.
     let copies: Vec<TokenStream> =
         macros.iter().map(|name| definition(program, function, &program.index.macros[name].1)).collect();
@@ -59,7 +76,7 @@ pub fn with_parameters(shifting: &mut Shifting, body: Expr) -> Expr {
             (parameter.is_simple() && ty.has_no_drop(), input, pattern)
         {
             *input.pat = Pat::Ident(syn::PatIdent { attrs: Vec::new(), ..binding.clone() });
-            if !matches!(*input.ty, Type::Reference(_)) {
+            if !matches!(*input.ty, Type::Reference(_)) && *ty != Ty::function() {
                 let (runtime, ty) = (runtime(name.span()), &input.ty);
                 let check =
                     quote_spanned!(generated(name.span())=> #(#attributes)* let _ = #runtime::plain_data::<#ty>;);
@@ -87,19 +104,25 @@ pub fn task(
     region: RegionId,
     capture: Option<syn::Token![move]>,
     output: Option<&Type>,
-    body: Expr,
+    (body, is_staged): (Expr, bool),
 ) -> Expr {
     let mode = program.regions[region].facts.mode;
     let sites = program.regions[region].sites.iter().map(|&site| &program.sites[site]).filter(|site| site.shifts);
     // An error about the whole body is shown at the first shift that asks the most of it.
     let span =
         sites.rev().max_by_key(|site| program.mode_of(site).sends).map_or_else(|| start_of(&body), |site| site.span);
-    let (lane, mode_value) = (emit::lane(program, region, 0, span), emit::mode(mode, span));
+    let (lane, mode_value) = (
+        emit::lane(program, region, 0, span),
+        emit::mode(if mode.unknown { mode.known().join(Mode::ONCE) } else { mode }, span),
+    );
     let run = format_ident!("{}task", if mode.sends { "send_" } else { "" }, span = generated(span));
     let mut closure = template!(span, [] => async #capture |task| {});
     let body = returning(output, body);
     if let Expr::Closure(closure) = &mut closure {
         *closure.body = body;
+    }
+    if is_staged {
+        return template!(span, [closure] => #lane::staged_task(cx, _0));
     }
     template!(span, [closure] => #lane::#run(cx.same(), #mode_value, _0))
 }
@@ -129,19 +152,32 @@ pub fn closure(program: &mut Program, function: RegionId, closure: &mut ExprClos
     };
     closure.inputs.extend(template.inputs);
     let output = if let syn::ReturnType::Type(_, output) = &closure.output { Some(&**output) } else { None };
-    *closure.body = returning(output, body(program, function, take(&mut closure.body))?);
+    let rewriter = Rewriter { program, function, stages: None, is_inferred: false, macros: Vec::new(), error: None };
+    *closure.body = returning(output, rewrite(rewriter, take(&mut closure.body))?);
     Ok(())
 }
 
 struct Rewriter<'a> {
     program: &'a mut Program,
     function: RegionId,
+    stages: Option<Stages>,
+    /// Only `rustc` knows the mode. If that clones, this code is compiled but never run.
+    is_inferred: bool,
     /// The macros from outside the function that have shifting calls in their definitions.
     macros: Vec<String>,
     error: Option<syn::Error>,
 }
 
 impl Rewriter<'_> {
+    /// The last argument of a shifting call.
+    fn context(&self, call: &mut Expr, span: Span) -> Expr {
+        let Some(context) = self.stages.as_ref().map(|stages| stages.context(call, span)) else {
+            return template!(span, [] => task.pass());
+        };
+        let unreached = self.is_inferred.then(|| runtime(span)).into_iter();
+        template!(span, [] => #context #(.offer(#unreached::Unreached))*.pass())
+    }
+
     /// All the closures that a twin is given have to take a task, whether or not they shift.
     fn pass_closures(&mut self, call: &mut Expr) {
         let Some(twin) = self.program.callee(call).filter(|callee| callee.is_twin) else { return };
@@ -234,7 +270,8 @@ impl VisitMut for Rewriter<'_> {
             if let Some(mut copy) = must_use::ignored_call(self.program, &stmt).cloned() {
                 let (span, runtime) = (start_of(&copy), runtime(start_of(&copy)));
                 visit_mut::visit_expr_mut(self, &mut copy);
-                let copy = emit::call(self.program, copy, template!(span, [] => task.pass()));
+                let context = self.context(&mut copy, span);
+                let copy = emit::call(self.program, copy, context);
                 block.stmts.push(Stmt::Expr(template!(span, [copy] => if false { _0; #runtime::diverge() }), None));
             }
             let is_call = matches!(&stmt, Stmt::Expr(call, Some(_)) if self.program.shifting_site(call).is_some());
@@ -285,11 +322,11 @@ impl VisitMut for Rewriter<'_> {
                     without_attributes(emit::call(self.program, call, template!(span, [] => task)));
                 template!(span, [call] => #(#attributes)* _0 #wait)
             }
-            (_, call) => {
-                let (attributes, call) =
-                    without_attributes(emit::call(self.program, call, template!(span, [] => task.pass())));
-                let runtime = runtime(span);
-                let outcome = template!(span, [call] => match _0.on(task) {
+            (_, mut call) => {
+                let (context, runtime) = (self.context(&mut call, span), runtime(span));
+                let (attributes, call) = without_attributes(emit::call(self.program, call, context));
+                let on = Ident::new(if self.stages.is_some() { "on_stage" } else { "on" }, generated(span));
+                let outcome = template!(span, [call] => match _0.#on(task) {
                     #runtime::Ok(value) => value.take(),
                     #runtime::Err(shifted) => shifted.await,
                 });

@@ -3,26 +3,22 @@
 //! One that is `Copy` is then a copy, which is right only if nothing in the reset changes the original. A macro can do
 //! that without naming the variable here, and so can another name of the same spelling.
 
+use crate::closures::passed_outer_variables;
 use crate::desugar::checks::originals_unchanged;
 use crate::emit::{runtime, taking};
-use crate::program::{Program, VariableId};
+use crate::program::{Program, RegionId, VariableId};
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::variables_free;
 use crate::syntax::template::template;
 use crate::syntax::{contains, mentions, name_of, start_of};
 use syn::{Expr, Ident};
 
-/// Calls `make` with `body`, after a `let` for each of the variables that it can safely take.
-pub fn taking_outer(
-    program: &Program,
-    mut passed: Vec<(VariableId, Ident)>,
-    body: Expr,
-    make: impl FnOnce(Expr) -> Expr,
-) -> Expr {
-    let (span, runtime, free) = (start_of(&body), runtime(start_of(&body)), variables_free(&body));
+/// The outer variables that `body` can safely take.
+pub fn taken_variables(program: &Program, function: RegionId, body: &Expr) -> Vec<(VariableId, Ident)> {
+    let (mut passed, free) = (passed_outer_variables(program, function, body), variables_free(body));
     let has_macro = |test: &dyn Fn(&syn::Macro) -> bool| {
         contains(
-            &body,
+            body,
             |expr| matches!((macros::kind(expr), expr), (Some(Kind::Unknown), Expr::Call(call)) if test(macros::original(call))),
         )
     };
@@ -35,12 +31,25 @@ pub fn taking_outer(
             false => !variable.is_mutable || !has_macro(&|call| mentions(program.tokens_reached(call), &name)),
         }
     });
+    passed
+}
+
+/// Calls `make` with `body`, after a `let` for each of the variables and the loans that it takes.
+pub fn taking_outer(
+    program: &Program,
+    passed: Vec<(VariableId, Ident)>,
+    loans: Vec<Ident>,
+    body: Expr,
+    make: impl FnOnce(Expr) -> Expr,
+) -> Expr {
+    let (span, runtime) = (start_of(&body), runtime(start_of(&body)));
     // A lone reset cannot see the definitions around it.
     let lent: Vec<Ident> = passed.iter().filter(|_| program.is_lone_reset).map(|(_, name)| name.clone()).collect();
     let value = |id: VariableId, name: &Ident| match program.variables[id].ty.is_primitive() {
         true => template!(span, [] => #runtime::plain_data(#name)),
         false => syn::parse_quote!(#name),
     };
-    let taken = passed.iter().map(|(id, name)| (syn::parse_quote!(#name), value(*id, name))).collect();
+    let taken = passed.iter().map(|(id, name)| (syn::parse_quote!(#name), value(*id, name)));
+    let taken = taken.chain(loans.iter().map(|name| (syn::parse_quote!(#name), syn::parse_quote!(#name)))).collect();
     originals_unchanged(&lent, taking(span, taken, body, make))
 }

@@ -6,7 +6,7 @@ use crate::emit::runtime;
 use crate::resolve::evidence::Ty;
 use crate::syntax::marks::Mark;
 use crate::syntax::template::template;
-use crate::syntax::{bare, generic_arguments, name_of, refusal, start_of, take};
+use crate::syntax::{bare, generic_arguments, last_name, name_of, refusal, start_of, take};
 use quote::quote;
 use syn::{Expr, ExprCall, parse_quote};
 
@@ -40,6 +40,13 @@ pub fn takes_closure(name: &str) -> bool {
 pub fn is_from_fn(call: &ExprCall) -> bool {
     let Expr::Path(path) = bare(&call.func) else { return false };
     call.args.len() == 1 && path.path.segments.iter().rev().take(2).map(|it| &it.ident).eq(["from_fn", "array"])
+}
+
+/// The name of the function, if this makes an iterator from a closure.
+pub fn source_name(call: &ExprCall) -> Option<&'static str> {
+    let Expr::Path(path) = bare(&call.func) else { return None };
+    let name = ["repeat_with", "from_fn"].into_iter().find(|&name| last_name(&path.path) == name);
+    name.filter(|_| call.args.len() == 1 && !is_from_fn(call))
 }
 
 impl Desugarer<'_> {

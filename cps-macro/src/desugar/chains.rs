@@ -2,6 +2,7 @@
 //!
 //! The loop pulls an item and pushes it through the steps, so closures run in the order that they would.
 
+use super::adaptors::source_name;
 use super::inline::{Callback, Operands};
 use super::{Desugarer, checks};
 use crate::emit::runtime;
@@ -72,6 +73,10 @@ fn link_of<'a>(table: &Table, expr: &'a Expr) -> Option<&'a ExprMethodCall> {
     (is_known && Mark::Site.get(&call.attrs).is_none()).then_some(call)
 }
 
+fn gives_mut(items: &Expr) -> bool {
+    matches!(bare(items), Expr::MethodCall(call) if name_of(&call.method).ends_with("_mut") || gives_mut(&call.receiver))
+}
+
 /// Makes sure that the first step of a chain is `Iterator`'s method, by the type that it gives. The rest follows from that.
 fn is_standard_step(items: &Ident, step: &ExprMethodCall) -> Expr {
     let (span, method, runtime) = (step.method.span(), &step.method, runtime(step.method.span()));
@@ -119,9 +124,15 @@ impl Desugarer<'_> {
         let steps: Vec<_> =
             std::iter::successors(link_of(STEPS, items), |step| link_of(STEPS, &step.receiver)).collect();
         // The steps before the first that shifts stay a plain iterator.
-        let count = steps.iter().rposition(|step| self.shifts_in(step)).map_or(0, |first| first + 1);
+        let is_generated = self.shifting_source(steps.last().map_or(items, |first| &first.receiver)).is_some();
+        let first = steps.iter().rposition(|step| self.shifts_in(step));
+        // A multi-shot shift can make an iterator over `&mut` again, but not the closures of the steps on top of it.
+        let is_exclusive =
+            (first.is_some() || end_shifts) && steps.last().is_some_and(|first| gives_mut(&first.receiver));
+        let first = first.max(steps.iter().rposition(|step| is_exclusive && takes_closure(&name_of(&step.method))));
+        let count = if is_generated { steps.len() } else { first.map_or(0, |first| first + 1) };
         let nests = steps[..count].iter().any(|step| step.method == "flat_map" || step.method == "flatten");
-        if count == 0 && !end_shifts || nests && matches!(expr, Expr::ForLoop(_)) {
+        if count == 0 && !end_shifts && !is_generated || nests && matches!(expr, Expr::ForLoop(_)) {
             return false;
         }
         *expr = self.chain_as_loop(take(expr), count);
@@ -130,6 +141,28 @@ impl Desugarer<'_> {
 
     fn shifts_in(&self, link: &ExprMethodCall) -> bool {
         link.args.last().is_some_and(|argument| self.is_shifting_callback(argument))
+    }
+
+    /// `repeat_with` or `from_fn`, if this calls one with a closure that shifts.
+    fn shifting_source(&self, items: &Expr) -> Option<&'static str> {
+        let Expr::Call(call) = bare(items) else { return None };
+        source_name(call).filter(|_| Mark::Site.get(&call.attrs).is_none() && self.is_shifting_callback(&call.args[0]))
+    }
+
+    /// Makes such a source an endless iterator, and gives the step that calls its closure.
+    fn generating_step(&mut self, operands: &mut Operands, source: &mut Expr) -> Option<Link> {
+        let (name, span) = (self.shifting_source(source)?, operands.span);
+        let Expr::Call(mut call) = take(bare_mut(source)) else { unreachable!("it is a call") };
+        let (function, types) = (Ident::new(name, generated(span)), quote!(::<(), fn() -> _>));
+        let written = &call.func;
+        operands.check(Some(checks::same_function(
+            quote!(#written #types),
+            quote!(::core::iter::#function #types),
+            span,
+        )));
+        *source = template!(span, [] => ::core::iter::repeat(()));
+        let callback = Some(self.callback(operands, take(&mut call.args[0]), false));
+        Some(Link { name: name.to_owned(), state: self.fresh("state"), callback, result: quote!(_) })
     }
 
     fn chain_as_loop(&mut self, mut whole: Expr, count: usize) -> Expr {
@@ -155,14 +188,16 @@ impl Desugarer<'_> {
             }
             _ => None,
         };
+        let generating = self.generating_step(&mut operands, &mut source);
         let is_borrowed = count == 0 && ends_by_borrowing && is_place(&source);
         if is_borrowed && checks::is_repeatable_place(&source) {
             operands.check(Some(checks::never_run(template!(span, [source.clone()] => #runtime::is_iterator(&_0)))));
         }
         let source = if is_borrowed { template!(span, [source] => _0.by_ref()) } else { checks::as_operand(source) };
         let source = self.operand(&mut operands, "items", template!(span, [source] => #runtime::iterator(_0)));
-        let is_standard = calls.first().map(|first| is_standard_step(&source, first));
-        let steps: Vec<Link> = calls.into_iter().map(|call| self.link(&mut operands, call)).collect();
+        let is_standard = calls.first().filter(|_| generating.is_none()).map(|first| is_standard_step(&source, first));
+        let steps: Vec<Link> =
+            generating.into_iter().chain(calls.into_iter().map(|call| self.link(&mut operands, call))).collect();
         // A chain that is only borrowed is a temporary, and lives to the end of its statement.
         let lasting = if ends_by_borrowing && !is_borrowed { operands.count() } else { 0 };
         let own_label = Lifetime::new(&format!("'{}", self.fresh("chain")), Span::mixed_site());
@@ -238,12 +273,13 @@ impl Desugarer<'_> {
         let arguments = match &*step.name {
             "filter" | "inspect" | "take_while" | "skip_while" => vec![parse_quote!(&#item)],
             "scan" => vec![parse_quote!(&mut #state), parse_quote!(#item)],
+            "repeat_with" | "from_fn" => Vec::new(),
             _ => vec![parse_quote!(#item)],
         };
         let called = step.callback.map_or_else(|| parse_quote!(#item), |callback| self.apply(callback, arguments));
         let span = *span;
         match &*step.name {
-            "map" => template!(span, [called, rest] => { let #item = _0; _1 }),
+            "map" | "repeat_with" => template!(span, [called, rest] => { let #item = _0; _1 }),
             "filter" => template!(span, [called, rest] => { if (_0) { _1 } }),
             "filter_map" => {
                 template!(span, [called, rest] => { let #item = _0; if let #runtime::Some(#item) = #item { _1 } })
@@ -251,7 +287,7 @@ impl Desugarer<'_> {
             "inspect" => template!(span, [called, rest] => { let () = _0; _1 }),
             "take_while" => template!(span, [called, rest] => { if (_0) { _1 } else { break #label } }),
             "skip_while" => template!(span, [called, rest] => { if #state == 1 || !(_0) { #state = 1; _1 } }),
-            "map_while" | "scan" => {
+            "map_while" | "scan" | "from_fn" => {
                 template!(span, [called, rest] => { let #item = _0; if let #runtime::Some(#item) = #item { _1 } else { break #label } })
             }
             "skip" => template!(span, [rest] => { if #state > 0usize { #state -= 1 } else { _0 } }),

@@ -3,6 +3,7 @@
 use crate::closures::uses::{Role, operands};
 use crate::emit::runtime;
 use crate::program::{Program, VariableId};
+use crate::resolve::evidence::Ty;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, variables_bound};
 use crate::syntax::template::template;
@@ -85,7 +86,9 @@ pub fn plain_bindings(program: &Program, variables: &[VariableId], code: &mut Ex
 
     impl Checker<'_> {
         fn of(&self, pattern: &Pat) -> Vec<Stmt> {
-            let checked = variables_bound(pattern).into_iter().filter(|id| self.1.contains(id));
+            let checked = variables_bound(pattern)
+                .into_iter()
+                .filter(|&id| self.1.contains(&id) && self.0.variables[id].ty != Ty::function());
             checked.map(|id| plain_data(self.0, id)).collect()
         }
     }

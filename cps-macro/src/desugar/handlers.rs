@@ -47,6 +47,20 @@ pub fn never_yields(expr: &Expr) -> bool {
     handler.inputs.first().is_some_and(|k| !matches!(k, Pat::Type(_)) && is_unused(k))
 }
 
+/// Whether a handler uses `k` in any other way than to call it or its methods.
+fn is_given_away(body: &Expr, k: VariableId) -> bool {
+    let mut calls = 0;
+    search(body, |expr| {
+        if let Expr::Call(syn::ExprCall { func: called, .. })
+        | Expr::MethodCall(syn::ExprMethodCall { receiver: called, .. }) = expr
+        {
+            calls += usize::from(variable(called) == Some(k));
+        }
+        true
+    });
+    calls < variables_used(body).iter().filter(|&&id| id == k).count()
+}
+
 /// The type of a closure's one input, if it is written.
 pub fn annotation(closure: &ExprClosure) -> Option<Type> {
     if let Some(Pat::Type(typed)) = closure.inputs.first() { Some((*typed.ty).clone()) } else { None }
@@ -216,7 +230,11 @@ impl Desugarer<'_> {
         let by_use = shift.k.and_then(|k| declared_by_use(self.program, &handler.body, k, self.function));
         by_use.unwrap_or_else(|| {
             let is_multi = shift.k.is_some_and(|k| self.most_uses(&handler.body, k) > 1);
-            Declared { mode: if is_multi { Mode::MULTI } else { Mode::ONCE }, ..Declared::default() }
+            let promised = self.program.functions[self.function].options.mode;
+            // A handler that only calls `k`, once, has no use for more than that.
+            let is_given_away = shift.k.is_some_and(|k| is_given_away(&handler.body, k));
+            let mode = if is_multi || promised.clones && is_given_away { Mode::MULTI } else { Mode::ONCE };
+            Declared { mode: Mode { sends: promised.sends && is_given_away, ..mode }, ..Declared::default() }
         })
     }
 

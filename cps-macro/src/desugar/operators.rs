@@ -184,16 +184,7 @@ impl Desugarer<'_> {
         let mut shape: ExprClosure = syn::parse_quote_spanned!(generated(span)=> |(#(#names,)*): (#(#types,)*), _| ());
         let body = with_inputs(closure, &names);
         taken.retain(|_| closure.capture.is_some());
-        // A method call on a `mut` variable would be lent `&mut`, which a multi-shot shift cannot have.
-        let clones = mode.is_some_and(|mode| mode.clones);
-        let is_receiver = |id| {
-            contains(&body, |call| {
-                matches!(call, Expr::MethodCall(it) if variable(&it.receiver) == Some(id))
-                    && self.program.shifting_site(call).is_some()
-            })
-        };
-        let body =
-            self.taking_in_as(&taken, body.clone(), &|id| self.program.is_lone_reset && !(clones && is_receiver(id)));
+        let body = self.taking_in(&taken, body);
         (shape.capture, *shape.body) = (closure.capture, step(span, region, body));
         with_context(&mut shape);
         *closure = shape;

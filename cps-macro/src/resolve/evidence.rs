@@ -40,6 +40,11 @@ impl Ty {
         Self::Named(name.to_owned(), arguments.into_iter().collect())
     }
 
+    /// A function pointer, which is copied as a reference is.
+    pub fn function() -> Self {
+        Self::Shared(Box::new(Self::named("fn", [])))
+    }
+
     pub fn like(self) -> Self {
         if self == Self::Unknown { self } else { Self::Like(Box::new(self)) }
     }
@@ -51,6 +56,16 @@ impl Ty {
     /// `Copy`, unless a name has misled.
     pub fn is_copy(&self) -> bool {
         matches!(self, Self::Primitive | Self::Shared(_))
+    }
+
+    /// `Copy` too, as an `Option` or a tuple of what is.
+    pub fn holds_copies(&self) -> bool {
+        match self {
+            Self::Named(name, parts) if name == "Option" || name == "()" => {
+                !parts.is_empty() && parts.iter().all(Self::holds_copies)
+            }
+            _ => self.is_copy(),
+        }
     }
 
     pub fn has_no_drop(&self) -> bool {
@@ -70,11 +85,7 @@ impl Ty {
         }
     }
 
-    pub fn may_show_its_drop(&self) -> bool {
-        !self.has_no_drop() && !self.is_plain_data()
-    }
-
-    fn is_collection(&self) -> bool {
+    pub fn is_collection(&self) -> bool {
         matches!(self.without_references(), Self::Named(name, _) if habits::is_container(name) && name != "Box")
     }
 
@@ -216,6 +227,7 @@ impl Program {
             Type::Array(array) => Ty::named("[]", [read(&array.elem)]),
             Type::Tuple(tuple) if tuple.elems.is_empty() => Ty::Primitive,
             Type::Tuple(tuple) => Ty::named("()", tuple.elems.iter().map(read)),
+            Type::BareFn(_) => Ty::function(),
             Type::Never(_) => Ty::Never,
             Type::TraitObject(object) => Ty::Bounded(trait_names(&object.bounds)),
             Type::ImplTrait(opaque) => Ty::Bounded(trait_names(&opaque.bounds)),

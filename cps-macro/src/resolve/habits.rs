@@ -22,7 +22,7 @@ const MUTATORS: &str = "push push_str push_back push_front pop pop_back pop_fron
 
 const VIEWS: &str = "iter chars char_indices bytes lines keys values windows matches first last trim trim_start \
     trim_end trim_matches trim_start_matches trim_end_matches strip_prefix strip_suffix borrow lock try_lock read \
-    try_borrow deref range front back peek entry drain by_ref";
+    try_borrow deref range start end front back peek entry drain by_ref";
 
 const NUMBERS: &str = "len count capacity abs pow signum trailing_zeros leading_zeros count_ones rem_euclid";
 
@@ -50,12 +50,6 @@ pub fn lends(name: &str, arguments: usize) -> bool {
         || starts_with_any("as_ split rsplit chunks", name) && name != "split_off"
         || name.ends_with("_mut")
         || name == "get" && arguments == 1
-}
-
-/// Runs an iterator, so that the result holds items but not the iterator.
-pub fn ends_iteration(name: &str) -> bool {
-    is_in("collect fold reduce partition unzip next next_back nth find find_map min max", name)
-        || starts_with_any("min_by max_by", name)
 }
 
 /// Returns a number or a `bool`.

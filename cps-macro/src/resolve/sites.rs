@@ -192,6 +192,8 @@ impl Resolver<'_> {
                 target = self.target(&call.func);
                 if target.is_none() && adaptors::is_from_fn(call) {
                     item = Some(Ty::Primitive);
+                } else if target.is_none() && adaptors::source_name(call).is_some() {
+                    item = Some(Ty::Unknown);
                 }
                 &mut call.args
             }

@@ -119,9 +119,10 @@ impl Writer<'_> {
                     quote::quote_spanned!(proc_macro2::Span::mixed_site()=> let _ = (cx, move || #(-> #output)* #body); #error)
                 })
             });
+            self.add_clone_bounds(id, &mut shifting.signature);
             return head.write(extra, &shifting.signature, step);
         }
-        let signature = signature::plain(function);
+        let mut signature = signature::plain(function);
         let Some(Expr::Block(mut body)) = body else {
             return error.map_or_else(|| head.write(extra, &signature, None), |it| it.to_compile_error());
         };
@@ -131,11 +132,20 @@ impl Writer<'_> {
             return [error, head.write(extra, &signature, Some(body))].into_iter().collect();
         }
         Writer { program: self.program, function: id }.visit_block_mut(&mut body.block);
+        self.add_clone_bounds(id, &mut signature);
         let (Head { outer, inner }, stmts, checks) = (head, &body.block.stmts, hygiene::checks());
         let mut tokens = quote!(#extra #outer #signature);
         // The user's braces decide when the tail's temporaries are dropped.
         body.block.brace_token.surround(&mut tokens, |tokens| tokens.extend(quote!(#inner #checks #(#stmts)*)));
         tokens
+    }
+
+    /// A trait's method can have no bound that the trait does not give it. Those of an `impl` go on the `impl`.
+    fn add_clone_bounds(&self, id: RegionId, signature: &mut Signature) {
+        let function = &self.program.functions[id];
+        if function.owner.kind != OwnerKind::Trait && function.owner.trait_name.is_none() {
+            crate::closures::bounds::add_bounds(signature, &function.cloned_parameters);
+        }
     }
 
     /// A body with the error in place of all that shifts. `rustc` shows it once, and still checks the rest.

@@ -3,6 +3,7 @@
 mod bodies;
 mod functions;
 
+use crate::closures::bounds::{Cloned, clone_bound};
 use crate::collect::Root;
 use crate::coroutine;
 use crate::program::{Program, RegionId, SiteKind};
@@ -88,6 +89,20 @@ impl VisitMut for Writer<'_> {
                 definition.ident.iter_mut().for_each(|name| name.set_span(generated(name.span())));
                 None
             }
+            Item::Impl(block) if block.trait_.is_some() => {
+                let marked =
+                    |item: &ImplItem| if let ImplItem::Fn(it) = item { Mark::Function.get(&it.attrs) } else { None };
+                let methods: Vec<RegionId> = block.items.iter().filter_map(marked).collect();
+                visit_mut::visit_item_impl_mut(self, block);
+                let own: Vec<_> = block.generics.type_params().map(|it| it.ident.clone()).collect();
+                let is_cloned = |name: &&syn::Ident| {
+                    methods.iter().any(|&id| {
+                        self.program.functions[id].cloned_parameters.contains(&Cloned::Type((*name).clone()))
+                    })
+                };
+                let bounds = own.iter().filter(is_cloned).map(clone_bound);
+                return bounds.for_each(|bound| block.generics.make_where_clause().predicates.push(bound));
+            }
             _ => None,
         };
         match rewritten {
@@ -138,10 +153,6 @@ impl VisitMut for Writer<'_> {
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        if Mark::DroppedEarly.take(expr).is_some() {
-            let span = crate::syntax::start_of(expr);
-            *expr = crate::closures::dropped_early(crate::syntax::take(expr), span);
-        }
         let kind = macros::kind(expr);
         if let (Some(Kind::Reset), Some(region), Expr::Call(call)) = (kind, Mark::Region.of(expr), &mut *expr) {
             let reset = self.reset(region, take(&mut call.args[0]), start_of(&call.func));

@@ -56,6 +56,7 @@ impl Bounds<'_> {
         output: &mut Type,
         outlived: &[(Lifetime, &Facts)],
         is_opaque: bool,
+        lent: &[usize],
     ) {
         let output_borrows = is_opaque || has_elided_lifetime(self.program, output);
         let (mut sources, mut borrows_self) = (Vec::new(), false);
@@ -70,7 +71,8 @@ impl Bounds<'_> {
                 FnArg::Typed(typed) => (&mut *typed.ty, typed.attrs.iter().any(|it| it.path().is_ident("cfg"))),
             };
             // An outermost reference can simply be shortened to `'lent`, and then all under it outlives that too.
-            let is_free = !(is_receiver || is_outer || output_borrows && (is_opaque || !borrows_self));
+            let is_free =
+                !(is_receiver || is_outer || lent.contains(&at) || output_borrows && (is_opaque || !borrows_self));
             if let (true, Type::Reference(reference)) = (is_free, &mut *ty) {
                 match &reference.lifetime {
                     Some(written) if written.ident != "_" => self.require(written, self.lent),
@@ -86,7 +88,8 @@ impl Bounds<'_> {
             }
             let lifetimes: Vec<&Lifetime> =
                 [self.lent].into_iter().chain(outer.iter().map(|&(lifetime, _)| lifetime)).collect();
-            Opaque { bounds: self, lifetimes: &lifetimes, needs_names: is_opaque }.visit_type_mut(ty);
+            Opaque { bounds: self, lifetimes: &lifetimes, needs_names: is_opaque || lent.contains(&at) }
+                .visit_type_mut(ty);
             // The `impl` that it may be in has parameters of its own, which only the whole type can speak for.
             let is_unseen_parameter = function.owner.kind == OwnerKind::Unseen && !mentions(&*ty, "impl");
             if is_outer || is_unseen_parameter && !is_conditional && !program.read_type(ty, function).is_plain_data() {

@@ -4,7 +4,7 @@ use super::bounds::Lifetimes;
 use crate::emit::{self, runtime};
 use crate::infer::Rename;
 use crate::program::{Function, Mode, Program, RegionId, RegionKind, SiteKind};
-use crate::syntax::{last_name, mentions};
+use crate::syntax::{bare_type, last_name, mentions};
 use proc_macro2::Span;
 use quote::{ToTokens, format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
@@ -159,8 +159,10 @@ pub fn take_shifting_closures(
                 tags[tags.len() - 1].clone()
             };
             let is_tag = crate::infer::tags::holds_tag(program, &program.read_type(input, function));
-            if is_tag {
-                Lifetimes { program, name, all: Vec::new() }.visit_type_mut(super::tags::behind_references(input));
+            // Nor can a loan's, or any in the type that it leads to.
+            if is_tag || super::loans::is_lent(input) {
+                let inner = if super::loans::is_lent(input) { input } else { super::tags::behind_references(input) };
+                Lifetimes { program, name, all: Vec::new() }.visit_type_mut(inner);
             }
         }
         if lends || mode.clones {
@@ -178,10 +180,23 @@ pub fn take_shifting_closures(
                 .get_or_insert_default()
                 .lifetimes
                 .extend([&brand, &call].into_iter().chain(&tags).map(|it| -> syn::GenericParam { parse_quote!(#it) }));
-            arguments.inputs.push(parse_quote!(#runtime::Within<#call, (&#lent (), #(&#tags ()),*)>));
+            let lent_inputs: Vec<_> =
+                (0..arguments.inputs.len()).filter(|&at| super::loans::is_lent(&arguments.inputs[at])).collect();
+            let loans = super::loans::wanted(arguments.inputs.iter(), &lent_inputs, lent.span()).into_iter();
+            // What the closure changes, it reaches through loans.
+            if last.ident == "FnMut" {
+                last.ident = Ident::new("Fn", last.ident.span());
+            }
+            // `rustc` would have what the closure captures outlive all that outlives the call, so a loan must be shorter.
+            let is_loan = |tag: &Lifetime| {
+                lent_inputs.iter().any(|&at| matches!(bare_type(&arguments.inputs[at]), Type::Reference(it) if it.lifetime.as_ref() == Some(tag)))
+            };
+            let outliving: Vec<_> =
+                tags.iter().map(|tag| if is_loan(tag) { quote!(&#tag &#lent ()) } else { quote!(&#tag ()) }).collect();
+            arguments.inputs.push(parse_quote!(#runtime::Within<#call, (&#lent (), #(#outliving),*)>));
             arguments
                 .inputs
-                .push(parse_quote!(#runtime::EnclosingReset<#brand, #call, #outer, #answer, #answer, #mode_type>));
+                .push(parse_quote!(#runtime::EnclosingReset<#brand, #call, #outer, #answer, #answer, #mode_type #(, #loans)*>));
             arguments.output = parse_quote!(-> #runtime::Step<#brand, #call, #output>);
         } else {
             arguments.inputs.push(parse_quote!(#runtime::Task<'_, #runtime::Scope<#outer, #answer, #mode_type>>));

@@ -2,10 +2,12 @@
 
 mod bounds;
 mod closures;
+mod loans;
 mod tags;
 
 pub use bounds::{has_elided_lifetime, lifetimes_of};
 pub use closures::{closure_inputs, without_generics};
+pub use loans::returned_inputs;
 pub use tags::tag_arguments;
 
 use crate::emit::{self, outer_lifetime, runtime};
@@ -27,6 +29,8 @@ pub struct Shifting {
     pub parameters: Vec<Parameter>,
     /// The user's return type, unless it is `impl Trait`.
     pub output: Option<Type>,
+    /// The positions of the `&mut` parameters that come with a loan. A receiver is the first.
+    pub lent: Vec<usize>,
 }
 
 /// A parameter other than `self`. In the new signature it is a plain name.
@@ -83,12 +87,14 @@ pub fn shifting(program: &Program, id: RegionId) -> Shifting {
         new_types: Vec::new(),
         predicates: Vec::new(),
     };
+    let lent_inputs =
+        if facts.mode.clones { loans::name_lifetimes(&mut bounds, &mut signature, &output) } else { Vec::new() };
     let mut outlived = vec![(outer.clone(), facts)];
     outlived.extend(tags::name_prompts(&mut bounds, function, &mut signature, facts));
-    bounds.inputs(function, &mut signature, &mut output, &outlived, is_opaque);
+    bounds.inputs(function, &mut signature, &mut output, &outlived, is_opaque, &lent_inputs);
     bounds.generics(function, &outlived);
     tags::add_outsides(program, function, &mut signature, facts);
-    let Bounds { new_lifetimes, new_types, predicates, .. } = bounds;
+    let Bounds { new_lifetimes, new_types, mut predicates, .. } = bounds;
     if function.is_twin && facts.mode.clones {
         tie_results(program, &mut signature, &output, &lent);
     }
@@ -105,13 +111,18 @@ pub fn shifting(program: &Program, id: RegionId) -> Shifting {
     for lifetime in own_outer.into_iter().chain([&lent, &brand]) {
         generics.params.insert(at + new_lifetimes.len(), parse_quote!(#lifetime));
     }
+    // A trait can declare a method that returns an unsized `Self`, but a step cannot hold one.
+    if function.owner.kind == OwnerKind::Trait && matches!(&output, Type::Path(it) if it.path.is_ident("Self")) {
+        predicates.push(syn::parse_quote_spanned!(span=> Self: ::core::marker::Sized));
+    }
     bounds::add_predicates(generics, &function.owner.generics, predicates);
     let parameters = plain_parameters(program, function, &mut signature);
+    let loans = loans::wanted(signature.inputs.iter().map(crate::syntax::input_type), &lent_inputs, span).into_iter();
     signature.inputs.push(
-        syn::parse_quote_spanned!(span=> cx: #runtime::EnclosingReset<#brand, #lent, #outer, #rest, #reset, #mode>),
+        syn::parse_quote_spanned!(span=> cx: #runtime::EnclosingReset<#brand, #lent, #outer, #rest, #reset, #mode #(, #loans)*>),
     );
     signature.output = syn::parse_quote_spanned!(span=> -> #runtime::Step<#brand, #lent, #output>);
-    Shifting { signature, parameters, output: (!is_opaque).then_some(output) }
+    Shifting { signature, parameters, output: (!is_opaque).then_some(output), lent: lent_inputs }
 }
 
 fn plain_parameters(program: &Program, function: &Function, signature: &mut Signature) -> Vec<Parameter> {

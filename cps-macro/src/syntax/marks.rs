@@ -21,8 +21,12 @@ pub enum Mark {
     Usage,
     /// On a variable that has been given a generated name.
     Renamed,
-    /// On a temporary that closures drop sooner than editions before 2024 do.
-    DroppedEarly,
+    /// On a variable in chained closures: its place in the list of uses.
+    Use,
+    /// On the name of a loan that a `let` is given: whether the function's result may borrow from it.
+    Loan,
+    /// On a call in a coroutine that may change the answer type: its place in the list of such calls.
+    Stage,
     /// On the `cx` that a handler in place names, which a coroutine calls `task`.
     Context,
     /// On the `match` that an adaptor becomes: its arm is to own, and drop, what the closures in it would have.
@@ -31,7 +35,7 @@ pub enum Mark {
     Lasting,
 }
 
-const NAMES: [&str; 12] = [
+const NAMES: [&str; 14] = [
     "__function",
     "__variable",
     "__site",
@@ -40,7 +44,9 @@ const NAMES: [&str; 12] = [
     "__captured",
     "__usage",
     "__renamed",
-    "__dropped_early",
+    "__use",
+    "__loan",
+    "__stage",
     "__context",
     "__captures",
     "__lasting",

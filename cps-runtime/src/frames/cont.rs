@@ -138,13 +138,25 @@ macro_rules! multi_shot {
         continuation!($(#[$doc])* $name(Frozen), $mode, freeze);
 
         impl<A, B> $name<'_, A, B> {
-            /// Runs the rest of the computation on a clone of its locals, with `value` as the result of the `shift!`.
+            /// Runs the rest of the computation on a copy of its locals, with `value` as the result of the `shift!`.
             #[inline]
             #[track_caller]
             pub fn resume(&self, value: A) -> B {
                 let under = Under::native(Location::caller()).borrowing();
                 // SAFETY: the frames have the types that `capture` got, and `self` keeps them until this returns.
                 unsafe { Driver::resume(self.0.lend(), self.0.origin().prompt, under, value) }
+            }
+
+            /// As [`resume`](Self::resume), but gives the continuation up. Locals that no other continuation shares are
+            /// moved, not cloned.
+            #[inline]
+            #[track_caller]
+            pub fn resume_last(self, value: A) -> B {
+                // SAFETY: the frames take an `A` to a `B`. This share is used up, or captured anew, before this returns.
+                unsafe {
+                    let (stack, prompt) = self.into_frames().into_parts();
+                    Driver::resume(stack, prompt, Under::native(Location::caller()), value)
+                }
             }
         }
 

@@ -1,46 +1,13 @@
 //! The types that a rewritten function takes and returns.
 
 use super::driver::Driver;
-use super::mode::Allows;
+use super::mode::{Allows, Mode};
+use crate::support::arguments::Wants;
 use core::marker::PhantomData;
 
 pub(super) type Invariant<T> = PhantomData<*mut T>;
-
-/// A frame's locals, lent for a fresh `'x` that `'s` outlives.
-///
-/// With a plain `&'x E`, each lifetime in `E` would bound `'x` too. `rustc` would then ask of whatever has to outlive
-/// `'x` that it outlive all of those.
-pub struct Loan<'x, 's, E, Access>(*mut E, PhantomData<(&'x &'s (), Access)>);
-
-/// The access of a [`Loan`] that gives `&`.
-pub struct Shared;
-/// The access of a [`Loan`] that gives `&mut`.
-pub struct Exclusive;
-
-impl<E, Access> Loan<'_, '_, E, Access> {
-    /// # Safety
-    /// `locals` stays valid for that access for as long as the loan can be used.
-    #[inline]
-    pub(super) unsafe fn new(locals: *mut E) -> Self {
-        Self(locals, PhantomData)
-    }
-}
-
-impl<'x, E> Loan<'x, '_, E, Shared> {
-    #[inline]
-    pub fn get(self) -> &'x E {
-        // SAFETY: `new` was promised that the locals can be read for as long as the loan lasts.
-        unsafe { &*self.0 }
-    }
-}
-
-impl<'x, E> Loan<'x, '_, E, Exclusive> {
-    #[inline]
-    pub fn get(self) -> &'x mut E {
-        // SAFETY: `new` was promised sole access for as long as the loan lasts, and this consumes the loan.
-        unsafe { &mut *self.0 }
-    }
-}
+/// As [`Invariant`], for a type that holds no `T` and so may go to any thread.
+pub(crate) type Brand<T> = PhantomData<fn(T) -> T>;
 
 /// The last parameter of a shifting function: the rest of the computation, up to the nearest `reset!`.
 ///
@@ -51,13 +18,15 @@ impl<'x, E> Loan<'x, '_, E, Exclusive> {
 /// - `'e` is what lies outside the reset.
 /// - The rest of the computation gives `B`, and the reset expects `C`.
 /// - Every frame underneath meets the mode `M`.
-pub struct EnclosingReset<'k, 's, 'e, B: 'e, C: 'e, M> {
+/// - `L` has a [`Loan`](super::loan::Loan) for each `&mut` parameter of a function that may be resumed more than once.
+pub struct EnclosingReset<'k, 's, 'e, B: 'e, C: 'e, M, L = ()> {
     pub(super) driver: Driver,
+    loans: L,
     lent: PhantomData<&'s ()>,
     rest: Invariant<(&'k (), &'e (), B, C, M)>,
 }
 
-pub type Cx<'k, 's, 'e, B, C, M> = EnclosingReset<'k, 's, 'e, B, C, M>;
+pub type Cx<'k, 's, 'e, B, C, M, L = ()> = EnclosingReset<'k, 's, 'e, B, C, M, L>;
 
 /// The result of a shifting function: its value, or word that a shift is on its way to the reset.
 // Not `#[must_use]`: the macro has `rustc` say whether the *function* is, by ignoring a step in dead code.
@@ -108,13 +77,23 @@ impl<'k, 's, 'e, B, C, M> Cx<'k, 's, 'e, B, C, M> {
     /// The driver is running, nothing else may push on its stack, and the parameters describe that stack.
     #[inline]
     pub(super) unsafe fn new(driver: Driver) -> Self {
-        Self { driver, lent: PhantomData, rest: PhantomData }
+        Self { driver, loans: (), lent: PhantomData, rest: PhantomData }
     }
 
-    /// This context as a callee wants it.
+    /// This context, with the loans of a call's arguments.
     #[inline]
-    pub fn pass<Callee: Takes<Self>>(self) -> Callee {
-        Callee::take(self)
+    pub fn offer<L>(self, loans: L) -> Cx<'k, 's, 'e, B, C, M, L> {
+        Cx { driver: self.driver, loans, lent: PhantomData, rest: PhantomData }
+    }
+
+    /// This context for code that asks no more of the frames than `N` does.
+    #[inline]
+    pub fn narrow<N>(self, _mode: N) -> Cx<'k, 's, 'e, B, C, N>
+    where
+        M: Allows<N>,
+    {
+        // SAFETY: frames that meet `M` meet `N`.
+        unsafe { Cx::new(self.driver) }
     }
 
     /// This context for code that cannot change the answer type.
@@ -125,6 +104,21 @@ impl<'k, 's, 'e, B, C, M> Cx<'k, 's, 'e, B, C, M> {
     {
         // SAFETY: `SameAnswer` shows that `B` is `C`, and `self` is given up.
         unsafe { Cx::new(self.driver) }
+    }
+}
+
+impl<'k, 's, 'e, B, C, M, L> Cx<'k, 's, 'e, B, C, M, L> {
+    /// This context as a callee wants it.
+    #[inline]
+    pub fn pass<Callee: Takes<Self>>(self) -> Callee {
+        Callee::take(self)
+    }
+
+    /// Takes apart what [`Cx::offer`] put together.
+    #[inline]
+    pub fn with_loans(self) -> (Cx<'k, 's, 'e, B, C, M>, L) {
+        // SAFETY: it is the same context.
+        (unsafe { Cx::new(self.driver) }, self.loans)
     }
 }
 
@@ -142,15 +136,16 @@ pub trait Takes<Caller> {
     fn take(caller: Caller) -> Self;
 }
 
-impl<'k, 's, 'e, B, C, M, B2, C2, M2> Takes<Cx<'k, 's, 'e, B, C, M>> for Cx<'k, 's, 'e, B2, C2, M2>
+impl<'k, 's, 'e, B, C, M, L, B2, C2, M2, L2> Takes<Cx<'k, 's, 'e, B, C, M, L>> for Cx<'k, 's, 'e, B2, C2, M2, L2>
 where
     (): SameAnswer<B, B2> + SameAnswer<C, C2>,
     M: Allows<M2>,
+    L2: Wants<L, M2>,
 {
     #[inline]
-    fn take(caller: Cx<'k, 's, 'e, B, C, M>) -> Self {
+    fn take(caller: Cx<'k, 's, 'e, B, C, M, L>) -> Self {
         // SAFETY: the answer types are the same, and frames that meet `M` meet `M2`.
-        unsafe { Self::new(caller.driver) }
+        unsafe { Cx::new(caller.driver) }.offer(L2::choose(caller.loans))
     }
 }
 
@@ -182,4 +177,13 @@ unsafe impl<T: Running> Running for &T {
     fn driver(&self) -> Driver {
         T::driver(self)
     }
+}
+
+/// Running code whose frames have the mode `Mode`.
+pub trait Here: Running {
+    type Mode: Mode;
+}
+
+impl<B, C, M: Mode> Here for Cx<'_, '_, '_, B, C, M> {
+    type Mode = M;
 }

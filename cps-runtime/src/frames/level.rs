@@ -14,13 +14,25 @@ use super::request::{Capture, Manner, Passage};
 use super::stack::{Frame, Place, Suspended};
 use core::cell::Cell;
 use core::mem::forget;
-use core::ptr;
+use core::ptr::{self, NonNull};
 
 /// What a level does besides running its frames.
 pub trait Boundary {
     type Output<T>;
     /// Whether the bottom gets a value of the same type, whatever shifts do to the answer type.
     const KNOWS_ITS_BOTTOM: bool = true;
+
+    /// Whether this is a [`Lender`](super::lender::Lender). Code in the level keeps pointers into it, so it gets no `turn`.
+    const LENDS: bool = false;
+
+    /// The level is about to run on `outer`, for the first time or after a capture.
+    ///
+    /// # Safety
+    /// `outer` is running, and stays so until the boundary has been detached or dropped.
+    unsafe fn attach(&mut self, _outer: Driver) {}
+
+    /// A shift of this mode is about to capture the level, which moves the boundary.
+    fn detach(&self, _capture: Flags) {}
 
     /// The body is being entered, or left.
     fn turn(&mut self, _is_entering: bool) {}
@@ -107,11 +119,18 @@ pub struct Level {
     is_inside: Cell<bool>,
     boundary: *mut (),
     turn: unsafe fn(*mut (), bool),
+    lends: bool,
     /// The way back in, while [`Driver::enter_from`] is using it.
     inner: Cell<*const Level>,
 }
 
 impl Level {
+    /// The boundary, if it is a lender.
+    #[inline]
+    pub(super) fn lender(&self) -> Option<NonNull<()>> {
+        NonNull::new(self.boundary).filter(|_| self.lends)
+    }
+
     /// Panics unless the shift made `at`, of mode `needed`, may capture the frames under this level.
     #[inline]
     fn admit(&self, needed: Flags, at: Place) {
@@ -146,8 +165,10 @@ impl Drop for Level {
 /// # Safety
 /// `boundary` points to a live `W` that nothing else is using.
 unsafe fn turn<W: Boundary>(boundary: *mut (), is_entering: bool) {
-    // SAFETY: the pointer is to a `W`, and this is its only use.
-    unsafe { (*boundary.cast::<W>()).turn(is_entering) }
+    if !W::LENDS {
+        // SAFETY: the pointer is to a `W`, and this is its only use.
+        unsafe { (*boundary.cast::<W>()).turn(is_entering) }
+    }
 }
 
 impl Driver {
@@ -193,6 +214,7 @@ unsafe fn run_level<N: Mode, W: Boundary + Fits<N>, T>(
     // SAFETY: the caller runs `outer`, and `level` outlives the inner driver. `Out` and `Answered` say where the `T`
     // is. A frame is pushed only for a capture, which `N` has been found to allow.
     native::with_room(move || unsafe {
+        boundary.attach(outer);
         let level = Level {
             outer,
             nearest: outer.nearest(),
@@ -201,6 +223,7 @@ unsafe fn run_level<N: Mode, W: Boundary + Fits<N>, T>(
             is_inside: Cell::new(matches!(outer.request().passage, Passage::Returns)),
             boundary: (&raw mut boundary).cast(),
             turn: turn::<W>,
+            lends: W::LENDS,
             inner: Cell::new(ptr::null()),
         };
         level.turn(true);
@@ -251,6 +274,7 @@ unsafe fn prepare_to_leave<W: Boundary>(inner: Driver, level: &Level) {
                     level.start.at
                 );
                 level.admit(mode, inner.requested_at());
+                (*level.boundary.cast::<W>()).detach(mode);
             }
             _ => inner.drop_frames(),
         }
@@ -337,6 +361,18 @@ unsafe fn levels<'a>(under: Under, is_last: impl Fn(Prompt) -> bool) -> impl Ite
         core::iter::successors(under.get().ok(), move |inner| {
             inner.outer.under().get().ok().filter(|_| !is_last(inner.outer.prompt()))
         })
+    }
+}
+
+impl Driver {
+    /// The levels around the running code, innermost first, as far as plain code.
+    ///
+    /// # Safety
+    /// The driver is running, and stays so while this is used.
+    #[inline]
+    pub(super) unsafe fn levels<'a>(self) -> impl Iterator<Item = &'a Level> {
+        // SAFETY: this function has the same contract.
+        unsafe { levels(self.under(), |_| false) }
     }
 }
 

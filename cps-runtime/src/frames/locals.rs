@@ -74,11 +74,6 @@ impl<M, E: Locals<M>> InOrder<M, E> {
     }
 
     #[inline]
-    pub fn get_mut(&mut self) -> &mut E {
-        self.0.as_mut().expect("only `into_inner` takes them")
-    }
-
-    #[inline]
     pub fn into_inner(mut self) -> E {
         self.0.take().expect("only `into_inner` takes them")
     }

@@ -13,18 +13,24 @@ mod closure;
 pub mod cont;
 pub mod context;
 mod driver;
+pub mod lender;
 mod level;
+pub mod loan;
 pub mod locals;
 mod marker;
 pub mod mode;
 #[cfg_attr(not(feature = "std"), path = "native_no_std.rs")]
 pub mod native;
+pub mod parked;
+pub mod per_branch;
 mod pool;
 pub mod prompt;
 mod request;
 pub mod sameness;
+pub mod segment;
 pub mod shifts;
 mod stack;
+pub mod stages;
 pub mod tagged;
 pub mod task;
 

@@ -12,6 +12,8 @@ pub type No = i32;
 /// A type-level `bool`.
 pub trait Flag {
     const SET: bool;
+    /// The flag itself. Until `rustc` has inferred the flag it cannot look at this, so a bound on it decides nothing.
+    type Settled: Flag;
     /// One word if the flag is set, and nothing if not.
     type Word;
     fn word(make: impl FnOnce() -> usize) -> Self::Word;
@@ -23,6 +25,7 @@ pub trait Flag {
 
 impl Flag for Yes {
     const SET: bool = true;
+    type Settled = Self;
     type Word = usize;
     type Count = Count;
 
@@ -44,6 +47,7 @@ impl Flag for Yes {
 
 impl Flag for No {
     const SET: bool = false;
+    type Settled = Self;
     type Word = ();
     type Count = ();
 
@@ -67,6 +71,8 @@ pub trait Mode {
     type Clones: Flag;
     /// The frames may go to another thread.
     type Sends: Flag;
+    /// The three flags, as the calls under them infer them.
+    type Inferred;
 }
 
 /// A mode's flags, for the checks that have to wait until run time.
@@ -92,6 +98,7 @@ macro_rules! modes {
             type Keeps = $keeps;
             type Clones = $clones;
             type Sends = $sends;
+            type Inferred = ($keeps, $clones, $sends);
         }
     )*};
 }
@@ -110,13 +117,15 @@ modes! {
 }
 
 /// Written `Inferred(0, 0, 0)`, the least mode that allows the calls under it, for calls that the macro cannot see.
+#[derive(Clone, Copy)]
 pub struct Inferred<Keeps, Clones, Sends>(pub Keeps, pub Clones, pub Sends);
 
 // A shift has one of the named modes, so none gets through flags that make no sense together.
 impl<Keeps: Flag, Clones: Flag, Sends: Flag> Mode for Inferred<Keeps, Clones, Sends> {
-    type Keeps = Keeps;
-    type Clones = Clones;
-    type Sends = Sends;
+    type Keeps = Keeps::Settled;
+    type Clones = Clones::Settled;
+    type Sends = Sends::Settled;
+    type Inferred = (Keeps, Clones, Sends);
 }
 
 /// This flag is set if `Other` is.
@@ -125,30 +134,24 @@ pub trait Covers<Other> {}
 impl Covers<No> for No {}
 impl Covers<No> for Yes {}
 impl Covers<Yes> for Yes {}
+impl<A: Covers<X>, B: Covers<Y>, C: Covers<Z>, X, Y, Z> Covers<(X, Y, Z)> for (A, B, C) {}
 
 /// Frames of this mode may lie under a call of mode `Callee`.
 #[diagnostic::on_unimplemented(
     message = "this call captures a `{Callee}` continuation, but its caller allows only `{Self}`",
     label = "needs more of the caller's locals than the caller promises",
-    note = "give the caller the flag that it lacks, as in `#[cps(multi)]` or `#[cps(send)]`",
-    note = "if it allows only `Inferred`, then a local that is alive across this call is not `Clone`, or not `Send`"
+    note = "give the caller the flag that it lacks, as in `#[cps(multi)]` or `#[cps(send)]`"
 )]
 pub trait Allows<Callee> {}
 
 #[diagnostic::do_not_recommend]
-impl<M: Mode, Callee: Mode> Allows<Callee> for M
-where
-    M::Keeps: Covers<Callee::Keeps>,
-    M::Clones: Covers<Callee::Clones>,
-    M::Sends: Covers<Callee::Sends>,
-{
-}
+impl<M: Mode<Inferred: Covers<Callee::Inferred>>, Callee: Mode> Allows<Callee> for M {}
 
 /// `Clone`, if the flag `Clones` is set.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not `Clone`, but it is alive across a multi-shot shift",
     label = "each resumption needs its own copy of this",
-    note = "drop it before the shift, share it through an `Rc` or a `&Cell`, or resume once, with a `OnceCont`"
+    note = "derive `Clone` for it, or make it after the shift; if one resumption is enough, take an `OnceCont`"
 )]
 pub trait CloneIf<Clones> {
     fn clone_if(&self) -> Self;
@@ -177,17 +180,11 @@ impl<T: Send> SendIf<No, Yes> for T {}
 impl<T: Send + Sync> SendIf<Yes, Yes> for T {}
 
 /// What a frame of mode `M` may hold.
+#[diagnostic::on_unimplemented(
+    message = "the code after this multi-shot shift uses a `&mut` from before it, or moves a value that is not `Clone`",
+    label = "each resumption needs its own copy of that",
+    note = "take the `&mut` after the shift, or derive `Clone`; if one resumption is enough, take an `OnceCont`"
+)]
 pub trait Fits<M: Mode>: CloneIf<M::Clones> + SendIf<M::Clones, M::Sends> {}
 
 impl<M: Mode, T: CloneIf<M::Clones> + SendIf<M::Clones, M::Sends>> Fits<M> for T {}
-
-/// A mode whose frames may lend `&mut`.
-#[diagnostic::on_unimplemented(
-    message = "a local is borrowed mutably across this multi-shot shift, and `&mut` is not `Clone`",
-    label = "each resumption needs its own copy",
-    note = "pass the value in and return it, or share it through a `Cell` or `RefCell`"
-)]
-pub trait OneShot: Mode {}
-
-#[diagnostic::do_not_recommend]
-impl<M: Mode> OneShot for M where No: Covers<M::Clones> {}

@@ -6,7 +6,7 @@
 //! So [`State`] allows one call at a time, and the [`Wait`] must be pinned inside the frame: there it cannot be leaked,
 //! and until it is dropped the borrow checker keeps the callee's borrows alive.
 
-use super::context::{Cx, Invariant, Running, Step, Takes};
+use super::context::{Cx, Here, Invariant, Running, Step, Takes};
 use super::driver::{Driver, Ran};
 use super::mode::{Flag, Mode, Yes};
 use super::native;
@@ -67,13 +67,24 @@ impl<'k, 'e, B: 'e, M: Mode> Task<'k, Scope<'e, B, M>> {
     /// The context for one call.
     #[inline]
     pub fn pass<'s, Callee: Takes<Cx<'k, 's, 'e, B, B, M>>>(self) -> Callee {
+        // SAFETY: `start_call` has found the coroutine running, so it is on top of that driver's stack.
+        Callee::take(unsafe { Cx::new(self.start_call()) })
+    }
+
+    /// The driver, which nothing else gets until the call has come back.
+    #[inline]
+    pub(super) fn start_call(self) -> Driver {
         let driver = self.driver();
-        // SAFETY: `driver` has found the coroutine running, so it is on top of that driver's stack. `Calling` rules out
-        // a second context.
-        unsafe {
-            (*self.control()).state = State::Calling;
-            Callee::take(Cx::new(driver))
-        }
+        // SAFETY: the brand keeps the control alive, and `driver` has checked the thread.
+        unsafe { (*self.control()).state = State::Calling };
+        driver
+    }
+
+    /// # Safety
+    /// `'j` is fresh and ends within `'k`, and `self` is not used again.
+    #[inline]
+    pub(super) unsafe fn rebranded<'j>(self) -> Task<'j, Scope<'e, B, M>> {
+        Task { control: self.control, brand: PhantomData }
     }
 }
 
@@ -88,6 +99,10 @@ unsafe impl<B, M: Mode> Running for Task<'_, Scope<'_, B, M>> {
         }
         *driver
     }
+}
+
+impl<B, M: Mode> Here for Task<'_, Scope<'_, B, M>> {
+    type Mode = M;
 }
 
 impl<B, M: Mode> Task<'_, Scope<'_, B, M>> {
@@ -413,7 +428,7 @@ impl Polling {
     /// The caller runs the driver. The top of `stack` is a coroutine's frame in the driver's stack, and its poll has
     /// panicked.
     #[cold]
-    unsafe fn unwind(driver: Driver, stack: Stack) {
+    pub unsafe fn unwind(driver: Driver, stack: Stack) {
         struct Pop(Driver, Frame, Stack);
 
         impl Drop for Pop {

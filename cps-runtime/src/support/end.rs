@@ -1,67 +1,65 @@
 //! The end of a `reset!`, which may mutate outer variables. It is not `Clone`, so resumptions share it.
 
-use crate::frames::context::{self, Cx, Loan, Step, ret};
-use crate::frames::lanes::a::then;
-use crate::frames::mode::{Allows, Fits, Mode, No, Yes};
+use crate::frames::context::{Cx, Step};
+use crate::frames::mode::{Mode, No, Yes};
 use alloc::rc::Rc;
 use core::cell::RefCell;
+use core::marker::PhantomData;
 
-/// How a mode's `Clones` flag holds the closure `F`.
-pub trait Share<F> {
-    type Shared;
+/// How a mode's `Clones` flag holds the closure `F`. One-shot bodies with such an end run as coroutines, and hold none.
+pub trait Holds<F> {
+    type Shared: Clone;
 
     fn share(end: F) -> Self::Shared;
-    fn lend<R>(shared: Self::Shared, call: impl FnOnce(&mut F) -> R) -> R;
+    fn get(shared: &Self::Shared) -> &RefCell<F>;
 }
 
-impl<F> Share<F> for No {
-    type Shared = F;
+impl<F> Holds<F> for No {
+    type Shared = ();
 
-    fn share(end: F) -> F {
-        end
-    }
+    fn share(_: F) {}
 
-    fn lend<R>(mut end: F, call: impl FnOnce(&mut F) -> R) -> R {
-        call(&mut end)
+    fn get((): &()) -> &RefCell<F> {
+        unreachable!("this code runs only if the mode clones")
     }
 }
 
-impl<F> Share<F> for Yes {
+impl<F> Holds<F> for Yes {
     type Shared = Rc<RefCell<F>>;
 
     fn share(end: F) -> Self::Shared {
         Rc::new(RefCell::new(end))
     }
 
-    fn lend<R>(shared: Self::Shared, call: impl FnOnce(&mut F) -> R) -> R {
-        let again = "the end of a `reset!` that mutates outer variables resumed itself; share them through a `RefCell`";
-        call(&mut shared.try_borrow_mut().expect(again))
+    fn get(shared: &Self::Shared) -> &RefCell<F> {
+        shared
     }
 }
 
-type Shared<N, F> = <<N as Mode>::Clones as Share<F>>::Shared;
-type Rest<'s, 'e, B, M, E, V> = for<'j> fn(E, V, Cx<'j, 's, 'e, B, B, M>) -> Step<'j, 's, B>;
+/// The statements after a reset's last shift, as a closure that takes the reset's locals and gives its value.
+pub struct End<Clones: Holds<F>, F, Locals, B>(Clones::Shared, PhantomData<fn(Locals) -> B>);
 
-/// As `then`, where `end` does not shift.
+impl<Clones: Holds<F>, F, Locals, B> Clone for End<Clones, F, Locals, B> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone(), PhantomData)
+    }
+}
+
 #[inline]
-pub fn then_end<'k, 's, 'e, B, C, M, N, V: 's, F>(
+pub fn run_end<Clones: Holds<F>, F: FnMut(Locals) -> B, Locals, B>(
+    end: End<Clones, F, Locals, B>,
+    locals: Locals,
+) -> B {
+    let again = "the end of a `reset!` that mutates outer variables resumed itself; share them through a `RefCell`";
+    Clones::get(&end.0).try_borrow_mut().expect(again)(locals)
+}
+
+/// `body` comes first, so that `rustc` knows the types of the locals when it reads `end`.
+#[inline]
+pub fn with_end<'k, 's, 'e, B, C, M: Mode<Clones: Holds<F>>, Locals, F: FnMut(Locals) -> B>(
     cx: Cx<'k, 's, 'e, B, C, M>,
-    mode: N,
-    (): (),
-    call: impl for<'j, 'x> FnOnce(
-        Loan<'x, 's, (Shared<N, F>,), context::Shared>,
-        Cx<'j, 'x, 'e, B, C, N>,
-    ) -> Step<'j, 'x, V>,
+    body: impl FnOnce(End<M::Clones, F, Locals, B>, Cx<'k, 's, 'e, B, C, M>) -> Step<'k, 's, B>,
     end: F,
-) -> Step<'k, 's, B>
-where
-    'e: 's,
-    M: Allows<N> + 's,
-    N: Mode<Clones: Share<F, Shared: Fits<N> + 's>>,
-    Rest<'s, 'e, B, M, (Shared<N, F>,), V>: Fits<N>,
-    F: FnMut(V) -> B,
-{
-    let rest: Rest<'s, 'e, B, M, (Shared<N, F>,), V> =
-        |(end,), value, cx| ret(N::Clones::lend(end, |end| end(value)), cx);
-    then(cx, mode, (N::Clones::share(end),), call, rest)
+) -> Step<'k, 's, B> {
+    body(End(M::Clones::share(end), PhantomData), cx)
 }

@@ -56,13 +56,3 @@ pub struct Within<'call, Captures>(PhantomData<&'call Captures>);
 impl<Captures> Within<'_, Captures> {
     pub const LENT: Self = Self(PhantomData);
 }
-
-/// Reborrows a variable whether it is a value or a `&mut` to one.
-pub trait Reborrow {
-    #[inline]
-    fn __reborrow(&mut self) -> &mut Self {
-        self
-    }
-}
-
-impl<T: ?Sized> Reborrow for T {}

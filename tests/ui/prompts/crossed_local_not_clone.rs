@@ -1,10 +1,11 @@
 use cps_runtime::{Cont, prompt, reset, shift};
 
-struct File;
+struct File(i32);
 
 fn main() {
     reset!(prompt!(|outer| {
-        let _file = File;
-        1 + prompt!(|_inner| shift!(outer, |k: Cont<i32, i32>| k(1) + k(2)))
+        let mut file = File(0);
+        file.0 += prompt!(|_inner| shift!(outer, |k: Cont<i32, i32>| k(1) + k(2)));
+        file.0
     }));
 }

@@ -14,7 +14,7 @@ fn swap_step() {
 }
 
 fn reuse_context() {
-    reset::<(), ()>(|cx| then(cx, Once, (), |_, _| ret((), cx), |(), (), cx| ret((), cx)))
+    reset::<(), ()>(|cx| then(cx, Once, (), |_| ret((), cx), |(), (), cx| ret((), cx)))
 }
 
 fn stash_task() {

@@ -1,26 +1,25 @@
-//! Branches and loops. Every loop becomes a `loop`, and every `if let` a `match`.
+//! Branches and loops. Every loop becomes a `loop` with a label of its own.
 
 use super::Lowerer;
-use crate::closures::ir::{Arm, Block, Statement, Value};
-use crate::closures::uses::{Role, Usage, has_temporary, summary};
-use crate::emit::{runtime, tuples};
-use crate::program::VariableId;
+use super::operands::Later;
+use crate::closures::ir::{self, Arm, Block, Value};
+use crate::closures::uses::Role;
+use crate::emit::{reachable, runtime};
 use crate::resolve::evidence::Ty;
-use crate::syntax::marks::{variable, variables_bound, variables_free};
+use crate::syntax::marks::{variables_bound, variables_used};
 use crate::syntax::template::{block_expr, template};
-use crate::syntax::{bare, bare_mut, contains, generated, macros, start_of, take};
+use crate::syntax::{bare, bare_mut, contains, generated, is_deferred, macros, same_name, start_of, take};
+use proc_macro2::Span;
 use syn::visit_mut::{self, VisitMut};
-use syn::{BinOp, Expr, ExprForLoop, ExprIf, Pat, parse_quote};
+use syn::{BinOp, Expr, ExprForLoop, ExprIf, Lifetime, Pat, parse_quote};
 
 impl Lowerer<'_> {
-    pub(super) fn control(&mut self, expr: Expr, is_whole: bool) -> Value {
+    pub(super) fn control(&mut self, expr: Expr) -> Value {
         let span = start_of(&expr);
         match expr {
             Expr::Block(mut block) => {
-                if let (false, Some(syn::Stmt::Expr(tail, None))) = (is_whole, block.block.stmts.last_mut()) {
-                    self.check_temporaries(tail, Role::Value);
-                }
-                Value::Block(block.label.map(|label| label.name), Box::new(self.block(block.block)))
+                let label = block.label.map(|label| self.relabel(Some(label), false, &mut block.block));
+                Value::Block(label, Box::new(self.scope(|this| this.statements(block.block))))
             }
             Expr::If(branch) => self.conditional(branch),
             Expr::Match(branch) => {
@@ -29,270 +28,241 @@ impl Lowerer<'_> {
                     (arm.pat, arm.guard.map(|(_, guard)| *guard), *arm.body)
                 });
                 let arms = arms.collect();
-                if is_whole {
-                    scoped(self.scope(|this| this.matching(*branch.expr, arms, true)))
-                } else {
-                    self.matching(*branch.expr, arms, false)
-                }
+                self.matching(*branch.expr, arms)
             }
             // `a && f()` becomes `if a { f() } else { false }`.
-            Expr::Binary(lazy) => {
-                let (left, right) = (self.condition(*lazy.left), Box::new(self.branch(*lazy.right)));
-                match lazy.op {
-                    BinOp::And(_) => Value::If(left, right, Box::new(Block::of(Value::Plain(parse_quote!(false))))),
-                    _ => Value::If(left, Box::new(Block::of(Value::Plain(parse_quote!(true)))), right),
-                }
+            Expr::Binary(syn::ExprBinary { op: BinOp::And(_), left, right, .. }) => {
+                self.value(template!(span, [*left, *right] => if (_0) { _1 } else { false }))
+            }
+            Expr::Binary(syn::ExprBinary { left, right, .. }) => {
+                self.value(template!(span, [*left, *right] => if (_0) { true } else { _1 }))
             }
             Expr::Loop(mut repeat) => {
-                let label = self.label_loop(repeat.label, &mut repeat.body);
-                Value::Loop(label, Box::new(self.block(repeat.body)))
+                let label = self.relabel(repeat.label, true, &mut repeat.body);
+                Value::Loop(label, Box::new(self.branch(block_expr(repeat.body))))
             }
-            Expr::While(mut repeat) => {
-                let label = self.label_loop(repeat.label, &mut repeat.body);
-                let turn = template!(span, [*repeat.cond, repeat.body] => if _0 { _1 } else { break #label });
-                Value::Loop(label, Box::new(self.branch(turn)))
+            Expr::While(repeat) => {
+                let (label, test) = (repeat.label, *repeat.cond);
+                self.control(template!(span, [test, repeat.body] => #label loop { if _0 { _1 } else { break } }))
             }
-            Expr::ForLoop(repeat) if self.shares_only_copies(&repeat) => {
-                let turn = Arm { pattern: *repeat.pat, guard: None, body: self.block(repeat.body) };
-                Value::Each(*repeat.expr, Box::new(turn))
-            }
-            Expr::ForLoop(repeat) => scoped(self.scope(|this| this.for_loop(repeat))),
+            Expr::ForLoop(repeat) => self.for_loop(repeat),
             Expr::Call(assertion) => {
                 let test = self.assertion(assertion);
-                self.value(test, is_whole)
+                self.value(test)
             }
             _ => {
                 self.refuse(span, "this `unsafe` block has a shift in it", "make the shifting call before the block");
-                Value::Next
+                Value::Plain(parse_quote!(()))
             }
         }
     }
 
-    /// Whether a loop can be a [`Value::Each`]: it names only numbers and shared parameters, and so borrows no local.
-    fn shares_only_copies(&self, repeat: &ExprForLoop) -> bool {
-        let (program, whole) = (&*self.program, Expr::ForLoop(repeat.clone()));
-        let (free, parameters) = (variables_free(&whole), program.functions[self.function].parameters.concat());
-        let is_copied = |&(id, usage): &(VariableId, Usage)| {
-            let variable = &program.variables[id];
-            let is_parameter = variable.ty.is_copy() && !variable.is_mutable && parameters.contains(&id);
-            !free.contains(&id)
-                || (variable.ty == Ty::Primitive || is_parameter) && matches!(usage, Usage::Read | Usage::Share)
-        };
-        let may_borrow = |part: &Expr| matches!(part, Expr::Reference(_) | Expr::Closure(_));
-        let leaves = |part: &Expr| matches!(part, Expr::Return(_) | Expr::Break(_) | Expr::Continue(_) | Expr::Try(_));
-        let binds_whole = matches!(&*repeat.pat, Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none());
-        (binds_whole || program.type_of(&repeat.expr, &program.functions[self.function]).item().has_no_drop())
-            && !(program.shifts(&repeat.expr) || has_temporary(&repeat.expr) || contains(&repeat.expr, may_borrow))
-            && !contains(&whole, leaves)
-            && summary(program, self.function, &whole).iter().all(is_copied)
+    fn fresh_label(&mut self) -> Lifetime {
+        self.labels += 1;
+        Lifetime::new(&format!("'cps_{}_{}", self.region, self.labels), Span::mixed_site())
     }
 
-    /// `for p in e { b }` becomes `let mut items = e.into_iter(); loop { match items.next() { Some(p) => b, None => break } }`.
-    fn for_loop(&mut self, mut repeat: ExprForLoop) -> Value {
-        let (span, runtime) = (repeat.for_token.span, runtime(repeat.for_token.span));
-        let label = self.label_loop(repeat.label, &mut repeat.body);
-        let source = self.residual(*repeat.expr, Role::Value, true);
-        let items = self.variable("items", span, Ty::Unknown);
-        self.bind(items, Value::Plain(template!(span, [source] => #runtime::IntoIterator::into_iter(_0))));
+    /// Gives a loop or a block a label that nothing shadows, and puts that on the exits from it.
+    fn relabel(&mut self, written: Option<syn::Label>, is_loop: bool, body: &mut syn::Block) -> Lifetime {
+        let label = self.fresh_label();
+        Labeller { written: written.map(|it| it.name), is_innermost: is_loop, label: &label }.visit_block_mut(body);
+        label
+    }
+
+    /// `for p in e { b }` becomes `match e.into_iter() { mut items => loop { match items.next() { Some(p) => b, None => break } } }`.
+    fn for_loop(&mut self, repeat: ExprForLoop) -> Value {
+        let (span, runtime, label) = (repeat.for_token.span, runtime(repeat.for_token.span), repeat.label);
+        let mut source = self.residual(*repeat.expr, Role::Value);
+        let filters = self.take_filters(&mut source);
+        let items = self.variable("items", span, Ty::Unknown, Some(ir::Role::Operand));
+        self.program.variables[items].is_mutable = true;
         let next = template!(span, [self.path(items)] => #runtime::Iterator::next(&mut _0));
-        let turn = template!(span, [next, *repeat.pat, repeat.body] => match _0 { #runtime::Some(_1) => _2, #runtime::None => break #label });
-        Value::Loop(label, Box::new(self.branch(turn)))
-    }
-
-    /// A condition drops its temporaries before the branch is taken.
-    fn condition(&mut self, condition: Expr) -> Expr {
-        if !self.program.shifts(&condition) {
-            return condition;
+        let (mut pattern, mut body) = (*repeat.pat, block_expr(repeat.body));
+        for filter in filters {
+            let item = self.variable("item", span, Ty::Unknown, None);
+            body = template!(span, [self.path(item), filter, pattern, body] => {
+                if let #runtime::Some(_2) = #runtime::Some(_0).filter(_1) { _3 }
+            });
+            pattern = self.pattern(item);
         }
-        let result = self.variable("condition", start_of(&condition), Ty::Primitive);
-        self.statement_of(|this| {
-            let value = this.terminating(condition);
-            this.bind(result, value);
+        let turns = template!(span, [next, pattern, body] => #label loop {
+            match _0 { #runtime::Some(_1) => _2, #runtime::None => break }
         });
-        self.path(result)
+        let source = template!(span, [source] => #runtime::IntoIterator::into_iter(_0));
+        self.matching(source, vec![(self.pattern(items), None, turns)])
     }
 
-    fn conditional(&mut self, mut branch: ExprIf) -> Value {
-        let span = branch.if_token.span;
-        let (then, otherwise) = (
-            block_expr(branch.then_branch.clone()),
-            branch.else_branch.as_ref().map_or(parse_quote!(()), |(_, it)| (**it).clone()),
-        );
-        let only_leaves = matches!(&otherwise, Expr::Block(it) if matches!(it.block.stmts[..], [syn::Stmt::Expr(Expr::Break(syn::ExprBreak { expr: None, .. }), _)]));
-        let mut links = Vec::new();
-        flatten_chain((*branch.cond).clone(), &mut links);
-        match &mut links[..] {
-            [Expr::Let(test)] => {
-                if branch.else_branch.is_some() && !only_leaves {
-                    self.check_temporaries(&mut test.expr, Role::Value);
-                }
-                let arms = vec![((*test.pat).clone(), None, then), (parse_quote!(_), None, otherwise)];
-                scoped(self.scope(|this| {
-                    let mut matching = this.matching(take(&mut test.expr), arms, true);
-                    if let Value::Match(_, arms) = &mut matching {
-                        let leftovers =
-                            variables_bound(&arms[1].pattern).into_iter().chain(this.temporaries.iter().rev().copied());
-                        arms[1].body.statements.splice(0..0, leftovers.map(Statement::Release));
-                    }
-                    matching
-                }))
-            }
-            // `if a && let p = b { t } else { e }` becomes `'done: { if a { if let p = b { break 'done t } } e }`.
-            all if all.iter().any(|link| matches!(link, Expr::Let(_))) => {
-                let label = self.fresh_label();
-                let leave = self.leaving(&label, then);
-                let tests = links.into_iter().rfold(leave, |inner, link| match link {
-                    Expr::Let(test) => {
-                        template!(span, [*test.expr, *test.pat, inner] => match _0 { _1 => { _2; } _ => {} })
-                    }
-                    test => template!(span, [test, inner] => if _0 { _1; }),
-                });
-                self.control(template!(span, [tests, otherwise] => #label: { _0; _1 }), true)
-            }
-            _ => {
-                *branch.cond = self.condition(take(&mut branch.cond));
-                if !self.program.shifts(&then) && !self.program.shifts(&otherwise) {
-                    return Value::Plain(Expr::If(branch));
-                }
-                Value::If(*branch.cond, Box::new(self.branch(then)), Box::new(self.branch(otherwise)))
-            }
+    /// A condition drops its temporaries before the branch is taken, unless it is a `let`.
+    pub(super) fn condition(&mut self, mut condition: Expr) -> Expr {
+        match &mut condition {
+            Expr::Let(test) => *test.expr = self.residual(take(&mut test.expr), Role::Place),
+            other if self.forks(other) => *other = self.complete(take(other), None),
+            _ => {}
         }
+        condition
     }
 
-    /// `break 'label value`, or the value alone if it leaves by itself, as the `break` would be warned of.
-    fn leaving(&self, label: &syn::Lifetime, value: Expr) -> Expr {
-        let last = match bare(&value) {
-            Expr::Block(block) => block
-                .block
-                .stmts
-                .last()
-                .and_then(|last| if let syn::Stmt::Expr(last, _) = last { Some(last) } else { None }),
-            other => Some(other),
-        };
-        let leaves =
-            last.is_some_and(|last| self.program.type_of(last, &self.program.functions[self.function]) == Ty::Never);
-        if leaves { value } else { template!(start_of(&value), [value] => break #label (_0)) }
-    }
-
-    /// `is_whole` says that the scrutinee's temporaries are dropped when the match ends.
-    fn matching(&mut self, scrutinee: Expr, arms: Vec<(Pat, Option<Expr>, Expr)>, is_whole: bool) -> Value {
-        let scrutinee = self.fixed_place(scrutinee);
-        if let Some(at) =
-            arms.iter().position(|(_, guard, _)| guard.as_ref().is_some_and(|guard| self.program.shifts(guard)))
+    fn conditional(&mut self, branch: ExprIf) -> Value {
+        let (span, then) = (branch.if_token.span, block_expr(branch.then_branch));
+        let otherwise = branch.else_branch.map_or(template!(span, [] => ()), |(_, it)| *it);
+        let mut condition = *branch.cond;
+        let mut links = chain_links(&mut condition);
+        if links.len() > 1 && links.iter().any(|it| matches!(it, Expr::Let(_))) && links.iter().any(|it| self.forks(it))
         {
-            return self.shifting_guard(scrutinee, arms, at);
+            // `if a && let p = b { t } else { e }` becomes `'done: { if a { if let p = b { break 'done t } } e }`.
+            let label = self.fresh_label();
+            let leave = template!(span, [reachable(then)] => break #label (_0));
+            let tests = links.drain(..).rfold(leave, |inner, link| match take(link) {
+                // Alone, a `let` that cannot fail would be warned of.
+                Expr::Let(test) => {
+                    template!(span, [*test.expr, *test.pat, inner] => match _0 { _1 => { _2; } _ => {} })
+                }
+                test => template!(span, [test, inner] => if _0 { _1; }),
+            });
+            return self.control(template!(span, [tests, otherwise] => #label: { _0; _1 }));
         }
-        let is_temporary = variable(&scrutinee)
-            .is_some_and(|id| self.program.variables[id].is_temporary && !self.program.variables[id].ty.has_no_drop());
-        let arm = |(mut pattern, guard, body): (Pat, Option<Expr>, Expr)| {
-            let order = (is_temporary && is_whole).then(|| self.name_leftovers(&mut pattern)).flatten();
-            let mut body = self.branch(body);
-            body.statements.splice(0..0, order);
-            Arm { pattern, guard, body }
-        };
-        let arms = arms.into_iter().map(arm).collect();
-        Value::Match(scrutinee, arms)
+        let mut condition = self.condition(condition);
+        if !self.forks(&then) && !self.forks(&otherwise) {
+            return Value::Plain(template!(span, [condition, then, otherwise] => if _0 { _1 } else { _2 }));
+        }
+        for link in chain_links(&mut condition) {
+            if let Expr::Let(test) = link {
+                self.bind_pattern(&[&test.pat], &mut test.expr, self.forks(&then));
+            }
+        }
+        Value::If(condition, Box::new(self.branch(then)), Box::new(self.branch(otherwise)))
     }
 
-    /// `match s { p if g => a, rest }`, where `g` shifts, becomes
+    fn matching(&mut self, scrutinee: Expr, mut arms: Vec<(Pat, Option<Expr>, Expr)>) -> Value {
+        if let Some(at) = arms.iter().position(|(_, guard, _)| guard.as_ref().is_some_and(|guard| self.forks(guard))) {
+            return self.forking_guard(scrutinee, arms, at);
+        }
+        // A variable that is matched stays in its segment, whatever the arms take from it.
+        let role = if self.is_statement_like(&scrutinee) { Role::Value } else { Role::Place };
+        let mut scrutinee = self.residual(scrutinee, role);
+        let is_used_after_fork = |(pattern, _, body): &&mut (Pat, Option<Expr>, Expr)| {
+            self.forks(body) && variables_bound(pattern).iter().any(|id| variables_used(body).contains(id))
+        };
+        let crossing: Vec<Pat> = arms.iter_mut().filter(is_used_after_fork).map(|arm| arm.0.clone()).collect();
+        self.bind_pattern(&crossing.iter().collect::<Vec<_>>(), &mut scrutinee, true);
+        self.locals.extend(arms.iter().flat_map(|(pattern, ..)| variables_bound(pattern)));
+        let arms = arms.into_iter().map(|(pattern, guard, body)| Arm { pattern, guard, body: self.branch(body) });
+        Value::Match(scrutinee, arms.collect())
+    }
+
+    /// `match s { p if g => a, rest }`, where `g` forks, becomes
     /// `'done: { match s { p => if g { break 'done a }, _ => {} } match s { rest } }`.
     ///
     /// If `p` moves out of `s`, the second `match` does not compile.
-    fn shifting_guard(&mut self, scrutinee: Expr, mut arms: Vec<(Pat, Option<Expr>, Expr)>, at: usize) -> Value {
+    fn forking_guard(&mut self, scrutinee: Expr, mut arms: Vec<(Pat, Option<Expr>, Expr)>, at: usize) -> Value {
         let (span, label) = (start_of(&scrutinee), self.fresh_label());
         let later = arms.split_off(at + 1);
         let (pattern, guard, body) = arms.pop().expect("`at` is an arm");
-        let guard = guard.expect("it shifts");
-        if quote::ToTokens::to_token_stream(&pattern).to_string().contains('|')
-            || contains(&scrutinee, |part| matches!(part, Expr::Index(_)))
-        {
-            self.refuse(
-                start_of(&guard),
-                "this guard shifts, on an or-pattern or an indexed value",
-                "test it with an `if` inside the arm",
-            );
+        let guard = guard.expect("it forks");
+        if quote::ToTokens::to_token_stream(&pattern).to_string().contains('|') {
+            self.refuse(start_of(&guard), "this guard shifts, on an or-pattern", "test it with an `if` inside the arm");
         }
-        let leave = |body| self.leaving(&label, body);
+        let scrutinee = self.fixed(scrutinee, Role::Place, &Later::default());
+        let leave = |body| template!(span, [reachable(body)] => break #label (_0));
         // They have been tried, but `rustc` needs them to see that the match is exhaustive.
         let impossible = || macros::opened(macros::Kind::Panic, parse_quote!(::core::unreachable!()), []);
-        let tried: Vec<_> = arms
-            .iter()
-            .filter(|(_, guard, _)| guard.is_none())
-            .map(|(pattern, ..)| (pattern.clone(), None, impossible()))
-            .collect();
+        let unguarded = arms.iter().filter(|(_, guard, _)| guard.is_none());
+        let tried: Vec<_> =
+            unguarded.map(|(pattern, ..)| (without_names(pattern.clone()), None, impossible())).collect();
         let mut first: Vec<_> = arms.into_iter().map(|(pattern, guard, body)| (pattern, guard, leave(body))).collect();
         first.push((pattern, None, template!(span, [guard, leave(body)] => if _0 { _1 })));
         first.push((syn::parse_quote_spanned!(generated(span)=> _), None, parse_quote!(())));
-        let block = self.scope(|this| {
+        let block: Block = self.scope(|this| {
             let (done, first) =
-                (this.variable("tried", span, Ty::Primitive), this.matching(scrutinee.clone(), first, false));
-            this.bind(done, first);
-            this.matching(scrutinee, tried.into_iter().chain(later).collect(), false)
+                (this.variable("tried", span, Ty::Primitive, None), this.matching(scrutinee.clone(), first));
+            this.bind(done, None, first);
+            this.matching(scrutinee, tried.into_iter().chain(later).collect())
         });
         Value::Block(Some(label), Box::new(block))
     }
 
-    /// `let p = e else { b }`, where `b` shifts, becomes `let (names) = if let p = e { (names) } else { b }`.
-    pub(super) fn let_else(&mut self, pattern: Pat, value: Expr, otherwise: Expr) {
-        let span = start_of(&value);
-        let (names, values) =
-            tuples(span, variables_bound(&pattern).into_iter().map(|id| (self.pattern(id), self.path(id))).collect());
-        let (pattern, value) = match pattern {
-            Pat::Type(syn::PatType { pat, ty, .. }) => {
-                let runtime = runtime(span);
-                (*pat, template!(span, [value] => #runtime::identity::<#ty>(_0)))
-            }
-            pattern => (pattern, value),
+    /// Takes the `filter` calls off the end of an iterator over `&mut`, last first. Each turn can apply them itself.
+    fn take_filters(&self, items: &mut Expr) -> Vec<Expr> {
+        let is_filter = |call: &syn::ExprMethodCall| {
+            let has_state = |test: &Expr| contains(test, |it| matches!(it, Expr::Closure(it) if it.capture.is_some()));
+            call.method == "filter" && matches!(call.args.first(), Some(test @ Expr::Closure(_)) if !has_state(test))
         };
-        let whole =
-            self.named(template!(span, [pattern, value, values, otherwise] => if let _0 = _1 { _2 } else { _3 }));
-        self.push_let(names, whole);
-    }
-
-    /// Gives each `_` of a pattern a name, so that all of a temporary is moved out and can travel. Returns the statement
-    /// that has those parts dropped last, as they would have been.
-    pub(super) fn name_leftovers(&mut self, pattern: &mut Pat) -> Option<Statement> {
-        let bound = variables_bound(pattern);
-        let mut leftovers = Leftovers { lowerer: self, names: Vec::new() };
-        leftovers.visit_pat_mut(pattern);
-        let names = leftovers.names;
-        (!names.is_empty() && names.len() + bound.len() > 1)
-            .then(|| Statement::Reorder(names.into_iter().rev().chain(bound).collect()))
-    }
-}
-
-fn scoped(block: Block) -> Value {
-    Value::Block(None, Box::new(block))
-}
-
-fn flatten_chain(mut condition: Expr, links: &mut Vec<Expr>) {
-    match bare(&condition) {
-        Expr::Binary(and) if matches!(and.op, BinOp::And(_)) => {
-            let Expr::Binary(and) = take(bare_mut(&mut condition)) else { unreachable!("just matched") };
-            flatten_chain(*and.left, links);
-            flatten_chain(*and.right, links);
+        let mut source = &*items;
+        while let Expr::MethodCall(call) = bare(source)
+            && is_filter(call)
+        {
+            source = &call.receiver;
         }
-        _ => links.push(condition),
-    }
-}
-
-struct Leftovers<'a, 'b> {
-    lowerer: &'a mut Lowerer<'b>,
-    names: Vec<VariableId>,
-}
-
-impl VisitMut for Leftovers<'_, '_> {
-    fn visit_pat_mut(&mut self, pattern: &mut Pat) {
-        match pattern {
-            Pat::Wild(wild) => {
-                let name = self.lowerer.variable("leftover", wild.underscore_token.span, Ty::Unknown);
-                // `mut` would not do under a reference.
-                self.lowerer.program.variables[name].is_mutable = false;
-                self.names.push(name);
-                *pattern = self.lowerer.pattern(name);
+        let mut filters = Vec::new();
+        if self.is_mutable_iterator(source) {
+            while let Expr::MethodCall(call) = bare_mut(items)
+                && is_filter(call)
+            {
+                filters.push(take(&mut call.args[0]));
+                *items = take(&mut call.receiver);
             }
-            Pat::Reference(_) | Pat::Or(_) | Pat::Ident(_) => {}
-            _ => visit_mut::visit_pat_mut(self, pattern),
         }
+        filters
+    }
+}
+
+/// The conditions in `a && b && c`.
+pub fn chain_links(condition: &mut Expr) -> Vec<&mut Expr> {
+    match condition {
+        Expr::Binary(syn::ExprBinary { op: BinOp::And(_), left, right, .. }) => {
+            chain_links(left).into_iter().chain(chain_links(right)).collect()
+        }
+        link => vec![link],
+    }
+}
+
+fn without_names(mut pattern: Pat) -> Pat {
+    super::recipes::keep_names(&mut pattern, &|_| false);
+    pattern
+}
+
+struct Labeller<'a> {
+    /// The user's label, unless an inner one hides it.
+    written: Option<Lifetime>,
+    /// An exit without a label leaves this loop.
+    is_innermost: bool,
+    label: &'a Lifetime,
+}
+
+impl Labeller<'_> {
+    fn inside(&self, label: &Option<syn::Label>, is_loop: bool) -> Self {
+        let is_hidden = |written: &Lifetime| label.as_ref().is_some_and(|it| same_name(&it.name.ident, &written.ident));
+        Self {
+            written: self.written.clone().filter(|it| !is_hidden(it)),
+            is_innermost: self.is_innermost && !is_loop,
+            ..*self
+        }
+    }
+}
+
+impl VisitMut for Labeller<'_> {
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        match expr {
+            Expr::Loop(syn::ExprLoop { label, .. }) | Expr::While(syn::ExprWhile { label, .. }) => {
+                return visit_mut::visit_expr_mut(&mut self.inside(label, true), expr);
+            }
+            Expr::ForLoop(inner) => {
+                self.visit_expr_mut(&mut inner.expr);
+                return self.inside(&inner.label, true).visit_block_mut(&mut inner.body);
+            }
+            Expr::Block(inner) => return self.inside(&inner.label, false).visit_block_mut(&mut inner.block),
+            Expr::Break(syn::ExprBreak { label, .. }) | Expr::Continue(syn::ExprContinue { label, .. }) => {
+                let is_written =
+                    |label: &Lifetime| self.written.as_ref().is_some_and(|it| same_name(&it.ident, &label.ident));
+                if label.as_ref().map_or(self.is_innermost, is_written) {
+                    *label = Some(self.label.clone());
+                }
+            }
+            _ if is_deferred(expr) => return,
+            _ => {}
+        }
+        visit_mut::visit_expr_mut(self, expr);
     }
 }

@@ -1,117 +1,140 @@
-//! Turns a body into the IR. Blocks and statements are here; [`expressions`] and [`control`] have the rest.
+//! Turns a body into the IR. Blocks and statements are here; [`operands`] and [`control`] have the rest of the language.
+//!
+//! [`recipes`] works out how a `&mut` can be found again after a fork, and [`calls`] which of them a fork is given.
 
-mod checks;
+mod calls;
 mod control;
-mod exits;
-mod expressions;
+mod ends;
+mod operands;
+mod recipes;
 
-pub use checks::dropped_early;
+pub use calls::loan_named;
+pub use control::chain_links;
+pub use recipes::{generated_call, matched_again};
 
-use super::ir::{Block, Statement, Value};
-use super::uses::{Classifier, Role, is_temporary};
-use crate::program::{Program, RegionId, Variable, VariableId};
+use super::ir::{Arm, Bind, Block, Body, Recipe, Role, Statement, Value, Variables};
+use super::uses::{Classifier, is_temporary};
+use crate::desugar::exits::{spell_out_macro, spell_out_try};
+use crate::emit::runtime;
+use crate::program::{Program, RegionId, Site, Variable, VariableId};
 use crate::resolve::evidence::Ty;
-use crate::signature::Shifting;
-use crate::syntax::marks::{Mark, variable, variables_bound};
-use crate::syntax::template::template;
-use crate::syntax::{bare, bare_mut, idents, is_place, place_root, refusal, start_of, take};
+use crate::syntax::macros::{self, Kind};
+use crate::syntax::marks::{Mark, variables_bound, variables_used};
+use crate::syntax::template::{block_expr, template};
+use crate::syntax::{bare, idents, is_deferred, place_root, refusal, start_of, tails, take};
 use proc_macro2::Span;
+use std::collections::BTreeMap;
 use syn::spanned::Spanned;
-use syn::visit_mut::VisitMut;
-use syn::{Attribute, Expr, Ident, Item, Local, Pat, Stmt, parse_quote};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, Expr, Ident, Item, Local, Pat, Stmt, Type};
 
-pub fn function(program: &mut Program, id: RegionId, shifting: &Shifting, body: Expr) -> syn::Result<Block> {
-    let mut lowerer = Lowerer::new(program, id);
-    if let Some(receiver) = shifting.signature.receiver() {
-        let (variable, this) = (lowerer.program.functions[id].parameters[0][0], receiver.self_token);
-        lowerer.out.push(Statement::Adopt { variable, value: parse_quote!(#this), is_pointer: false });
-    }
-    for parameter in &shifting.parameters {
-        lowerer.refuse_cfg(&parameter.attributes);
-        let name = &parameter.name;
-        let whole = parameter.is_simple().then(|| variables_bound(&parameter.pattern).pop()).flatten();
-        let variable = whole.unwrap_or_else(|| lowerer.variable("argument", name.span(), parameter.ty.clone()));
-        lowerer.out.push(Statement::Adopt { variable, value: parse_quote!(#name), is_pointer: false });
-        if whole.is_none() {
-            lowerer.destructure(parameter.pattern.clone(), variable);
-        }
-    }
-    lowerer.body(body)
+/// `prelude` declares the parameters, or what the body takes in, from the names `inputs`.
+pub fn body(
+    program: &mut Program,
+    region: RegionId,
+    inputs: Vec<Ident>,
+    prelude: Vec<Stmt>,
+    body: Expr,
+) -> syn::Result<Body> {
+    let mut lowerer = Lowerer {
+        function: program.regions[region].function,
+        region,
+        program,
+        locals: Variables::new(),
+        roles: BTreeMap::new(),
+        recipes: Vec::new(),
+        counted: BTreeMap::new(),
+        whole: body.clone(),
+        out: Vec::new(),
+        keeps_temporary: false,
+        labels: 0,
+        error: None,
+    };
+    let mut block = lowerer.scope(|this| {
+        prelude.into_iter().for_each(|stmt| this.statement(stmt, &variables_used(&body).into_iter().collect()));
+        this.value(body)
+    });
+    lowerer.share_end(&mut block);
+    block.change(&mut |expr| {
+        lowerer.advance_counted(expr);
+        Exits(lowerer.program).visit_expr_mut(expr);
+    });
+    let Lowerer { roles, recipes, error, .. } = lowerer;
+    error.map_or(Ok(Body { block, inputs, roles, recipes }), Err)
 }
 
-pub fn reset(program: &mut Program, region: RegionId, body: Expr) -> syn::Result<Block> {
-    Lowerer::new(program, region).body(body)
+/// Whether a site has to end its segment. The others capture nothing, so they can leave as `?` does.
+pub fn is_fork(program: &Program, region: RegionId, site: &Site) -> bool {
+    let mode = program.mode_of(site);
+    let calls_closure = site.kind == crate::program::SiteKind::Parameter;
+    mode.keeps || mode.unknown || calls_closure || program.regions[region].facts.changes_answer
 }
 
 struct Lowerer<'a> {
     program: &'a mut Program,
     function: RegionId,
-    is_multi_shot: bool,
-    /// The statements so far of the block that is being made.
-    out: Vec<Statement>,
-    /// The named temporaries of the statement that is being lowered.
-    temporaries: Vec<VariableId>,
-    /// The expression that is being lowered drops its own temporaries, as a tail or a condition does.
-    is_terminating: bool,
+    region: RegionId,
+    /// The variables that the body has declared so far.
+    locals: Variables,
+    roles: BTreeMap<VariableId, Role>,
+    recipes: Vec<Recipe>,
+    /// The iterators over `&mut` that have become positions, each with the way to make it again.
+    counted: BTreeMap<VariableId, Expr>,
+    whole: Expr,
+    /// The block that is being made, so far.
+    out: Vec<Entry>,
+    /// The statement that is being lowered has a temporary that is alive across a fork.
+    keeps_temporary: bool,
     labels: usize,
     error: Option<syn::Error>,
 }
 
-impl<'a> Lowerer<'a> {
-    fn new(program: &'a mut Program, region: RegionId) -> Self {
-        Self {
-            function: program.regions[region].function,
-            is_multi_shot: program.regions[region].facts.mode.clones,
-            program,
-            out: Vec::new(),
-            temporaries: Vec::new(),
-            is_terminating: false,
-            labels: 0,
-            error: None,
-        }
+enum Entry {
+    Statement(Statement),
+    /// `match value { pattern => the rest of the block, _ => otherwise }`, which keeps the value's temporaries.
+    Around {
+        value: Expr,
+        pattern: Pat,
+        otherwise: Option<Block>,
+    },
+}
+
+impl Lowerer<'_> {
+    fn forks(&self, expr: &Expr) -> bool {
+        self.program.shifting_sites(expr).into_iter().any(|site| is_fork(self.program, self.region, site))
     }
 
-    fn body(mut self, mut body: Expr) -> syn::Result<Block> {
-        self.spell_out_exits(&mut body);
-        self.guess_boxes(&body);
-        let parameters = std::mem::take(&mut self.out);
-        let mut block = self.branch(body);
-        block.statements.splice(0..0, parameters);
-        classify(&mut Classifier::new(self.program, self.function), &mut block);
-        checks::Destructurings { program: self.program, function: self.function }.block(&mut block);
-        self.error.map_or(Ok(block), Err)
+    fn is_fork(&self, expr: &Expr) -> bool {
+        self.program.shifting_site(expr).is_some_and(|site| is_fork(self.program, self.region, site))
+    }
+
+    fn stmt_forks(&self, stmt: &Stmt) -> bool {
+        super::ir::Leaf::Stmt(stmt).expressions().into_iter().any(|expr| self.forks(expr))
+    }
+
+    fn type_of(&self, expr: &Expr) -> Ty {
+        self.program.type_of(expr, &self.program.functions[self.function])
     }
 
     fn refuse(&mut self, span: Span, problem: &str, help: &str) {
-        let problem = format!("{problem}\nnote: that works only in one-shot code that keeps its answer type");
+        let problem = format!("{problem}\nnote: that works only where no continuation is resumed more than once");
         self.error.get_or_insert(refusal(span, problem, help));
     }
 
     fn refuse_cfg(&mut self, attributes: &[Attribute]) {
         if let Some(cfg) = attributes.iter().find(|attribute| attribute.path().is_ident("cfg")) {
-            self.refuse(
-                cfg.span(),
-                "this `#[cfg]` is on a parameter, or is one of too many",
-                "put it on the whole function",
-            );
+            self.error.get_or_insert(refused_cfg(cfg));
         }
     }
 
-    fn variable(&mut self, role: &str, span: Span, ty: Ty) -> VariableId {
-        self.program.add_variable(Variable {
-            is_mutable: true,
-            is_temporary: true,
-            ..Variable::new(Ident::new(role, span), ty)
-        })
-    }
-
-    /// A new temporary of the current statement, for the value of `expr`.
-    fn temporary_for(&mut self, expr: &Expr) -> VariableId {
-        let ty = self.program.type_of(expr, &self.program.functions[self.function]);
-        let temporary = self.variable("value", start_of(expr), ty);
-        self.program.variables[temporary].is_operand = true;
-        self.temporaries.push(temporary);
-        temporary
+    /// A new variable, which has its generated name from the start.
+    fn variable(&mut self, name: &str, span: Span, ty: Ty, role: Option<Role>) -> VariableId {
+        let ident = super::fresh_name(self.program, self.function, name, span);
+        let variable = Variable { is_temporary: true, generated_name: Some(ident.clone()), ..Variable::new(ident, ty) };
+        let id = self.program.add_variable(variable);
+        self.roles.extend(role.map(|role| (id, role)));
+        self.locals.insert(id);
+        id
     }
 
     fn path(&self, id: VariableId) -> Expr {
@@ -122,270 +145,314 @@ impl<'a> Lowerer<'a> {
     }
 
     fn pattern(&self, id: VariableId) -> Pat {
-        let variable = &self.program.variables[id];
-        let mutability = variable.is_mutable.then(Default::default);
+        let Variable { ident, is_mutable, .. } = &self.program.variables[id];
+        let mutability = is_mutable.then(|| syn::Token![mut](ident.span()));
         let mut binding =
-            syn::PatIdent { attrs: Vec::new(), by_ref: None, mutability, ident: variable.ident.clone(), subpat: None };
+            syn::PatIdent { attrs: Vec::new(), by_ref: None, mutability, ident: ident.clone(), subpat: None };
         Mark::Variable.set(&mut binding.attrs, id);
         Pat::Ident(binding)
     }
 
-    fn push_let(&mut self, pattern: Pat, mut value: Expr) {
-        let value = take(bare_mut(&mut value));
-        let Expr::Block(mut block) = template!(start_of(&value), [pattern, value] => { let _0 = _1; }) else {
-            unreachable!("it is a block")
-        };
-        let Some(Stmt::Local(local)) = block.block.stmts.pop() else { unreachable!("it is a `let`") };
-        self.out.push(Statement::Let(Box::new(local)));
+    fn push(&mut self, stmt: Stmt) {
+        self.out.push(Entry::Statement(Statement::Plain(stmt)));
     }
 
-    fn bind(&mut self, id: VariableId, value: Value) {
-        match value {
-            Value::Plain(expr) => self.push_let(self.pattern(id), expr),
-            value => self.out.push(Statement::Bind(id, None, value)),
-        }
+    fn push_let(&mut self, pattern: Pat, value: Expr) {
+        self.push(let_statement(pattern, value));
     }
 
-    /// `let pattern = whole`, where what the pattern leaves lives on as `whole` would.
-    fn destructure(&mut self, mut pattern: Pat, whole: VariableId) {
-        let order = self.name_leftovers(&mut pattern);
-        self.push_let(pattern, self.path(whole));
-        self.out.extend(order);
+    fn bind(&mut self, variable: VariableId, annotation: Option<Type>, value: Value) {
+        let live_after = Variables::new();
+        self.out.push(Entry::Statement(Statement::Bind(Bind { variable, annotation, value, live_after })));
     }
 
-    /// Makes a scope of what `lower` adds.
+    /// Makes a block of what `lower` adds.
     fn scope(&mut self, lower: impl FnOnce(&mut Self) -> Value) -> Block {
-        let outer = (std::mem::take(&mut self.out), std::mem::take(&mut self.temporaries));
+        let (outer, keeps_temporary) = (std::mem::take(&mut self.out), self.keeps_temporary);
         let tail = lower(self);
-        let statements = std::mem::take(&mut self.out);
-        (self.out, self.temporaries) = outer;
-        Block { statements, tail }
+        self.keeps_temporary = keeps_temporary;
+        let entries = std::mem::replace(&mut self.out, outer);
+        self.finish_block(entries, tail)
     }
 
-    /// Runs `lower` as one statement, whose temporaries are dropped at its end.
-    fn statement_of<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = std::mem::take(&mut self.temporaries);
-        let result = lower(self);
-        let own = std::mem::replace(&mut self.temporaries, outer);
-        self.out.extend(own.into_iter().rev().map(Statement::Release));
-        result
+    fn finish_block(&mut self, entries: Vec<Entry>, tail: Value) -> Block {
+        let (mut reversed, mut tail) = (Vec::new(), tail);
+        for entry in entries.into_iter().rev() {
+            match entry {
+                Entry::Statement(statement) => reversed.push(statement),
+                Entry::Around { value, pattern, otherwise } => {
+                    let body = self.with_borrowed_results(reversed.drain(..).rev().collect(), tail);
+                    let wildcard: Pat = syn::parse_quote_spanned!(crate::syntax::generated(start_of(&value))=> _);
+                    let arms = [(pattern, body)].into_iter().chain(otherwise.map(|block| (wildcard, block)));
+                    tail =
+                        Value::Match(value, arms.map(|(pattern, body)| Arm { pattern, guard: None, body }).collect());
+                }
+            }
+        }
+        self.with_borrowed_results(reversed.into_iter().rev().collect(), tail)
     }
 
     /// An expression that is a scope of its own.
     fn branch(&mut self, expr: Expr) -> Block {
-        match expr {
-            Expr::Block(block) if block.label.is_none() && self.program.shifts(&Expr::Block(block.clone())) => {
-                self.block(block.block)
+        self.scope(|this| this.value(expr))
+    }
+
+    /// Adds the statements of a block to the one that is being made, and gives its tail.
+    fn statements(&mut self, block: syn::Block) -> Value {
+        // Items are in scope from the start of their block, but macros only from where they stand.
+        let is_hoisted = |stmt: &Stmt| matches!(stmt, Stmt::Item(item) if !matches!(item, Item::Macro(_)));
+        let (mut stmts, rest): (Vec<_>, Vec<_>) = block.stmts.into_iter().partition(is_hoisted);
+        stmts.extend(rest);
+        let span = block.brace_token.span.close();
+        if !matches!(stmts.last(), Some(Stmt::Expr(last, _)) if !has_cfg(last)) {
+            stmts.push(Stmt::Expr(template!(span, [] => ()), None));
+        }
+        let crossing = self.crossing(&stmts);
+        let Some(Stmt::Expr(last, semicolon)) = stmts.pop() else { unreachable!("it ends in an expression") };
+        for (stmt, crossing) in stmts.into_iter().zip(&crossing) {
+            self.statement(stmt, crossing);
+        }
+        // With its semicolon, the last statement still gives the block any type if it diverges.
+        match semicolon {
+            Some(_) if !self.forks(&last) => Value::Plain(template!(span, [last] => { _0; })),
+            Some(_) if !self.is_unit_call(&last) && !self.diverges(&last) => {
+                let last = self.complete(last, None);
+                Value::Plain(template!(span, [self.discarded(last)] => { _0; }))
             }
-            // On its own in an argument, a block would be warned of.
-            Expr::Block(mut block)
-                if block.label.is_none()
-                    && block.attrs.is_empty()
-                    && matches!(block.block.stmts[..], [Stmt::Expr(_, None)]) =>
-            {
-                let Some(Stmt::Expr(only, _)) = block.block.stmts.pop() else { unreachable!("just matched") };
-                self.branch(only)
-            }
-            expr => self.scope(|this| this.terminating(expr)),
+            _ => self.value(last),
         }
     }
 
-    fn block(&mut self, block: syn::Block) -> Block {
-        // Items are in scope from the start of their block, but macros only from where they stand.
-        let (mut stmts, rest): (Vec<_>, Vec<_>) = block
-            .stmts
-            .into_iter()
-            .partition(|stmt| matches!(stmt, Stmt::Item(item) if !matches!(item, Item::Macro(_))));
-        stmts.extend(rest);
-        let tail = match stmts.pop() {
-            Some(Stmt::Expr(mut tail, None)) if !has_attributes(&tail) => {
-                self.check_tail(&stmts, &mut tail);
-                tail
+    /// For each statement, the variables that may be needed after a fork that comes later in the block.
+    fn crossing(&self, stmts: &[Stmt]) -> Vec<Variables> {
+        let (mut later, mut crossing, mut all) = (Variables::new(), Variables::new(), Vec::new());
+        for stmt in stmts.iter().rev() {
+            let is_bound = |id| matches!(stmt, Stmt::Local(local) if variables_bound(&local.pat).contains(id));
+            let (own, used): (Variables, Vec<_>) = (
+                crossing.iter().filter(|id| is_bound(id)).copied().collect(),
+                super::ir::Leaf::Stmt(stmt).expressions().into_iter().flat_map(variables_used).collect(),
+            );
+            later.extend(&used);
+            if self.stmt_forks(stmt) {
+                crossing.append(&mut later);
+            } else if !own.is_empty() {
+                crossing.extend(used);
             }
-            Some(Stmt::Expr(last, Some(_))) if self.is_unit_call(&last) => last,
-            last => {
-                stmts.extend(last);
-                parse_quote!(())
-            }
-        };
-        let last_shift = if self.program.shifts(&tail) {
-            Some(stmts.len())
-        } else {
-            stmts.iter().rposition(|stmt| self.stmt_shifts(stmt))
-        };
-        self.scope(|this| {
-            for (at, stmt) in stmts.into_iter().enumerate() {
-                this.statement_of(|this| this.statement(stmt, last_shift.is_some_and(|last| at < last)));
-            }
-            this.terminating(tail)
-        })
+            all.push(own);
+        }
+        all.reverse();
+        all
     }
 
     /// Such a call can be a block's tail although it has a semicolon, and so may need no frame.
     fn is_unit_call(&self, expr: &Expr) -> bool {
-        let gives_unit =
-            self.program.callee(expr).is_some_and(|callee| matches!(callee.signature.output, syn::ReturnType::Default));
-        gives_unit && self.program.shifting_site(expr).is_some() && !has_attributes(expr)
+        self.program.callee(expr).is_some_and(|callee| matches!(callee.signature.output, syn::ReturnType::Default))
     }
 
-    fn stmt_shifts(&self, stmt: &Stmt) -> bool {
-        match stmt {
-            Stmt::Expr(expr, _) => self.program.shifts(expr),
-            Stmt::Local(Local { init: Some(init), .. }) => {
-                self.program.shifts(&init.expr) || init.diverge.iter().any(|(_, it)| self.program.shifts(it))
-            }
-            _ => false,
+    fn diverges(&self, expr: &Expr) -> bool {
+        tails(expr).into_iter().all(|tail| match bare(tail) {
+            Expr::Block(it) => matches!(it.block.stmts.last(), Some(Stmt::Expr(last, Some(_))) if self.diverges(last)),
+            Expr::If(it) if it.else_branch.is_some() => self.diverges(&block_expr(it.then_branch.clone())),
+            Expr::Loop(_) => !crate::syntax::contains(tail, |part| matches!(part, Expr::Break(_))),
+            tail => self.type_of(tail) == Ty::Never,
+        }) && !matches!(bare(expr), Expr::If(it) if it.else_branch.is_none())
+    }
+
+    /// A value that its statement ignores. As a call, it is still warned of if its type is `#[must_use]`.
+    fn discarded(&self, value: Expr) -> Expr {
+        if !matches!(value, Expr::Path(_)) {
+            return value;
         }
+        let (span, runtime) = (start_of(&value), runtime(start_of(&value)));
+        let written_at = span.resolved_at(self.program.functions[self.function].signature.ident.span());
+        Expr::Call(crate::emit::located_call(quote::quote!(#runtime::identity), [value], written_at))
     }
 
-    fn statement(&mut self, stmt: Stmt, precedes_shift: bool) {
+    fn statement(&mut self, stmt: Stmt, crossing: &Variables) {
         match stmt {
-            Stmt::Local(local) => self.local(local, precedes_shift),
-            Stmt::Expr(expr, semicolon) if self.program.shifts(&expr) => {
+            Stmt::Local(local) => self.local(local, crossing),
+            Stmt::Expr(expr, _) if self.forks(&expr) => {
                 self.refuse_cfg(super::cfg::attributes(&expr));
-                let result = self.temporary_for(&expr);
-                self.temporaries.pop();
-                if semicolon.is_none() || matches!(bare(&expr), Expr::ForLoop(_) | Expr::While(_)) {
-                    self.program.variables[result].ty = Ty::Primitive;
-                }
-                match self.value(expr, true) {
-                    Value::Plain(expr) => self.out.push(Statement::Plain(Stmt::Expr(expr, Some(Default::default())))),
-                    value => {
-                        self.bind(result, value);
-                        self.temporaries.push(result);
-                    }
-                }
+                let rest = self.complete(expr, None);
+                self.push(Stmt::Expr(self.discarded(rest), Some(Default::default())));
             }
-            Stmt::Expr(expr, semicolon) => {
-                self.out.push(Statement::Plain(Stmt::Expr(expr, semicolon.or(Some(Default::default())))))
-            }
+            Stmt::Expr(expr, semicolon) => self.push(Stmt::Expr(expr, semicolon.or(Some(Default::default())))),
             stmt => {
                 if let Stmt::Item(Item::Macro(definition)) = &stmt {
                     self.check_macro(definition);
                 }
-                self.out.push(Statement::Plain(stmt));
+                self.push(stmt);
             }
         }
     }
 
-    /// A macro that names a local of the function would go on naming it after the local has travelled on.
+    /// Lowers an expression whose temporaries are dropped when it ends, and gives what is left after its last fork.
+    fn complete(&mut self, expr: Expr, annotation: Option<&Type>) -> Expr {
+        let (span, ty) = (start_of(&expr), self.type_of(&expr));
+        let (outer, kept) = (std::mem::take(&mut self.out), std::mem::take(&mut self.keeps_temporary));
+        let mut value = self.value(expr);
+        let entries = std::mem::replace(&mut self.out, outer);
+        if std::mem::replace(&mut self.keeps_temporary, kept) {
+            value = Value::Block(None, Box::new(self.finish_block(entries, value)));
+        } else {
+            self.out.extend(entries);
+        }
+        if let Value::Plain(rest) = value {
+            return rest;
+        }
+        let result = self.variable("value", span, ty, Some(Role::Operand));
+        self.bind(result, annotation.filter(|_| !matches!(value, Value::Call(_))).cloned(), value);
+        self.path(result)
+    }
+
+    /// A macro that names a local of the function would go on naming it after the local has moved to the next segment.
     fn check_macro(&mut self, definition: &syn::ItemMacro) {
         let text = definition.mac.tokens.to_string();
         let names = idents(definition.mac.tokens.clone());
         let is_named = |name: &Ident| {
             names.contains(name) && !text.contains(&format!("${name}:")) && !text.contains(&format!("$ {name} :"))
         };
-        let function = &self.program.functions[self.function];
-        let declared =
-            function.body.iter().flat_map(crate::syntax::marks::variables_declared).chain(function.parameters.concat());
-        let mut declared = declared.map(|id| &self.program.variables[id].ident);
+        let mut declared = self.locals.iter().map(|&id| &self.program.variables[id].ident);
         if let Some(name) = declared.find(|name| is_named(name) || text.contains(&format!("{{{name}"))) {
             let problem = format!("this macro may name the local `{name}`");
-            self.refuse(
-                definition.ident.span(),
-                &problem,
-                "pass the local as an argument, or define the macro outside the function",
-            );
+            let help = "pass the local as an argument, or define the macro outside the function";
+            self.refuse(definition.ident.span(), &problem, help);
         }
     }
 
-    fn local(&mut self, mut local: Local, precedes_shift: bool) {
+    fn local(&mut self, mut local: Local, crossing: &Variables) {
         self.refuse_cfg(&local.attrs);
+        let bound = variables_bound(&local.pat);
+        let Some(init) = &mut local.init else {
+            self.locals.extend(bound);
+            return self.push(Stmt::Local(local));
+        };
+        if let Some(is_returned) = Mark::Loan.of(&init.expr) {
+            return self.loan(local, is_returned != 0, crossing);
+        }
         let (pattern, annotation) = match &local.pat {
-            Pat::Type(typed) => (&*typed.pat, Some(typed.ty.clone())),
+            Pat::Type(typed) => (&*typed.pat, Some(&*typed.ty)),
             pattern => (pattern, None),
         };
-        let whole = match pattern {
-            Pat::Ident(binding) if binding.by_ref.is_none() && binding.subpat.is_none() => {
-                Mark::Variable.get(&binding.attrs)
+        let value = take(&mut init.expr);
+        // These keep their temporaries, or may be a reference that has to be found again.
+        let is_open = crate::syntax::is_place(&value)
+            && Classifier::new(self.program, self.function).shape(pattern).borrows
+            || matches!(bare(&value), Expr::Reference(_))
+            || !crossing.is_empty() && self.is_mutable_reference(&value);
+        *init.expr = match value {
+            value if is_open => self.extended(value, !crossing.is_empty()),
+            value if self.forks(&value) => self.complete(value, annotation),
+            value => value,
+        };
+        if !crossing.is_empty() {
+            self.find_again(&local.pat, &mut init.expr);
+        }
+        self.locals.extend(bound);
+        match init.diverge.take_if(|(_, otherwise)| self.forks(otherwise)) {
+            Some((_, otherwise)) => {
+                let (value, otherwise) = (take(&mut init.expr), Some(self.branch(*otherwise)));
+                let pattern = if let Pat::Type(typed) = local.pat { *typed.pat } else { local.pat };
+                self.out.push(Entry::Around { value, pattern, otherwise });
+            }
+            None => self.push(Stmt::Local(local)),
+        }
+    }
+
+    /// The value of a `let` whose temporaries may last to the end of the block.
+    fn extended(&mut self, mut value: Expr, is_crossing: bool) -> Expr {
+        // A branch needs its own copy of the temporary in `let list = &mut Vec::new()`, so that becomes a local.
+        if let Expr::Reference(borrow) = &mut value
+            && is_crossing
+            && borrow.mutability.is_some()
+            && is_temporary(place_root(&borrow.expr))
+            && !self.is_mutable_reference(place_root(&borrow.expr))
+        {
+            *borrow.expr = self.place(take(&mut borrow.expr));
+        }
+        self.residual(value, super::uses::Role::Value)
+    }
+
+    /// `let pattern = loan`, where the loan stands for a `&mut`.
+    fn loan(&mut self, local: Local, is_returned: bool, crossing: &Variables) {
+        let Some(Expr::Path(loan)) = local.init.map(|init| *init.expr) else { unreachable!("the mark is on a name") };
+        let (loan, role) = (loan.path.segments[0].ident.clone(), Role::Loan { is_returned });
+        let pattern = if let Pat::Type(typed) = local.pat { *typed.pat } else { local.pat };
+        let whole = match &pattern {
+            Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none() && !self.is_assigned(&pattern) => {
+                variables_bound(&pattern).pop()
             }
             _ => None,
         };
-        let borrows = Classifier::new(self.program, self.function).shape(pattern).borrows;
-        let Some(init) = &mut local.init else { return self.out.push(Statement::Let(Box::new(local))) };
-        if let Some((_, otherwise)) = init.diverge.take_if(|(_, otherwise)| self.program.shifts(otherwise)) {
-            return self.let_else(local.pat, take(&mut init.expr), *otherwise);
+        let id = whole.unwrap_or_else(|| self.variable("argument", loan.span(), Ty::Mutable(Box::default()), None));
+        self.locals.insert(id);
+        self.roles.insert(id, role);
+        self.out.push(Entry::Statement(Statement::Loan(id, loan)));
+        if whole.is_none() {
+            self.statement(let_statement(pattern, self.path(id)), crossing);
         }
-        let mut value = take(&mut init.expr);
-        let is_extended =
-            precedes_shift && (borrows && !is_place(&value) || extended(&value).iter().any(|root| is_temporary(root)));
-        if let Some(id) = whole.filter(|_| {
-            self.is_statement_like(&value)
-                && (annotation.is_none() || self.program.shifting_site(bare(&value)).is_none())
-        }) {
-            match self.value(value, true) {
-                Value::Plain(plain) => value = plain,
-                value => return self.out.push(Statement::Bind(id, annotation, value)),
-            }
-        }
-        let first = self.out.len();
-        *init.expr = self.residual(value, if whole.is_some() { Role::Value } else { Role::Place }, is_extended);
-        if is_extended {
-            self.extend_temporaries(&init.expr, first);
-        }
-        self.out.push(Statement::Let(Box::new(local)));
     }
 
-    /// Keeps the temporaries that `let x = &temporary` extends from being dropped with the statement.
-    fn extend_temporaries(&mut self, value: &Expr, first: usize) {
-        let mut pending: Vec<VariableId> =
-            extended(value).into_iter().chain([place_root(value)]).filter_map(variable).collect();
-        while let Some(id) = pending.pop() {
-            self.temporaries.retain(|&temporary| temporary != id);
-            for statement in &self.out[first..] {
-                if let Statement::Let(local) = statement
-                    && variables_bound(&local.pat) == [id]
-                {
-                    pending.extend(local.init.iter().flat_map(|init| extended(&init.expr)).filter_map(variable));
-                }
-            }
-        }
+    /// Whether the body assigns to a variable that the pattern binds.
+    fn is_assigned(&self, pattern: &Pat) -> bool {
+        let bound = variables_bound(pattern);
+        let uses = super::uses::summary(self.program, self.function, &self.whole);
+        uses.iter().any(|(id, usage)| bound.contains(id) && *usage == super::uses::Usage::Assign)
     }
 }
 
-fn has_attributes(expr: &Expr) -> bool {
+/// Makes every way out of a body a `return`, a `break` or a `continue` that can be seen.
+struct Exits<'a>(&'a Program);
+
+impl VisitMut for Exits<'_> {
+    fn visit_item_mut(&mut self, _: &mut Item) {}
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if is_deferred(expr) {
+            return;
+        }
+        if macros::kind(expr) == Some(Kind::Unknown) {
+            return spell_out_macro(self.0, expr);
+        }
+        spell_out_try(expr);
+        visit_mut::visit_expr_mut(self, expr);
+    }
+}
+
+pub fn refused_cfg(cfg: &Attribute) -> syn::Error {
+    let problem = "this `#[cfg]` is on a parameter, or is one of too many, in code that may be resumed more than once";
+    refusal(cfg.span(), problem, "put it on the whole function")
+}
+
+pub fn let_statement(pattern: Pat, value: Expr) -> Stmt {
+    let Expr::Block(mut block) = template!(start_of(&value), [pattern, value] => { let _0 = _1; }) else {
+        unreachable!("it is a block")
+    };
+    block.block.stmts.remove(0)
+}
+
+/// Each variable of a pattern once, as a plain binding and as a value.
+fn names_bound(pattern: &Pat) -> Vec<(Pat, Expr)> {
+    struct Names(Vec<syn::PatIdent>);
+
+    impl syn::visit::Visit<'_> for Names {
+        fn visit_pat_ident(&mut self, binding: &syn::PatIdent) {
+            let id = Mark::Variable.get(&binding.attrs);
+            if id.is_some() && !self.0.iter().any(|known| Mark::Variable.get(&known.attrs) == id) {
+                self.0.push(syn::PatIdent { by_ref: None, mutability: None, subpat: None, ..binding.clone() });
+            }
+            syn::visit::visit_pat_ident(self, binding);
+        }
+    }
+
+    let mut names = Names(Vec::new());
+    syn::visit::Visit::visit_pat(&mut names, pattern);
+    let value = |it: &syn::PatIdent| {
+        Expr::Path(syn::ExprPath { attrs: it.attrs.clone(), qself: None, path: it.ident.clone().into() })
+    };
+    names.0.into_iter().map(|binding| (Pat::Ident(binding.clone()), value(&binding))).collect()
+}
+
+fn has_cfg(expr: &Expr) -> bool {
     super::cfg::attributes(expr).iter().any(|attribute| attribute.path().is_ident("cfg"))
-}
-
-/// What the borrows in a `let`'s extending positions start from, and the variables in those positions.
-fn extended(value: &Expr) -> Vec<&Expr> {
-    match bare(value) {
-        Expr::Reference(borrow) => [place_root(&borrow.expr)].into_iter().chain(extended(&borrow.expr)).collect(),
-        Expr::Tuple(syn::ExprTuple { elems, .. }) | Expr::Array(syn::ExprArray { elems, .. }) => {
-            elems.iter().flat_map(extended).collect()
-        }
-        Expr::Call(call) if matches!(&*call.func, Expr::Path(path) if crate::syntax::is_capitalised(&crate::syntax::last_name(&path.path))) => {
-            call.args.iter().flat_map(extended).collect()
-        }
-        Expr::Struct(value) => value.fields.iter().flat_map(|field| extended(&field.expr)).collect(),
-        Expr::Cast(cast) => extended(&cast.expr),
-        path @ Expr::Path(_) => vec![path],
-        _ => Vec::new(),
-    }
-}
-
-fn classify(classifier: &mut Classifier, block: &mut Block) {
-    for statement in &mut block.statements {
-        match statement {
-            Statement::Plain(stmt) => classifier.visit_stmt_mut(stmt),
-            Statement::Let(local) => classifier.visit_local_mut(local),
-            Statement::Bind(_, _, value) => classify_value(classifier, value),
-            _ => {}
-        }
-    }
-    classify_value(classifier, &mut block.tail);
-}
-
-fn classify_value(classifier: &mut Classifier, value: &mut Value) {
-    match value {
-        Value::Plain(expr) | Value::Call(expr) | Value::If(expr, ..) | Value::Each(expr, _) => {
-            classifier.visit_expr_mut(expr)
-        }
-        Value::Match(scrutinee, arms) => {
-            classifier.scrutinee(scrutinee, arms.iter().map(|arm| &arm.pattern), true);
-            arms.iter_mut().flat_map(|arm| &mut arm.guard).for_each(|guard| classifier.visit_expr_mut(guard));
-        }
-        _ => {}
-    }
-    value.blocks_mut().into_iter().for_each(|block| classify(classifier, block));
 }

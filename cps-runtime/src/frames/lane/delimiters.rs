@@ -79,7 +79,7 @@ where
 /// As for `nest`. `body` gets the new driver's context, and gives no value only if it leaves a request.
 #[inline]
 #[track_caller]
-unsafe fn level<N: Mode, W: Boundary + Fits<N>, T>(
+pub(super) unsafe fn level<N: Mode, W: Boundary + Fits<N>, T>(
     outer: Driver,
     prompt: Prompt,
     boundary: W,

@@ -2,9 +2,9 @@
 //! to be in this module; see `lanes!`.
 
 use crate::frames::closure::{ClosureFrame, Pushed};
-use crate::frames::context::{Cx, Exclusive, Loan, Shared, Step};
+use crate::frames::context::{Cx, Step};
 use crate::frames::driver::{Driver, OnPanic, Ran};
-use crate::frames::mode::{Allows, Fits, Flag, Mode, No, Once, OneShot};
+use crate::frames::mode::{Allows, Fits, Flag, Mode, No, Once};
 #[cfg(feature = "std")]
 use crate::frames::{mode::SendOnce, task::SendBody};
 use crate::frames::native::define_with_room;
@@ -19,18 +19,22 @@ use core::alloc::Layout;
 use core::task::{Context, Poll, Waker};
 
 mod delimiters;
+mod forking;
+mod staging;
 
 pub use delimiters::*;
+pub use forking::*;
+pub use staging::*;
 
 define_with_room!();
 
-/// Parks `env` in a frame, lends it to `call`, then hands it and the result to `rest`.
+/// Keeps `locals` in a frame while `call` runs, then hands them and its result to `rest`.
 #[inline(always)]
 pub fn then<'k, 's, 'e, B, B1: 'e, C, M, N, E, V, A, R>(
     cx: Cx<'k, 's, 'e, B, C, M>,
     _mode: N,
-    env: E,
-    call: impl for<'j, 'x> FnOnce(Loan<'x, 's, E, Shared>, Cx<'j, 'x, 'e, B1, C, N>) -> Step<'j, 'x, V>,
+    locals: E,
+    call: impl for<'j> FnOnce(Cx<'j, 's, 'e, B1, C, N>) -> Step<'j, 's, V>,
     rest: R,
 ) -> Step<'k, 's, A>
 where
@@ -40,41 +44,36 @@ where
     R: Fits<N> + for<'j> FnOnce(E, V, Cx<'j, 's, 'e, B, B1, M>) -> Step<'j, 's, A> + 's,
 {
     let driver = cx.driver;
-    // SAFETY: `env` stays where it is, unchanged, for as long as `call` or any clone of its frames can borrow from it.
-    unsafe { lend::<_, _, _, N, _, _, _, _>(driver, env, |env| call(Loan::new(env), Cx::new(driver)).value, rest) }
+    // SAFETY: the context is given up, and `call` gets one that describes the stack with the new frame on it.
+    unsafe { under_frame::<_, _, _, N, _, _, _, _>(driver, locals, || call(Cx::new(driver)).value, rest) }
 }
 
-/// As [`then`], but lends `&mut`.
+/// As [`then`], for a branch or a loop, which has the mode of the code around it.
 #[inline(always)]
-pub fn then_mut<'k, 's, 'e, B, B1: 'e, C, M, N, E, V, A, R>(
+pub fn join<'k, 's, 'e, B, B1: 'e, C, M, E, V, A, R>(
     cx: Cx<'k, 's, 'e, B, C, M>,
-    _mode: N,
-    env: E,
-    call: impl for<'j, 'x> FnOnce(Loan<'x, 's, E, Exclusive>, Cx<'j, 'x, 'e, B1, C, N>) -> Step<'j, 'x, V>,
+    locals: E,
+    call: impl for<'j> FnOnce(Cx<'j, 's, 'e, B1, C, M>) -> Step<'j, 's, V>,
     rest: R,
 ) -> Step<'k, 's, A>
 where
-    M: Allows<N>,
-    N: OneShot,
-    E: Locals<N> + 's,
-    R: Fits<N> + for<'j> FnOnce(E, V, Cx<'j, 's, 'e, B, B1, M>) -> Step<'j, 's, A> + 's,
+    M: Mode,
+    E: Locals<M> + 's,
+    R: Fits<M> + for<'j> FnOnce(E, V, Cx<'j, 's, 'e, B, B1, M>) -> Step<'j, 's, A> + 's,
 {
     let driver = cx.driver;
-    // SAFETY: `env` stays where it is for as long as `call` can borrow from it, and a one-shot frame is never read
-    // while it lends.
-    unsafe {
-        lend::<_, _, _, N, _, _, _, _>(driver, env, |env| call(Loan::new(env), Cx::new(driver)).value, rest)
-    }
+    // SAFETY: as in `then`.
+    unsafe { under_frame::<_, _, _, M, _, _, _, _>(driver, locals, || call(Cx::new(driver)).value, rest) }
 }
 
 /// # Safety
-/// The caller gives up the driver's context, which has these answer types and allows `N`. The arguments outlive its
-/// `'s`.
+/// The caller gives up the driver's context, whose mode `M` allows `N`. `call` runs on that driver in mode `N`, and its
+/// continuation gives a `B1`.
 #[inline(always)]
-unsafe fn lend<'k, 's, 'e, B: 'e, B1: 'e, M, N, E, V, A, R>(
+unsafe fn under_frame<'k, 's, 'e, B: 'e, B1: 'e, M, N, E, V, A, R>(
     driver: Driver,
-    env: E,
-    call: impl FnOnce(*mut E) -> Option<V>,
+    locals: E,
+    call: impl FnOnce() -> Option<V>,
     rest: R,
 ) -> Step<'k, 's, A>
 where
@@ -82,21 +81,21 @@ where
     E: Locals<N>,
     R: Fits<N> + for<'j> FnOnce(E, V, Cx<'j, 's, 'e, B, B1, M>) -> Step<'j, 's, A>,
 {
-    // SAFETY: the caller gave up its context. A value from `call` shows that `B1` is the driver's answer type.
+    // SAFETY: a value from `call` shows that it left no frames, and that `B1` is the driver's answer type.
     unsafe {
         if !N::Keeps::SET {
-            let mut env = InOrder::<N, E>::new(env);
-            let Some(value) = call(env.get_mut()) else { return Step::new(None) };
-            return Step::new(rest(env.into_inner(), value, Cx::new(driver)).value);
+            let locals = InOrder::<N, E>::new(locals);
+            let Some(value) = call() else { return Step::new(None) };
+            return Step::new(rest(locals.into_inner(), value, Cx::new(driver)).value);
         }
         let ops = const { &ClosureFrame::<N, E, R>::ops(run_then::<B, B1, M, N, E, V, A, R>) };
-        let frame = ClosureFrame::<N, E, R>::push(driver, ops, env, rest);
-        let Some(value) = call(frame.env()) else {
+        let frame = ClosureFrame::<N, E, R>::push(driver, ops, locals, rest);
+        let Some(value) = call() else {
             frame.leave();
             return Step::new(None);
         };
-        let (env, rest) = frame.pop();
-        Step::new(rest(env, value, Cx::new(driver)).value)
+        let (locals, rest) = frame.pop();
+        Step::new(rest(locals, value, Cx::new(driver)).value)
     }
 }
 
@@ -108,7 +107,7 @@ where
     E: Locals<N>,
     R: Fits<N> + for<'j> FnOnce(E, V, Cx<'j, 's, 'e, B, B1, M>) -> Step<'j, 's, A>,
 {
-    // SAFETY: `lend` pushed this frame under a call that returns a `V`.
+    // SAFETY: `under_frame` pushed this frame under a call that returns a `V`.
     unsafe {
         let (guard, env, rest, value) = ClosureFrame::<N, E, R>::resume(frame, driver);
         let result = rest(env, value, Cx::new(driver)).value;
@@ -119,9 +118,8 @@ where
 
 /// Runs `body` on `state` until it breaks, on constant native stack.
 #[inline(always)]
-pub fn repeat<'k, 's, 'e, B, M, N, S, A, F>(cx: Cx<'k, 's, 'e, B, B, M>, _mode: N, state: S, body: F) -> Step<'k, 's, A>
+pub fn repeat<'k, 's, 'e, B, N, S, A, F>(cx: Cx<'k, 's, 'e, B, B, N>, state: S, body: F) -> Step<'k, 's, A>
 where
-    M: Allows<N>,
     N: Mode,
     F: Fits<N> + for<'j> Fn(S, Cx<'j, 's, 'e, B, B, N>) -> Step<'j, 's, ControlFlow<A, S>> + 's,
 {
@@ -184,9 +182,8 @@ where
 
 /// Runs `body` on each item, with a copy of `E`. A one-shot frame stays in place from one turn to the next.
 #[inline(always)]
-pub fn each<'k, 's, 'e, B, M, N, I, E, F>(cx: Cx<'k, 's, 'e, B, B, M>, _mode: N, turns: (I, E), body: F) -> Step<'k, 's, ()>
+pub fn each<'k, 's, 'e, B, N, I, E, F>(cx: Cx<'k, 's, 'e, B, B, N>, turns: (I, E), body: F) -> Step<'k, 's, ()>
 where
-    M: Allows<N>,
     N: Mode,
     I: Iterator + Fits<N> + 's,
     E: Copy + Fits<N> + 's,
@@ -278,12 +275,24 @@ where
     N: Mode<Clones = No, Sends = No>,
     F: for<'j> AsyncFnOnce(Task<'j, Scope<'e, B, N>>) -> A + 's,
 {
-    // SAFETY: the context is given up, the mode asks nothing of the frame, and the task's brand is fresh.
+    // SAFETY: the context is given up, and the mode asks nothing of the frame.
+    Step::new(unsafe { run_coroutine::<B, N, A, F>(cx.driver, body) })
+}
+
+/// # Safety
+/// The caller gives up the driver's context, whose mode allows `N`. That does not clone, and if it sends, the body's
+/// future is `Send`. The body keeps to the answer types of the context.
+#[inline(always)]
+unsafe fn run_coroutine<'e, B, N: Mode, A, F>(driver: Driver, body: F) -> Option<A>
+where
+    F: for<'j> AsyncFnOnce(Task<'j, Scope<'e, B, N>>) -> A,
+{
+    // SAFETY: the task's brand is fresh, so it stays inside the coroutine, which its control outlives.
     unsafe {
         if N::Keeps::SET {
-            return Step::new(start::<N, _, _>(cx.driver, |task| body(task)));
+            return start::<N, _, _>(driver, |task| body(task));
         }
-        Step::new(start_natively::<N, _, _>(cx.driver, |task| body(task)))
+        start_natively::<N, _, _>(driver, |task| body(task))
     }
 }
 

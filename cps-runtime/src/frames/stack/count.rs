@@ -22,7 +22,7 @@ impl Count {
     }
 
     #[inline]
-    pub(super) fn increment(&self) {
+    pub fn increment(&self) {
         let count = self.0.load(Relaxed);
         if count > usize::MAX / 2 {
             crate::frames::abort("a continuation has too many clones");
@@ -46,7 +46,7 @@ impl Count {
 
     /// Returns whether this was the last owner.
     #[inline]
-    pub(super) fn decrement(&self) -> bool {
+    pub fn decrement(&self) -> bool {
         if self.decrement_if_shared() {
             return false;
         }

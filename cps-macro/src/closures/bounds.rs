@@ -1,0 +1,162 @@
+//! Finds the type parameters that have to be `Clone`, because branches need clones of a local that evidently holds one.
+
+use super::accesses::Declaration;
+use super::ir::{Block, Body, Leaf, Role, Value};
+use super::plan::Plan;
+use crate::program::{Program, RegionId, VariableId};
+use crate::resolve::evidence::Ty;
+use crate::resolve::habits;
+use crate::syntax::macros::{self, Kind};
+use crate::syntax::marks::{variable, variables_bound};
+use crate::syntax::{bare, bare_type, generated, last_name, search, tails, type_arguments};
+use quote::quote_spanned;
+use std::collections::BTreeSet;
+use syn::{Expr, FnArg, Ident, ReturnType, Signature, Stmt, Type, WherePredicate, parse_quote_spanned};
+
+/// Something in a signature that has to be `Clone`.
+#[derive(Clone, PartialEq)]
+pub enum Cloned {
+    /// A type parameter, of the function or of its `impl`.
+    Type(Ident),
+    /// The parameter at this position, if it is an `impl Trait`.
+    Parameter(usize),
+    /// The iterator of the parameter at this position.
+    Items(usize),
+}
+
+pub fn cloned_parameters(program: &Program, region: RegionId, body: &Body, plan: &Plan) -> Vec<Cloned> {
+    let function = &program.functions[program.regions[region].function];
+    let annotated = plan.declared.keys().filter_map(|&id| Some((id, program.variables[id].annotation.clone()?)));
+    let mut typed: Vec<(VariableId, Type)> = annotated.collect();
+    let output = match &function.signature.output {
+        ReturnType::Type(_, output) if program.regions[region].function == region => Some(&**output),
+        _ => None,
+    };
+    output.inspect(|output| add_results(&body.block, output, &mut typed));
+    body.block.walk(&mut |leaf| {
+        if let Leaf::Stmt(Stmt::Local(syn::Local { pat, init: Some(init), .. })) = leaf {
+            typed.extend(variables_bound(pat).pop().zip(made_type(&init.expr)));
+        }
+        for expr in leaf.expressions() {
+            search(expr, |part| {
+                if let (Expr::Return(syn::ExprReturn { expr: Some(value), .. }), Some(output)) = (part, output) {
+                    add_value(value, output, &mut typed);
+                }
+                !crate::syntax::is_deferred(part)
+            });
+        }
+    });
+    let mut names = BTreeSet::new();
+    for (_, ty) in typed.iter().filter(|(id, _)| plan.home(*id).is_some() && plan.is_cloned(*id)) {
+        add_held(ty, function.owner.self_type.as_ref(), &mut names);
+    }
+    let generics = [&function.signature.generics, &function.owner.generics];
+    names.retain(|name| generics.iter().flat_map(|it| it.type_params()).any(|it| it.ident == *name));
+    let items = |(&id, declared): (&VariableId, &Declaration)| {
+        let ([source], Some(Role::Operand), true) =
+            (&declared.sources[..declared.sources.len().min(1)], body.roles.get(&id), plan.is_cloned(id))
+        else {
+            return None;
+        };
+        let source = Some(plan.uses[*source]).filter(|it| it.moves_whole() && program.variables[id].is_mutable)?;
+        let at = function.parameters.iter().position(|bound| bound[..] == [source.variable])?;
+        let is_iterable = |traits: &[String]| traits.iter().any(|it| it.ends_with("Iterator"));
+        matches!(&program.variables[source.variable].ty, Ty::Bounded(traits) if is_iterable(traits))
+            .then_some(Cloned::Items(at))
+    };
+    let is_cloned =
+        |bound: &Vec<VariableId>| matches!(bound[..], [id] if plan.home(id).is_some() && plan.is_cloned(id));
+    let parameters = function
+        .parameters
+        .iter()
+        .enumerate()
+        .filter(|(_, bound)| is_cloned(bound))
+        .map(|(at, _)| Cloned::Parameter(at));
+    names.into_iter().map(Cloned::Type).chain(parameters).chain(plan.declared.iter().filter_map(items)).collect()
+}
+
+/// Adds bounds to a function's signature, as it has been rewritten.
+pub fn add_bounds(signature: &mut Signature, cloned: &[Cloned]) {
+    let span = generated(signature.ident.span());
+    for cloned in cloned {
+        let (at, bound) = match cloned {
+            Cloned::Type(name) => {
+                signature.generics.make_where_clause().predicates.push(clone_bound(name));
+                continue;
+            }
+            Cloned::Parameter(at) => (*at, quote_spanned!(span=> ::core::clone::Clone)),
+            Cloned::Items(at) => {
+                (*at, quote_spanned!(span=> ::core::iter::IntoIterator<IntoIter: ::core::clone::Clone>))
+            }
+        };
+        let Some(FnArg::Typed(input)) = signature.inputs.iter_mut().nth(at) else { continue };
+        match bare_type(&input.ty).clone() {
+            Type::ImplTrait(opaque) => *input.ty = parse_quote_spanned!(span=> #opaque + #bound),
+            ty if matches!(cloned, Cloned::Items(_)) => {
+                let predicate =
+                    parse_quote_spanned!(span=> <#ty as ::core::iter::IntoIterator>::IntoIter: ::core::clone::Clone);
+                signature.generics.make_where_clause().predicates.push(predicate);
+            }
+            _ => {}
+        }
+    }
+}
+
+pub fn clone_bound(name: &Ident) -> WherePredicate {
+    let mut name = name.clone();
+    name.set_span(generated(name.span()));
+    parse_quote_spanned!(name.span()=> #name: ::core::clone::Clone)
+}
+
+fn add_results(block: &Block, ty: &Type, typed: &mut Vec<(VariableId, Type)>) {
+    match &block.tail {
+        Value::Plain(value) => add_value(value, ty, typed),
+        Value::Loop(..) => {}
+        tail => tail.blocks().into_iter().for_each(|block| add_results(block, ty, typed)),
+    }
+}
+
+/// Gives the variables that a value is put together from their parts of its type.
+fn add_value(value: &Expr, ty: &Type, typed: &mut Vec<(VariableId, Type)>) {
+    for value in tails(value) {
+        match (bare(value), bare_type(ty)) {
+            (Expr::Tuple(values), Type::Tuple(types)) => {
+                values.elems.iter().zip(&types.elems).for_each(|(value, ty)| add_value(value, ty, typed))
+            }
+            (Expr::Call(call), Type::Path(wrapper)) if matches!(&*call.func, Expr::Path(it) if it.path.is_ident("Some") || it.path.is_ident("Ok")) =>
+            {
+                call.args.iter().zip(type_arguments(&wrapper.path)).for_each(|(value, ty)| add_value(value, ty, typed));
+            }
+            (value, _) => typed.extend(variable(value).map(|id| (id, ty.clone()))),
+        }
+    }
+}
+
+/// The `T` of `T::default()`, or of `vec![T::default(); 3]`.
+fn made_type(value: &Expr) -> Option<Type> {
+    let Expr::Call(call) = bare(value) else { return None };
+    match &*call.func {
+        _ if macros::kind(bare(value)) == Some(Kind::List) => made_type(call.args.first()?),
+        Expr::Path(it) if it.path.segments.len() == 2 && last_name(&it.path) == "default" => {
+            let owner = &it.path.segments[0];
+            Some(syn::parse_quote!(#owner))
+        }
+        _ => None,
+    }
+}
+
+/// Adds the names of the types that a clone of a `ty` certainly clones.
+fn add_held(ty: &Type, self_type: Option<&Type>, names: &mut BTreeSet<Ident>) {
+    match bare_type(ty) {
+        Type::Array(syn::TypeArray { elem, .. }) | Type::Slice(syn::TypeSlice { elem, .. }) => {
+            add_held(elem, self_type, names)
+        }
+        Type::Tuple(tuple) => tuple.elems.iter().for_each(|part| add_held(part, self_type, names)),
+        Type::Path(it) if it.path.is_ident("Self") => self_type.into_iter().for_each(|ty| add_held(ty, None, names)),
+        Type::Path(it) if habits::is_container(&last_name(&it.path)) => {
+            type_arguments(&it.path).for_each(|part| add_held(part, self_type, names));
+        }
+        Type::Path(it) => names.extend(it.path.get_ident().cloned()),
+        _ => {}
+    }
+}

@@ -1,0 +1,531 @@
+//! A fork, and the parts of locals that it is lent as `&mut`.
+
+use super::operands::Later;
+use super::recipes::{is_mutable_place, root_of};
+use super::{Lowerer, let_statement};
+use crate::closures::ir::{Bind, Block, Call, Part, Role, Statement, Value, Variables};
+use crate::closures::uses::{self, Usage, operands};
+use crate::emit::{runtime, tuples};
+use crate::program::{Function, Mode, RegionId, RegionKind, SiteKind, TagSource, VariableId};
+use crate::resolve::evidence::Ty;
+use crate::signature::{closure_inputs, returned_inputs, without_generics};
+use crate::syntax::macros::{self, Kind};
+use crate::syntax::marks::{Mark, variable, variables_bound, variables_free, variables_used};
+use crate::syntax::template::template;
+use crate::syntax::{bare, bare_mut, bare_type, input_type, is_place, place_root, refusal, start_of, tails, take};
+use proc_macro2::Span;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, Ident, Pat, Stmt, Type};
+
+/// What is known of the function that a fork calls.
+struct Callee {
+    /// The types of its parameters, if it is in sight.
+    inputs: Option<Vec<(Type, Ty)>>,
+    /// The positions of the parameters that its result may borrow from.
+    returned: Vec<usize>,
+    /// It is multi-shot, and is not a closure, whose loans have to be as short as its call.
+    takes_any_loan: bool,
+    is_method: bool,
+    is_twin: bool,
+    /// The call's value is the function's.
+    is_returned: bool,
+}
+
+impl Lowerer<'_> {
+    pub(super) fn call(&mut self, mut expr: Expr) -> Call {
+        let site = self.program.shifting_site(&expr).expect("it forks");
+        let (span, kind, own_mode) = (site.span, site.kind, self.program.regions[self.function].facts.mode);
+        let mode = if kind == SiteKind::Parameter { own_mode } else { self.program.mode_of(site) };
+        let callee = self.callee(&expr, kind, mode);
+        match kind {
+            SiteKind::Macro => {
+                self.refuse(span, "this shifts inside a macro", "compute the value in a `let` before the macro call");
+            }
+            SiteKind::Parameter if mode.clones => {}
+            SiteKind::LocalCall | SiteKind::Parameter => {
+                let problem = "this calls a closure that shifts, and that owns what it captures or is not only called";
+                self.refuse(span, problem, "make the closure a function");
+            }
+            _ if callee.is_twin && !mode.clones => {
+                self.refuse(
+                    span,
+                    "this is given a closure that shifts",
+                    "write the call out as a loop, or as direct calls",
+                );
+            }
+            _ => {}
+        }
+        self.annotate_closures(&mut expr);
+        let mut parts = Vec::new();
+        // The first operand of a plain call is the function.
+        let skipped = usize::from(matches!(expr, Expr::Call(_)) && macros::kind(&expr).is_none());
+        let (count, takes_parts) = (operands(&mut expr).len(), macros::kind(&expr).is_none());
+        self.fix_operands(&mut expr, count, &mut |this, at, operand, later| {
+            let position = at.checked_sub(skipped).filter(|_| takes_parts);
+            let part = position.and_then(|position| this.part(&callee, position, operand, later));
+            if let (None, Some(position)) = (&part, position) {
+                this.refuse_unlent(&callee, position, operand, span);
+            }
+            part.map(|part| parts.push(part)).is_some()
+        });
+        if let (SiteKind::Parameter, Expr::Call(call)) = (kind, &mut expr) {
+            let runtime = runtime(span);
+            call.args.push(template!(span, [] => #runtime::Within::LENT));
+        }
+        self.lend_to_bodies(&mut expr, mode, &mut parts);
+        let needs_rehearsal = !callee.is_twin && parts.iter().any(|part| part.position.is_some() && !part.is_passed_on);
+        Call { expr, mode, parts, needs_rehearsal }
+    }
+
+    fn callee(&self, call: &Expr, kind: SiteKind, mode: Mode) -> Callee {
+        let read = |inputs: Vec<Type>, function: &Function| {
+            inputs.into_iter().map(|ty| (ty.clone(), self.program.read_type(&ty, function))).collect()
+        };
+        let (inputs, returned) = match (self.program.callee(call), call) {
+            (Some(callee), _) => {
+                let inputs = callee.signature.inputs.iter().map(|input| input_type(input).clone()).collect();
+                (Some(read(inputs, callee)), returned_inputs(self.program, &callee.signature))
+            }
+            (None, Expr::Call(call)) if kind == SiteKind::Parameter => {
+                let own = &self.program.functions[self.function];
+                let is_called =
+                    |bound: &Vec<VariableId>| variable(place_root(&call.func)).is_some_and(|id| bound.contains(&id));
+                let at = own.parameters.iter().position(is_called);
+                (
+                    at.and_then(|at| closure_inputs(&own.signature).swap_remove(at)).map(|inputs| read(inputs, own)),
+                    Vec::new(),
+                )
+            }
+            _ => (None, Vec::new()),
+        };
+        let is_same_call = |tail: &&Expr| Mark::Site.of(bare(tail)) == Mark::Site.of(call);
+        Callee {
+            is_twin: self.program.callee(call).is_some_and(|it| it.is_twin),
+            is_returned: self.region == self.function && tails(&self.whole).iter().any(is_same_call),
+            inputs,
+            returned,
+            takes_any_loan: mode.clones && kind != SiteKind::Parameter,
+            is_method: matches!(call, Expr::MethodCall(_)),
+        }
+    }
+
+    /// Replaces an argument that is a `&mut` into a local or a loan by the name of a part.
+    fn part(&mut self, callee: &Callee, position: usize, argument: &mut Expr, later: &Later) -> Option<Part> {
+        let (span, is_receiver) = (start_of(argument), callee.is_method && position == 0);
+        let input = callee.inputs.as_ref().and_then(|inputs| inputs.get(position));
+        let access =
+            input.and_then(
+                |(ty, _)| if let Type::Reference(it) = bare_type(ty) { Some(it.mutability.is_some()) } else { None },
+            );
+        let is_loan = |this: &Self, expr: &Expr| {
+            variable(expr).is_some_and(|id| this.is_reference(id) && !this.program.variables[id].ty.is_copy())
+        };
+        let is_by_value = access.is_none()
+            && input.is_some_and(|(_, ty)| is_receiver || !matches!(ty, Ty::Bounded(_) | Ty::Unknown | Ty::Mutable(_)));
+        if is_by_value {
+            return None;
+        }
+        if access == Some(false) {
+            match bare_mut(argument) {
+                Expr::Reference(borrow) if !is_receiver => borrow.mutability = None,
+                whole if !is_receiver && is_loan(self, whole) => *whole = template!(span, [take(whole)] => &*_0),
+                _ => {}
+            }
+            return None;
+        }
+        let is_owned_temporary =
+            |this: &Self, place: &Expr| !is_place(place_root(place)) && !is_mutable_place(this, place);
+        let place = match bare_mut(argument) {
+            whole if is_loan(self, whole) => template!(span, [take(whole)] => *_0),
+            Expr::Reference(borrow)
+                if borrow.mutability.is_some()
+                    && (is_mutable_place(self, &borrow.expr) || self.is_mutable_local(&borrow.expr)) =>
+            {
+                take(&mut borrow.expr)
+            }
+            Expr::Reference(borrow) if borrow.mutability.is_some() && is_owned_temporary(self, &borrow.expr) => {
+                self.owner(take(&mut borrow.expr))
+            }
+            whole if is_receiver && is_place(whole) && is_mutable_place(self, whole) => take(whole),
+            whole if !is_place(whole) && self.is_mutable_reference(whole) => template!(span, [take(whole)] => *_0),
+            whole
+                if is_receiver
+                    && access == Some(true)
+                    && is_owned_temporary(self, whole)
+                    && !self.gives_reference(whole) =>
+            {
+                self.owner(take(whole))
+            }
+            _ => return None,
+        };
+        let place = self.fixed(place, uses::Role::Place, &Later { forks: later.forks, assigned: Vec::new() });
+        let value = template!(span, [place.clone()] => &mut _0);
+        let Some(root) = root_of(self, &value) else {
+            // The callee's type then says that it has been given no loan.
+            *argument = if is_receiver { place } else { value };
+            return None;
+        };
+        let is_whole = matches!(bare(&place), Expr::Unary(it) if variable(&it.expr) == Some(root));
+        let has_same_type = input.is_some_and(|(_, ty)| match (ty, &self.program.variables[root].ty) {
+            (Ty::Mutable(wanted), Ty::Mutable(own)) => match (&**wanted, &**own) {
+                (Ty::Bounded(_), Ty::Named(name, _)) => is_receiver && name != "Box",
+                (wanted, own) => wanted == own && *own != Ty::Unknown,
+            },
+            _ => false,
+        });
+        let is_borrowed_by_result = callee.inputs.is_none() || callee.returned.contains(&position);
+        // A result can keep the loan's `&mut` only if the function returns it at once.
+        let is_passed_on = is_whole
+            && has_same_type
+            && callee.takes_any_loan
+            && self.is_loan(root)
+            && (!is_borrowed_by_result || callee.is_returned);
+        let is_borrowed_by_result = is_borrowed_by_result && !is_passed_on;
+        let name = crate::closures::fresh_name(self.program, self.function, "part", span);
+        *argument = syn::parse_quote!(#name);
+        Some(Part { root, value, name, position: Some(position), is_receiver, is_passed_on, is_borrowed_by_result })
+    }
+
+    /// A multi-shot callee in sight needs a loan for each `&mut`.
+    fn refuse_unlent(&mut self, callee: &Callee, position: usize, argument: &Expr, call: Span) {
+        let input = callee
+            .inputs
+            .as_ref()
+            .and_then(|inputs| inputs.get(position))
+            .filter(|_| callee.takes_any_loan && !callee.is_twin);
+        if !input.is_some_and(|(ty, _)| matches!(bare_type(ty), Type::Reference(it) if it.mutability.is_some())) {
+            return;
+        }
+        let Some(&id) = variables_used(argument).first() else { return };
+        let name = &self.program.variables[id].ident;
+        let (problem, help) = if self.locals.contains(&id) {
+            (
+                "a resumption could not find its own copy of the target",
+                "pass a field or an element of a `mut` local or of a `&mut` parameter".to_owned(),
+            )
+        } else {
+            (
+                "it lies outside the code that is resumed",
+                format!("declare `{name}` inside the `reset!`, and return it with the answer"),
+            )
+        };
+        self.error.get_or_insert(refusal(
+            call,
+            format!("this multi-shot call is given a `&mut` from `{name}`, but {problem}"),
+            &help,
+        ));
+    }
+
+    /// One that holds a `&` is no root of other places, but can itself be lent.
+    fn is_mutable_local(&self, place: &Expr) -> bool {
+        variable(place).is_some_and(|id| {
+            self.locals.contains(&id) && self.program.variables[id].is_mutable && !self.roles.contains_key(&id)
+        })
+    }
+
+    fn is_loan(&self, id: VariableId) -> bool {
+        matches!(self.roles.get(&id), Some(Role::Loan { .. }))
+    }
+
+    fn gives_reference(&self, value: &Expr) -> bool {
+        matches!(self.type_of(value), Ty::Mutable(_))
+    }
+
+    /// Makes a local of the temporary that a place starts from.
+    fn owner(&mut self, mut place: Expr) -> Expr {
+        let mut root = bare_mut(&mut place);
+        while is_place(root) {
+            root = bare_mut(operands(root).swap_remove(0).0);
+        }
+        let name = self.named(take(root), uses::Role::Place);
+        self.program.variables[variable(&name).expect("it is a name")].is_mutable = true;
+        *root = name;
+        place
+    }
+
+    /// A closure that is borrowed keeps the types that the callee's bound gives its parameters.
+    fn annotate_closures(&self, call: &mut Expr) {
+        let Some(signature) = self.program.callee(call).map(|callee| &callee.signature) else { return };
+        let skipped = usize::from(matches!(call, Expr::Call(_)));
+        for ((argument, _), types) in operands(call).into_iter().skip(skipped).zip(closure_inputs(signature)) {
+            let (Expr::Reference(borrow), Some(types)) = (argument, types) else { continue };
+            let Expr::Closure(closure) = bare_mut(&mut borrow.expr) else { continue };
+            for (input, ty) in closure.inputs.iter_mut().zip(types).filter(|(input, _)| !matches!(input, Pat::Type(_)))
+            {
+                let (pat, ty) = (
+                    Box::new(std::mem::replace(input, syn::parse_quote!(_))),
+                    Box::new(without_generics(ty, signature)),
+                );
+                *input = Pat::Type(syn::PatType { attrs: Vec::new(), pat, colon_token: Default::default(), ty });
+            }
+        }
+    }
+
+    /// The body of an operator, or a closure for a twin, gets a loan of each variable around it that it may change.
+    fn lend_to_bodies(&mut self, call: &mut Expr, mode: Mode, parts: &mut Vec<Part>) {
+        let arguments = match call {
+            Expr::Call(call) => &mut call.args,
+            Expr::MethodCall(call) => &mut call.args,
+            _ => return,
+        };
+        for argument in arguments {
+            let Some((_, body)) = step_in(argument).filter(|&(region, _)| self.may_be_lent(region, mode)) else {
+                continue;
+            };
+            let used = uses::summary(self.program, self.function, body);
+            let may_change = |id: &VariableId| {
+                used.iter().any(|(used, usage)| {
+                    used == id && !matches!(usage, Usage::Read | Usage::Share | Usage::Move | Usage::GuessedMove)
+                })
+            };
+            for id in variables_free(body) {
+                if !self.is_mutable_root(id) || !self.is_reference(id) && !may_change(&id) {
+                    continue;
+                }
+                let (span, is_reference, path) =
+                    (self.program.variables[id].ident.span(), self.is_reference(id), self.path(id));
+                let value =
+                    if is_reference { template!(span, [path] => &mut *_0) } else { template!(span, [path] => &mut _0) };
+                let Some(root) = root_of(self, &value) else { continue };
+                if parts.iter().any(|part| part.root == root && part.is_passed_on) {
+                    parts.iter_mut().for_each(|part| part.is_passed_on = false);
+                }
+                let (name, ty) = (self.program.variables[id].ident.to_string(), self.program.variables[id].ty.clone());
+                let ty = if is_reference { ty } else { Ty::Mutable(Box::new(ty)) };
+                let inner = self.variable(&name, span, ty, None);
+                self.locals.remove(&inner);
+                let by = if is_reference { self.path(inner) } else { template!(span, [self.path(inner)] => (*_0)) };
+                Replace { id, by }.visit_expr_mut(body);
+                let name = crate::closures::fresh_name(self.program, self.function, "loan", span);
+                *body =
+                    template!(span, [self.pattern(inner), loan_named(&name, false), take(body)] => { let _0 = _1; _2 });
+                parts.push(Part::for_variable(root, value, name));
+            }
+        }
+    }
+
+    /// A prompt that is resumed more than once by its own shifts would share a loan among those resumptions.
+    fn may_be_lent(&self, region: RegionId, crossing: Mode) -> bool {
+        let body = &self.program.regions[region];
+        if body.kind != RegionKind::Prompt {
+            return true;
+        }
+        let own = body.facts.tags.get(&TagSource::Prompt(region)).map_or(Mode::ESCAPE, |it| it.mode);
+        let has_untagged = !body.facts.answers.eq(&Default::default()) && body.facts.mode.may_clone();
+        self.program.operation_of(region) == "prompt"
+            && !own.may_clone()
+            && !has_untagged
+            && (crossing.sends || !own.sends)
+    }
+
+    /// Puts each call whose result may borrow from one of its parts in a block with the statements that use the result.
+    pub(super) fn with_borrowed_results(&mut self, mut statements: Vec<Statement>, mut tail: Value) -> Block {
+        // Only the last fork of a block can have such a result, as the result cannot be alive across another.
+        let mut end = statements.len();
+        let mut is_last = !forks(&tail);
+        while let Some(at) = statements[..end].iter().rposition(|it| matches!(it, Statement::Bind(_))) {
+            let roots = match &statements[at] {
+                Statement::Bind(Bind { value: Value::Call(call), .. }) => {
+                    call.parts.iter().filter(|it| it.is_borrowed_by_result).map(|it| it.root).collect()
+                }
+                _ => Variables::new(),
+            };
+            if let Some(&root) = roots.first().filter(|_| roots.len() == 1).or(roots.last()) {
+                self.extend_loan(&mut statements, &mut tail, at..end, root, is_last);
+            }
+            (end, is_last) = (at, false);
+        }
+        Block { statements, tail }
+    }
+
+    /// Has `rustc` check that nobody can see these locals of a block being dropped.
+    fn check_early_drops(&self, block: &mut Block, locals: &Variables) {
+        for statement in std::mem::take(&mut block.statements) {
+            let checked = bound_by(&statement).into_iter().filter(|id| locals.contains(id)).map(|id| {
+                let (span, runtime) = (self.program.variables[id].ident.span(), runtime(self.program.variables[id].ident.span()));
+                let check = template!(span, [self.path(id)] => { use #runtime::EndsUnseen as _; (&&#runtime::type_of(&_0)).ends_unseen() });
+                Statement::Plain(Stmt::Expr(check, Some(Default::default())))
+            });
+            let checked: Vec<_> = checked.collect();
+            block.statements.extend([statement].into_iter().chain(checked));
+        }
+    }
+
+    /// The code that uses a borrowed result gets loans of the other fields of the root that it names.
+    fn lend_other_fields(&mut self, block: &mut Block, root: VariableId) {
+        struct Fields<'a, 'b>(&'a mut Lowerer<'b>, VariableId, Vec<(Expr, syn::Member, VariableId)>);
+
+        impl VisitMut for Fields<'_, '_> {
+            fn visit_expr_mut(&mut self, expr: &mut Expr) {
+                let (span, member) = match &*expr {
+                    Expr::Field(field) if variable(&field.base) == Some(self.1) => {
+                        (start_of(expr), field.member.clone())
+                    }
+                    _ => return visit_mut::visit_expr_mut(self, expr),
+                };
+                let known = self.2.iter().find(|(_, known, _)| *known == member).map(|&(.., id)| id);
+                let id = known.unwrap_or_else(|| {
+                    let ty = Ty::Mutable(Box::new(self.0.type_of(expr)));
+                    let id = self.0.variable("field", span, ty, Some(Role::Loan { is_returned: false }));
+                    self.2.push((expr.clone(), member, id));
+                    id
+                });
+                *expr = template!(span, [self.0.path(id)] => (*_0));
+            }
+        }
+
+        let mut fields = Fields(self, root, Vec::new());
+        for statement in &mut block.statements[1..] {
+            if let Statement::Plain(stmt) = statement {
+                fields.visit_stmt_mut(stmt);
+            }
+        }
+        for (place, _, id) in fields.2 {
+            let (span, Statement::Bind(Bind { value: Value::Call(call), .. })) =
+                (start_of(&place), &mut block.statements[0])
+            else {
+                unreachable!("it starts with the call")
+            };
+            let (name, value) = (
+                crate::closures::fresh_name(self.program, self.function, "loan", span),
+                template!(span, [place] => &mut _0),
+            );
+            call.parts.push(Part::for_variable(root, value, name.clone()));
+            block.statements.insert(1, Statement::Loan(id, name));
+        }
+    }
+
+    /// `range` is a fork and the plain statements after it. If `is_last`, the tail follows and does not fork.
+    fn extend_loan(
+        &mut self,
+        statements: &mut Vec<Statement>,
+        tail: &mut Value,
+        range: std::ops::Range<usize>,
+        root: VariableId,
+        is_last: bool,
+    ) {
+        let Statement::Bind(Bind { variable: result, value: Value::Call(call), .. }) = &statements[range.start] else {
+            return;
+        };
+        let (span, is_in_sight) = (start_of(&call.expr), self.program.callee(&call.expr).is_some());
+        let (mut borrowers, mut last) = (Variables::from([*result]), range.start);
+        let names_root = |used: &Variables| {
+            used.iter().any(|&id| root_of(self, &self.path(id)) == Some(root) && self.is_mutable_root(id))
+        };
+        let mut is_free_to_end = is_last && !names_root(&used_in(|visit| tail.walk(visit)));
+        let is_ignored = matches!(statements.get(range.start + 1), Some(Statement::Plain(Stmt::Expr(Expr::Call(it), _))) if it.args.len() == 1 && matches!(*it.func, Expr::Paren(_)));
+        for at in range.clone().skip(1) {
+            let used = used_in(|visit| statements[at].walk(visit));
+            is_free_to_end &= !names_root(&used);
+            if !used.is_disjoint(&borrowers) {
+                last = at;
+                borrowers.extend(
+                    bound_by(&statements[at])
+                        .into_iter()
+                        .filter(|&id| self.program.may_borrow(&self.program.variables[id].ty)),
+                );
+            }
+        }
+        if !is_in_sight && is_ignored {
+            return;
+        }
+        if is_free_to_end {
+            let variable = self.variable("value", span, Ty::Unknown, Some(Role::Operand));
+            let tail = std::mem::replace(tail, Value::Plain(self.path(variable)));
+            let value = Value::Lending(root, Box::new(Block { statements: statements.split_off(range.start), tail }));
+            return statements.push(Statement::Bind(Bind {
+                variable,
+                annotation: None,
+                value,
+                live_after: Variables::new(),
+            }));
+        }
+        let inside = &statements[range.start + 1..=last];
+        let later = used_in(|visit| {
+            statements[last + 1..].iter().for_each(|it| it.walk(visit));
+            tail.walk(visit);
+        });
+        let (exported, others): (Vec<_>, Vec<_>) = inside.iter().flat_map(bound_by).partition(|id| later.contains(id));
+        // Its other locals end with the block, which is sooner than the user wrote.
+        let can_end_early = others
+            .iter()
+            .all(|&id| self.program.variables[id].ty.has_no_drop() || is_in_sight && borrowers.contains(&id));
+        let uses_root = names_root(&used_in(|visit| inside.iter().for_each(|it| it.walk(visit))));
+        if !can_end_early
+            || uses_root && !is_in_sight
+            || !later.is_disjoint(&borrowers) && !is_in_sight
+            || later.contains(result)
+        {
+            return;
+        }
+        let checks = others.iter().filter(|&&id| !self.program.variables[id].ty.has_no_drop()).copied().collect();
+        let (names, values) = tuples(span, exported.iter().map(|&id| (self.pattern(id), self.path(id))).collect());
+        let mut block =
+            Block { statements: statements.drain(range.start..=last).collect(), tail: Value::Plain(values) };
+        self.check_early_drops(&mut block, &checks);
+        if uses_root {
+            self.lend_other_fields(&mut block, root);
+        }
+        let variable = self.variable("results", span, Ty::Unknown, Some(Role::Operand));
+        let bind = Bind {
+            variable,
+            annotation: None,
+            value: Value::Lending(root, Box::new(block)),
+            live_after: Variables::new(),
+        };
+        statements.splice(
+            range.start..range.start,
+            [Statement::Bind(bind), Statement::Plain(let_statement(names, self.path(variable)))],
+        );
+    }
+}
+
+fn forks(value: &Value) -> bool {
+    !matches!(value, Value::Plain(_))
+}
+
+fn used_in<'a>(walk: impl FnOnce(&mut dyn FnMut(crate::closures::ir::Leaf<'a>))) -> Variables {
+    let mut used = Variables::new();
+    walk(&mut |leaf| used.extend(leaf.expressions().into_iter().flat_map(variables_used)));
+    used
+}
+
+fn bound_by(statement: &Statement) -> Vec<VariableId> {
+    if let Statement::Plain(Stmt::Local(local)) = statement { variables_bound(&local.pat) } else { Vec::new() }
+}
+
+/// The value in `let variable = loan`, which declares a variable that stands for a loan.
+pub fn loan_named(name: &Ident, is_returned: bool) -> Expr {
+    let mut loan = syn::parse_quote!(#name);
+    Mark::Loan.put(&mut loan, usize::from(is_returned));
+    loan
+}
+
+/// The region and the code of the body in `|…, cx| step`.
+fn step_in(argument: &mut Expr) -> Option<(RegionId, &mut Expr)> {
+    let Expr::Closure(closure) = bare_mut(argument) else { return None };
+    let mut step = &mut *closure.body;
+    while let Expr::Block(block) = step {
+        let Some(Stmt::Expr(tail, None)) = block.block.stmts.last_mut() else { return None };
+        step = tail;
+    }
+    match (macros::kind(step), Mark::Region.of(step), step) {
+        (Some(Kind::Reset), Some(region), Expr::Call(step)) => Some((region, &mut step.args[0])),
+        _ => None,
+    }
+}
+
+struct Replace {
+    id: VariableId,
+    by: Expr,
+}
+
+impl VisitMut for Replace {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if Mark::Variable.of(expr) == Some(self.id) {
+            *expr = crate::closures::renamed(self.by.clone(), start_of(expr));
+        } else {
+            visit_mut::visit_expr_mut(self, expr);
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Rewrites a few idioms that would keep a `&mut` across a fork where no recipe could find it again.
+
+use super::lower::generated_call;
+use crate::desugar::checks::is_simple_place;
+use crate::emit::runtime;
+use crate::program::{Function, Program};
+use crate::syntax::hygiene::is_generated;
+use crate::syntax::template::template;
+use crate::syntax::{bare, bare_mut, bare_type, block_tail, contains, is_deferred, search, start_of, tails, take};
+use syn::{Expr, Pat, ReturnType, Stmt, Type};
+
+/// `map.entry(key).or_insert_with(|| value)` makes its value first, if the key is absent, and takes the entry afterwards.
+///
+/// By now it is `match (occupied(map.entry(key)), …) { (entry, …) => { …; match entry { …, Err(e) => e.or_insert(value) } } }`.
+pub fn entry(expr: &mut Expr) -> Option<()> {
+    let Expr::Match(whole) = expr else { return None };
+    let (Expr::Tuple(operands), [syn::Arm { pat: Pat::Tuple(names), body, .. }]) =
+        (&mut *whole.expr, &mut whole.arms[..])
+    else {
+        return None;
+    };
+    let Expr::MethodCall(entry) = bare(generated_call(operands.elems.first()?, "occupied")?).clone() else {
+        return None;
+    };
+    let key = entry.args.first().filter(|_| entry.method == "entry" && is_simple_place(&entry.receiver))?.clone();
+    let Expr::Block(block) = &mut **body else { return None };
+    let Some(Stmt::Expr(Expr::Match(cases), None)) = block.block.stmts.last_mut() else { return None };
+    let Expr::MethodCall(insert) = bare_mut(&mut cases.arms.last_mut()?.body) else { return None };
+    let (span, runtime, map, value) =
+        (entry.method.span(), runtime(entry.method.span()), *entry.receiver, take(&mut insert.args[0]));
+    (operands.elems[0], names.elems[0]) = (template!(span, [] => ()), syn::parse_quote!(()));
+    **body = template!(span, [map.clone(), value] => {
+        if #runtime::accessible_ref(&_0).contains_key(&__key) { #runtime::None } else { #runtime::Some(_1) }
+    });
+    *expr = template!(span, [key, take(expr), map] => {
+        let __key = _0;
+        let __made = _1;
+        _2.entry(__key).or_insert_with(move || #runtime::found(__made))
+    });
+    Some(())
+}
+
+/// The same for `option.get_or_insert_with(|| value)`, which by now is
+/// `match (…, &mut option, …) { (…, option, …) => if option.is_some() { … } else { option.insert(value) } }`.
+pub fn option(expr: &mut Expr) -> Option<()> {
+    let Expr::Match(whole) = expr else { return None };
+    let (Expr::Tuple(operands), [syn::Arm { pat: Pat::Tuple(names), body, .. }]) =
+        (&mut *whole.expr, &mut whole.arms[..])
+    else {
+        return None;
+    };
+    let Expr::If(syn::ExprIf { else_branch: Some((_, otherwise)), if_token, .. }) = &mut **body else { return None };
+    let Expr::Block(otherwise) = Some(&mut **otherwise).filter(|_| is_generated(if_token.span))? else { return None };
+    let [Stmt::Expr(Expr::MethodCall(insert), None)] = &mut otherwise.block.stmts[..] else { return None };
+    let is_receiver = |name: &Pat| matches!((name, &*insert.receiver), (Pat::Ident(name), Expr::Path(it)) if it.path.is_ident(&name.ident));
+    let at = names.elems.iter().position(is_receiver).filter(|_| insert.method == "insert")?;
+    let Expr::Reference(borrow) = &operands.elems[at] else { return None };
+    let place = Some((*borrow.expr).clone()).filter(is_simple_place)?;
+    let (span, runtime, value) = (start_of(&place), runtime(start_of(&place)), take(&mut insert.args[0]));
+    (operands.elems[at], names.elems[at]) = (template!(span, [] => ()), syn::parse_quote!(()));
+    **body = template!(span, [place.clone(), value] => if _0.is_some() { #runtime::None } else { #runtime::Some(_1) });
+    *expr = template!(span, [take(expr), place] => {
+        let __made = _0;
+        _1.get_or_insert_with(move || #runtime::found(__made))
+    });
+    Some(())
+}
+
+/// A loop over a `drain` takes all its items first.
+pub fn drain(program: &Program, expr: &mut Expr) -> Option<()> {
+    let is_repeated = matches!(expr, Expr::ForLoop(_) | Expr::Match(_)) && program.shifts(expr);
+    let mut items = match expr {
+        Expr::ForLoop(repeat) => &mut *repeat.expr,
+        // A chain has become `match (iterator(items), …) { … }`.
+        Expr::Match(chain) => {
+            let Expr::Tuple(operands) = &mut *chain.expr else { return None };
+            let Expr::Call(source) = operands.elems.iter_mut().find(|it| generated_call(it, "iterator").is_some())?
+            else {
+                return None;
+            };
+            &mut source.args[0]
+        }
+        _ => return None,
+    };
+    while matches!(items, Expr::MethodCall(call) if call.method != "drain") {
+        let Expr::MethodCall(adaptor) = items else { unreachable!("just matched") };
+        items = &mut adaptor.receiver;
+    }
+    let (span, runtime) = (start_of(items), runtime(start_of(items)));
+    (is_repeated && matches!(items, Expr::MethodCall(_)))
+        .then(|| *items = template!(span, [take(items)] => #runtime::drained(_0)))
+}
+
+/// `place.first().second()`, where `first` returns `self`, becomes `{ place.first(); place.second() }`.
+pub fn chained_calls(program: &Program, expr: &mut Expr) -> Option<()> {
+    let Expr::MethodCall(second) = expr else { return None };
+    let mut place = &*second.receiver;
+    while let (Expr::MethodCall(first), true) = (
+        bare(place),
+        program.shifting_site(bare(place)).is_some() && program.callee(bare(place)).is_some_and(returns_self),
+    ) {
+        place = &first.receiver;
+    }
+    let place = Some(place.clone()).filter(|it| is_simple_place(it) && !is_simple_place(&second.receiver))?;
+    let first = std::mem::replace(&mut *second.receiver, place);
+    *expr = template!(start_of(&first), [first, take(expr)] => ({ let _ = _0; _1 }));
+    Some(())
+}
+
+/// Whether a method that no other can stand in for gives back its `&mut self`, on every path.
+fn returns_self(method: &Function) -> bool {
+    let is_self = |value: &Expr| matches!(bare(value), Expr::Path(it) if it.path.is_ident("self"));
+    let (ReturnType::Type(_, output), Some(body @ Expr::Block(block))) = (&method.signature.output, &method.body)
+    else {
+        return false;
+    };
+    let mut has_other_exit =
+        contains(body, |part| crate::syntax::macros::kind(part) == Some(crate::syntax::macros::Kind::Unknown));
+    search(body, |part| {
+        has_other_exit |= matches!(part, Expr::Return(it) if !it.expr.as_deref().is_some_and(is_self));
+        !is_deferred(part)
+    });
+    let is_unique = matches!(bare_type(output), Type::Reference(it) if it.mutability.is_some() && *it.elem == syn::parse_quote!(Self));
+    let is_fixed = method.owner.kind == crate::program::OwnerKind::Impl && method.owner.trait_name.is_none();
+    let is_constant = method.signature.receiver().is_some_and(|it| it.reference.is_some());
+    is_unique
+        && is_fixed
+        && is_constant
+        && !has_other_exit
+        && block_tail(&block.block.stmts).is_some_and(|tail| tails(tail).into_iter().all(is_self))
+}

@@ -1,0 +1,381 @@
+//! Forks: `then(cx, mode, locals, call, rest)`, with a `lend` around the call for each local or loan that it has parts of.
+
+use super::joins::{Kind, Target};
+use super::variables::Departure;
+use super::{Rest, Scope, Writer};
+use crate::closures::accesses::marked_in;
+use crate::closures::exits::{Exit, block_exits};
+use crate::closures::fresh_name;
+use crate::closures::ir::{Bind, Block, Call, Leaf, Part, Statement, Value, Variables};
+use crate::emit;
+use crate::program::{RegionKind, SiteKind, VariableId};
+use crate::resolve::evidence::Ty;
+use crate::syntax::macros::{self, Kind as MacroKind};
+use crate::syntax::template::template;
+use crate::syntax::{generated, start_of};
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use std::rc::Rc;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, Ident, ReturnType};
+
+/// A fork whose segment has made ready for it.
+struct Fork<'a> {
+    call: &'a Call,
+    /// The call, with its variables replaced.
+    expr: Expr,
+    span: Span,
+    departure: Departure,
+    /// The locals and loans that need a `lend`, outermost first.
+    lent: Vec<VariableId>,
+    rehearsal: Option<Ident>,
+}
+
+impl<'a> Writer<'a> {
+    /// `handed` are the variables that go on, besides those that are lent.
+    fn prepare(
+        &mut self,
+        call: &'a Call,
+        handed: impl FnOnce(&Self, &Scope) -> Vec<VariableId>,
+        live: &Variables,
+        rest: Rest<'a>,
+        scope: &mut Scope,
+    ) -> (Fork<'a>, Vec<VariableId>) {
+        let (span, mut code) = (generated(start_of(&call.expr)), TokenStream::new());
+        let expr = self.plain(Leaf::Expr(&call.expr), call.expr.clone(), &[], rest, scope, &mut code);
+        let mut lent = Vec::new();
+        for root in call.parts.iter().filter(|part| !part.is_passed_on).map(|part| part.root) {
+            lent.extend((!lent.contains(&root)).then_some(root));
+        }
+        let mut handed = handed(self, scope);
+        handed.retain(|id| !lent.contains(id) || !self.is_local(*id));
+        // What the call is given may borrow from a local just as a later use may.
+        let arguments = marked_in(&call.expr).into_iter().map(|at| self.plan.uses[at].variable);
+        let live = live.iter().copied().chain(arguments).collect();
+        let mut departure = self.depart(&[&handed[..], &lent].concat(), &live, scope);
+        departure.code = [code, departure.code].into_iter().collect();
+        self.is_exact &= call.parts.is_empty();
+        let rehearsal = call.needs_rehearsal.then(|| fresh_name(self.program, self.function, "rehearsal", span));
+        let mut fork = Fork { call, expr, span, departure, lent, rehearsal };
+        let declared = self.declare_parts(&fork, scope);
+        fork.departure.code.extend(declared);
+        (fork, handed)
+    }
+
+    /// Declares a value that stands for the type of each part, and has `rustc` infer those from the callee.
+    fn declare_parts(&mut self, fork: &Fork<'a>, scope: &Scope) -> TokenStream {
+        let (span, runtime) = (fork.span, self.runtime());
+        let mut code = TokenStream::new();
+        for part in fork.call.parts.iter().filter(|part| !part.is_passed_on) {
+            let how = if fork.rehearsal.is_some() && part.position.is_some() {
+                quote_spanned!(span=> _)
+            } else {
+                quote_spanned!(span=> #runtime::Wanted)
+            };
+            let name = &part.name;
+            code.extend(quote_spanned!(span=> let #name = #runtime::Part::<_, #how>::NEW;));
+        }
+        let Some(rehearsal) = &fork.rehearsal else { return code };
+        let (mut found, mut arguments) = (TokenStream::new(), Vec::new());
+        for root in fork.call.parts.iter().map(|part| part.root).collect::<Variables>() {
+            let parts: Vec<&Part> = fork.call.parts.iter().filter(|part| part.root == root).collect();
+            let (name, find, values) = self.finder(root, &parts.iter().map(|it| &it.value).collect::<Vec<_>>(), scope);
+            let source = self.handed(&[root], &fork.departure).remove(0);
+            found.extend(quote_spanned!(span=> let #name = #runtime::target_of(&#source); #find));
+            for (part, value) in parts.into_iter().zip(values) {
+                let name = &part.name;
+                arguments.push((
+                    name.clone(),
+                    match part {
+                        Part { is_receiver: true, .. } => quote_spanned!(span=> (*#value)),
+                        Part { is_passed_on: true, .. } => value,
+                        _ => quote_spanned!(name.span()=> #name.passed_as(#value)),
+                    },
+                ));
+            }
+        }
+        let offers = self.offers(fork.call, |this, part| match part {
+            Part { is_passed_on: true, root, .. } => this.handed(&[*root], &fork.departure).remove(0),
+            Part { name, .. } => quote_spanned!(name.span()=> #runtime::Probe(#name)),
+        });
+        let call = self.call_with(fork, arguments, quote_spanned!(span=> #rehearsal.context().offer(#offers).pass()));
+        quote_spanned! {span=>
+            #code
+            let #rehearsal = #runtime::Rehearsal::NEW;
+            if false {
+                #found
+                let _ = #rehearsal.gives(#call);
+                #runtime::diverge()
+            }
+        }
+    }
+
+    /// The list with an entry for each argument up to the last part.
+    fn offers(&mut self, call: &Call, mut offer: impl FnMut(&mut Self, &Part) -> TokenStream) -> TokenStream {
+        let count = call.parts.iter().filter_map(|part| part.position).max().map_or(0, |last| last + 1);
+        let entries =
+            (0..count).map(|at| call.parts.iter().find(|part| part.position == Some(at)).map(|part| offer(self, part)));
+        let entries = entries.collect();
+        emit::list(self.span, entries)
+    }
+
+    fn call_with(
+        &mut self,
+        fork: &Fork<'a>,
+        arguments: Vec<(Ident, TokenStream)>,
+        context: TokenStream,
+    ) -> TokenStream {
+        struct Arguments(Vec<(Ident, TokenStream)>);
+
+        impl VisitMut for Arguments {
+            fn visit_expr_mut(&mut self, expr: &mut Expr) {
+                let is_part = |name: &Ident| matches!(&*expr, Expr::Path(it) if it.path.get_ident().is_some_and(|it| crate::syntax::same_name(it, name)));
+                match self.0.iter().find(|(name, _)| is_part(name)) {
+                    Some((_, argument)) => *expr = Expr::Verbatim(argument.clone()),
+                    None if !crate::syntax::is_deferred(expr) => visit_mut::visit_expr_mut(self, expr),
+                    None => {}
+                }
+            }
+        }
+
+        let mut expr = fork.expr.clone();
+        Arguments(arguments).visit_expr_mut(&mut expr);
+        let call = emit::call(self.program, expr, Expr::Verbatim(context));
+        self.finished(call)
+    }
+
+    /// The name of a part's loan, inside its `lend`.
+    fn loan_of(&mut self, part: &Part) -> Ident {
+        match part {
+            Part { is_passed_on: true, root, .. } => self.carried_name(*root),
+            Part { position: None, name, .. } => name.clone(),
+            Part { name, .. } => format_ident!("{name}_loan", span = name.span()),
+        }
+    }
+
+    /// The call itself, on `cx`.
+    fn call(&mut self, fork: &Fork<'a>) -> TokenStream {
+        let span = fork.span;
+        let parts = fork.call.parts.iter().filter(|part| part.position.is_some());
+        let arguments = parts.map(|part| {
+            let (name, loan) = (&part.name, self.loan_of(part));
+            let argument = if part.is_passed_on {
+                quote_spanned!(span=> #loan.leak(&cx))
+            } else {
+                quote_spanned!(span=> #name.argument(#loan, &cx))
+            };
+            (name.clone(), if part.is_receiver { quote_spanned!(span=> (*#argument)) } else { argument })
+        });
+        let arguments: Vec<_> = arguments.collect();
+        let offers = (!arguments.is_empty())
+            .then(|| {
+                self.offers(fork.call, |this, part| {
+                    let loan = this.loan_of(part);
+                    quote!(#loan)
+                })
+            })
+            .into_iter();
+        let Some(rehearsal) = &fork.rehearsal else {
+            let step = self.call_with(fork, arguments, quote_spanned!(span=> cx #(.offer(#offers))*.pass()));
+            return self.for_closures(fork, step);
+        };
+        let step = self.call_with(fork, arguments, quote_spanned!(span=> #rehearsal.on(cx) #(.offer(#offers))*.pass()));
+        quote_spanned!(span=> #rehearsal.gives(#step))
+    }
+
+    /// A twin keeps its closures, which borrow the loans that they name. So those need a frame to stay in.
+    fn for_closures(&mut self, fork: &Fork<'a>, step: TokenStream) -> TokenStream {
+        let loans: Vec<_> =
+            fork.call.parts.iter().filter(|part| !part.is_passed_on).map(|part| self.loan_of(part)).collect();
+        let is_twin = self.program.callee(&fork.call.expr).is_some_and(|callee| callee.is_twin);
+        if !is_twin || fork.call.parts.iter().all(|part| part.position.is_some()) {
+            return step;
+        }
+        let (span, runtime, lane) = (fork.span, self.runtime(), self.lane(fork.span));
+        quote_spanned!(span=> #lane::park(cx, (#(#loans,)*), async |(#(#loans,)*), cx, parking| {
+            let cx = cx.here();
+            let stay = match parking.stay(#step) {
+                #runtime::Ok(step) => return step,
+                #runtime::Err(stay) => stay,
+            };
+            stay.await
+        }))
+    }
+
+    /// Puts `lend` around code, for each of these locals and loans.
+    fn lend(&mut self, fork: &Fork<'a>, roots: &[VariableId], inner: TokenStream, scope: &Scope) -> TokenStream {
+        roots.iter().rev().fold(inner, |inner, &root| {
+            let (span, lane) = (fork.span, self.lane(fork.span));
+            let parts: Vec<&Part> = fork.call.parts.iter().filter(|part| part.root == root).collect();
+            let (name, find, values) = self.finder(root, &parts.iter().map(|it| &it.value).collect::<Vec<_>>(), scope);
+            let (source, count) = (self.handed(&[root], &fork.departure).remove(0), parts.len());
+            let types = emit::list(span, parts.iter().map(|Part { name, .. }| Some(quote!(#name))).collect());
+            let loans: Vec<_> = parts.iter().map(|part| self.loan_of(part)).collect();
+            quote_spanned! {span=>
+                #lane::lend::<#count, _, _, _, _, _, _, _>(cx, #source, #types, |#name, found| { #find found #(.put(#values))* }, |loans, cx| {
+                    let loans = loans.0;
+                    #(let (#loans, loans) = loans.split();)*
+                    #inner
+                })
+            }
+        })
+    }
+
+    /// The pattern for what `lend` gives.
+    pub(super) fn with_lent(&mut self, lent: &[VariableId], value: TokenStream) -> TokenStream {
+        lent.iter().rev().fold(value, |value, &root| {
+            let root =
+                if self.is_local(root) { self.received(&[root]).remove(0) } else { quote_spanned!(self.span=> ()) };
+            quote_spanned!(self.span=> (#root, #value))
+        })
+    }
+
+    fn then(
+        &mut self,
+        fork: &Fork<'a>,
+        lent: &[VariableId],
+        kept: &[VariableId],
+        (result, after): (&Ident, TokenStream),
+        cx: TokenStream,
+        scope: &Scope,
+    ) -> TokenStream {
+        let (span, lane, mode) = (fork.span, self.lane(fork.span), emit::mode(fork.call.mode, fork.span));
+        let call = self.call(fork);
+        let (call, result) =
+            (self.lend(fork, lent, call, scope), self.with_lent(lent, quote_spanned!(span=> mut #result)));
+        let (values, names) = (self.handed(kept, &fork.departure), self.received(kept));
+        let (values, names) = (self.locals(values), self.locals(names));
+        quote_spanned!(span=> #lane::then(#cx, #mode, #values, |cx| #call, |#names, #result, cx| { #after }))
+    }
+
+    fn after_use(call: &Call) -> usize {
+        marked_in(&call.expr).into_iter().max().map_or(0, |last| last + 1)
+    }
+
+    /// A fork, and the segment that follows it.
+    fn call_then(
+        &mut self,
+        call: &'a Call,
+        (result, live): (Ident, &Variables),
+        rest: Rest<'a>,
+        mut scope: Scope,
+        after: impl FnOnce(&mut Self, Scope) -> TokenStream,
+    ) -> TokenStream {
+        let (mut fork, kept) =
+            self.prepare(call, |this, scope| this.kept(live, Self::after_use(call), scope), live, rest, &mut scope);
+        let owned =
+            scope.owned.iter().copied().filter(|id| kept.contains(id) || fork.lent.contains(id) && self.is_local(*id));
+        let after = self.segment(scope.next(owned.collect()), vec![quote!(#result)], after);
+        let step = self.then(&fork, &fork.lent, &kept, (&result, after), self.context(), &scope);
+        [std::mem::take(&mut fork.departure.code), self.fork(step, fork.departure.leaves_locals, &scope)]
+            .into_iter()
+            .collect()
+    }
+
+    pub(super) fn bound_call(&mut self, bind: &'a Bind, call: &'a Call, rest: Rest<'a>, scope: Scope) -> TokenStream {
+        let result = self.name(bind.variable);
+        self.call_then(call, (result, &bind.live_after), rest, scope, |this, mut scope| {
+            [this.declare(&[bind.variable], &mut scope), this.rest(rest.skip_one(), scope)].into_iter().collect()
+        })
+    }
+
+    /// A call whose value is that of its segment may need no frame.
+    pub(super) fn tail_call(&mut self, call: &'a Call, rest: Rest<'a>, mut scope: Scope) -> TokenStream {
+        if call.parts.iter().all(|part| part.is_passed_on)
+            && scope.target.takes_bare_value()
+            && self.needs_no_coercion(call, &scope.target)
+            && !scope.owned.iter().any(|&id| self.is_local(id))
+        {
+            let (mut fork, _) = self.prepare(call, |_, _| Vec::new(), &Variables::new(), rest, &mut scope);
+            let (cx, call) =
+                (self.has_segments.then(|| quote_spanned!(self.span=> let cx = cx.here();)), self.call(&fork));
+            let step = self.fork(call, fork.departure.leaves_locals, &scope);
+            let code = std::mem::take(&mut fork.departure.code);
+            return quote_spanned!(self.span=> #code #cx #step);
+        }
+        let (span, ty) =
+            (start_of(&call.expr), self.program.type_of(&call.expr, &self.program.functions[self.function]));
+        let result = fresh_name(self.program, self.function, "result", span);
+        self.call_then(call, (result.clone(), &Variables::new()), rest, scope, |this, scope| {
+            let value =
+                if ty == Ty::Never { template!(span, [] => match #result {}) } else { template!(span, [] => #result) };
+            let leave = this.leave(Exit::Next, Some(value), true, &scope);
+            this.finished(leave)
+        })
+    }
+
+    fn needs_no_coercion(&self, call: &Call, target: &Target) -> bool {
+        let site = self.program.shifting_site(&call.expr).expect("it forks");
+        let ty = self.program.type_of(&call.expr, &self.program.functions[self.function]);
+        let is_body = matches!(target.kind, Kind::Body);
+        let is_shift = matches!(macros::kind(&call.expr), Some(MacroKind::Shift | MacroKind::Answer));
+        let written = self.program.callee(&call.expr).map(|callee| &callee.signature.output);
+        let own = Some(&self.program.functions[self.function].signature.output)
+            .filter(|_| is_body && self.region == self.function);
+        let is_same = written.is_some()
+            && (written == own || ty == Ty::Primitive || matches!(written, Some(ReturnType::Default)));
+        let is_answer = is_body && self.program.regions[self.region].kind == RegionKind::Reset;
+        // No other branch, and no signature, gives it a type to be coerced to.
+        let mut tails = std::iter::successors(Some(&self.body.block.tail), |it| {
+            if let Value::Block(None, block) = it { Some(&block.tail) } else { None }
+        });
+        let is_only =
+            self.region != self.function && tails.any(|it| matches!(it, Value::Call(only) if std::ptr::eq(only, call)));
+        let is_known = site.kind != SiteKind::Marked && (is_same || is_shift && !matches!(ty, Ty::Shared(_)));
+        let is_free = is_only && !matches!(ty, Ty::Shared(_) | Ty::Mutable(_));
+        ty != Ty::Never && if is_answer { is_free && site.kind == SiteKind::Call } else { is_known || is_free }
+    }
+
+    /// The loan of `root` lasts until the end of the block, which starts with the call and has no other fork.
+    pub(super) fn lending(
+        &mut self,
+        bind: &'a Bind,
+        root: VariableId,
+        block: &'a Block,
+        rest: Rest<'a>,
+        mut scope: Scope,
+    ) -> TokenStream {
+        let Statement::Bind(first @ Bind { value: Value::Call(call), .. }) = &block.statements[0] else {
+            unreachable!("`lower` starts it so")
+        };
+        let (mut later, mut inside, mut fields) = (Rest::of(block).skip_one(), Vec::new(), Vec::new());
+        while let Some(Statement::Loan(id, name)) = later.statements.first() {
+            fields.push((*id, self.carried_name(*id), name));
+            later = later.skip_one();
+        }
+        later.walk_segment(&mut |leaf| inside.extend(leaf.expressions().into_iter().flat_map(marked_in)));
+        let mut live = first.live_after.clone();
+        live.extend(&bind.live_after);
+        let all =
+            |this: &Self, scope: &Scope| [this.kept(&bind.live_after, 0, scope), this.given(&inside, scope)].concat();
+        let (fork, _) = self.prepare(call, all, &live, rest, &mut scope);
+        let others: Vec<_> = fork.lent.iter().copied().filter(|&id| id != root).collect();
+        let mut given = self.given(&inside, &scope);
+        given.retain(|id| !others.contains(id) || !self.is_local(*id));
+        let mut threaded = self.threaded(&given, &inside, &bind.live_after, &scope);
+        threaded.extend(others.iter().filter(|&&id| self.is_local(id)));
+        let mut kept = self.kept(&bind.live_after, 0, &scope);
+        kept.retain(|&id| !threaded.contains(&id) && (id != root || !self.is_local(id)));
+        let exits = block_exits(block);
+        let exits: Vec<_> = exits
+            .iter()
+            .filter(|it| **it == Exit::Next)
+            .chain(exits.iter().filter(|it| **it != Exit::Next))
+            .cloned()
+            .collect();
+        let mut inner =
+            scope.next(scope.owned.iter().copied().filter(|id| given.contains(id) || threaded.contains(id)).collect());
+        inner.target =
+            Rc::new(Target::of(Kind::Join { threaded: threaded.clone(), exits: exits.clone(), annotation: None }));
+        given.extend(fields.iter().map(|&(id, ..)| id));
+        inner.owned.extend(fields.iter().map(|&(id, ..)| id));
+        let result = self.name(first.variable);
+        let after = self.segment(inner, vec![quote!(#result)], |this, mut scope| {
+            [this.declare(&[first.variable], &mut scope), this.rest(later, scope)].into_iter().collect()
+        });
+        let step = self.then(&fork, &others, &given, (&result, after), quote_spanned!(self.span=> cx), &scope);
+        let fields = fields.iter().map(|(_, carried, name)| quote_spanned!(self.span=> let #carried = #name;));
+        let step = self.lend(&fork, &[root], fields.chain([step]).collect(), &scope);
+        self.join(step, &[root], (&kept, &threaded, &exits), bind, fork.departure, rest, scope)
+    }
+}

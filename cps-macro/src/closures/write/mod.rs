@@ -1,0 +1,449 @@
+//! Writes the IR out as closures. Segments and blocks are here.
+//!
+//! | Module | Writes |
+//! |---|---|
+//! | [`variables`] | Declarations, and how a segment gets at a variable and hands it on |
+//! | [`plain`] | Code that does not fork |
+//! | [`calls`] | Forks, and the loans that they are given |
+//! | [`joins`] | Branches and loops, and the ways out of them |
+
+mod calls;
+mod joins;
+mod plain;
+mod variables;
+
+use super::accesses::{bound_in, marked_in};
+use super::exits::Exit;
+use super::ir::{Block, Body, Leaf, Statement, Value, Variables};
+use super::plan::{Home, Plan};
+use super::uses::{has_temporary, is_temporary};
+use crate::emit::{self, runtime};
+use crate::program::{Mode, Program, RegionId, VariableId};
+use crate::rewrite::{Part, finished};
+use crate::syntax::marks::variables_bound;
+use crate::syntax::{contains, generated, start_of};
+use joins::Target;
+use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use syn::{Expr, Ident, Lifetime, Stmt, Type};
+use variables::Open;
+
+pub struct Written {
+    /// An expression that takes `cx` and gives a step.
+    pub step: TokenStream,
+    /// Under a one-shot continuation it does just what plain Rust does, drops included.
+    pub is_exact: bool,
+}
+
+pub fn body(
+    program: &mut Program,
+    region: RegionId,
+    body: &Body,
+    plan: &Plan,
+    output: Option<Type>,
+    span: Span,
+) -> Written {
+    let (function, mode) = (program.regions[region].function, program.regions[region].facts.mode);
+    let mut has_brief_calls = false;
+    body.block.walk(&mut |leaf| {
+        let sites = leaf.expressions().into_iter().flat_map(|expr| program.shifting_sites(expr));
+        has_brief_calls |= sites.into_iter().any(|site| !super::lower::is_fork(program, region, site));
+    });
+    let mut writer = Writer {
+        program,
+        function,
+        region,
+        body,
+        plan,
+        output,
+        mode,
+        has_segments: has_brief_calls || mode.sends || mode.unknown,
+        span: generated(span),
+        names: BTreeMap::new(),
+        segment: Segment::default(),
+        combinators: 0,
+        is_exact: true,
+    };
+    let inputs = body.inputs.iter().map(|name| quote!(#name)).collect();
+    let step =
+        writer.segment(Scope::new(Rc::new(Target::body())), inputs, |this, scope| this.block(&body.block, scope));
+    Written { step, is_exact: writer.is_exact }
+}
+
+struct Writer<'a> {
+    program: &'a mut Program,
+    function: RegionId,
+    region: RegionId,
+    body: &'a Body,
+    plan: &'a Plan,
+    output: Option<Type>,
+    mode: Mode,
+    /// `cx` is a `Segment`, and not a plain context.
+    has_segments: bool,
+    span: Span,
+    /// The generated names that go with a variable, such as that of its loan.
+    names: BTreeMap<(VariableId, &'static str), Ident>,
+    segment: Segment,
+    combinators: usize,
+    is_exact: bool,
+}
+
+/// What is known of the segment that is being written.
+#[derive(Default)]
+struct Segment {
+    /// Some fork leaves locals behind in it.
+    is_parked: bool,
+    /// The exits that have been taken by a `break` to a label at its start.
+    exits: Vec<(Exit, Lifetime)>,
+    /// It has to ask `rustc` for the mode.
+    names_mode: bool,
+}
+
+/// What is in scope at a point of a segment.
+#[derive(Clone)]
+struct Scope {
+    /// The variables that the segment has been given or has declared, and that it hands on.
+    owned: Vec<VariableId>,
+    /// Those that it has declared, and that stay behind unless they have been moved.
+    staying: Vec<VariableId>,
+    /// Those that it has declared or changed, and so may borrow from it; each with a value that stands for its type.
+    touched: Vec<(VariableId, Option<Ident>)>,
+    open: BTreeMap<VariableId, Open>,
+    /// The locals and loans that an earlier segment has open, and that this one only reads, there.
+    around: BTreeMap<VariableId, Expr>,
+    /// Values without a name stay behind, and may borrow from these variables.
+    temporaries: Option<Variables>,
+    target: Rc<Target>,
+}
+
+impl Scope {
+    fn new(target: Rc<Target>) -> Self {
+        let (owned, staying, touched, open, around, temporaries) = Default::default();
+        Self { owned, staying, touched, open, around, temporaries, target }
+    }
+
+    /// The scope at the start of a later segment, which is given these variables.
+    fn next(&self, owned: Vec<VariableId>) -> Self {
+        Self { owned, around: self.around.clone(), ..Self::new(Rc::clone(&self.target)) }
+    }
+}
+
+/// The code of a block from one statement on.
+#[derive(Clone, Copy)]
+struct Rest<'a> {
+    statements: &'a [Statement],
+    tail: &'a Value,
+}
+
+impl<'a> Rest<'a> {
+    fn of(block: &'a Block) -> Self {
+        Self { statements: &block.statements, tail: &block.tail }
+    }
+
+    fn skip_one(self) -> Self {
+        Self { statements: &self.statements[1..], ..self }
+    }
+
+    /// Calls `visit` on the code that is in the same segment as its start.
+    fn walk_segment(self, visit: &mut dyn FnMut(Leaf<'a>)) {
+        for statement in self.statements {
+            match statement {
+                Statement::Bind(bind) => return visit_fork(&bind.value, visit),
+                plain => plain.walk(visit),
+            }
+        }
+        match self.tail {
+            Value::Call(_) | Value::Loop(..) | Value::WithEnd(..) => visit_fork(self.tail, visit),
+            tail => {
+                tail.own_expressions().into_iter().for_each(|expr| visit(Leaf::Expr(expr)));
+                tail.blocks().into_iter().for_each(|block| Self::of(block).walk_segment(visit));
+            }
+        }
+    }
+}
+
+/// A fork's arguments are evaluated in the segment before it, but its parts are not.
+fn visit_fork<'a>(value: &'a Value, visit: &mut dyn FnMut(Leaf<'a>)) {
+    match value {
+        Value::Call(call) => visit(Leaf::Expr(&call.expr)),
+        Value::Lending(_, block) => Rest::of(block).walk_segment(visit),
+        _ => {}
+    }
+}
+
+impl<'a> Writer<'a> {
+    fn runtime(&self) -> TokenStream {
+        runtime(self.span)
+    }
+
+    fn lane(&mut self, span: Span) -> TokenStream {
+        self.combinators += 1;
+        emit::lane(self.program, self.region, self.combinators, span)
+    }
+
+    fn finished(&mut self, part: impl Part) -> TokenStream {
+        finished(self.program, self.function, part)
+    }
+
+    /// The plain context, which ends the segment's use of it.
+    fn context(&self) -> TokenStream {
+        if self.has_segments { quote_spanned!(self.span=> cx.here()) } else { quote_spanned!(self.span=> cx) }
+    }
+
+    /// The body of a closure that has been given `cx`, the variables that the scope owns, and `inputs`.
+    fn segment(
+        &mut self,
+        scope: Scope,
+        inputs: Vec<TokenStream>,
+        write: impl FnOnce(&mut Self, Scope) -> TokenStream,
+    ) -> TokenStream {
+        self.stretch(scope, inputs, false, write)
+    }
+
+    /// A segment, or if `is_continued` the rest of one.
+    fn stretch(
+        &mut self,
+        scope: Scope,
+        inputs: Vec<TokenStream>,
+        is_continued: bool,
+        write: impl FnOnce(&mut Self, Scope) -> TokenStream,
+    ) -> TokenStream {
+        let (outer, target) = (std::mem::take(&mut self.segment), Rc::clone(&scope.target));
+        let (span, runtime, owned) = (self.span, self.runtime(), scope.owned.clone());
+        let mut code = write(self, scope);
+        let segment = std::mem::replace(&mut self.segment, outer);
+        for (exit, label) in segment.exits {
+            let step = self.returned(&target, &exit);
+            code = quote_spanned!(span=> let value = #label: { #code }; return #step);
+        }
+        let mode = segment.names_mode.then(|| quote_spanned!(span=> let mode = #runtime::mode_of(&cx);));
+        if !segment.is_parked {
+            let start = (self.has_segments && !is_continued).then(|| quote_spanned!(span=> let mut cx = cx.segment();));
+            return quote_spanned!(span=> #start #mode #code);
+        }
+        self.is_exact = false;
+        let (lane, names) = (self.lane(span), owned.iter().map(|&id| self.carried_name(id)).collect::<Vec<_>>());
+        let start = (!self.has_segments).then(|| quote_spanned!(span=> let cx = cx.here();));
+        let patterns = self.received(&owned);
+        let cx = if is_continued { self.context() } else { quote_spanned!(span=> cx) };
+        quote_spanned!(span=> #lane::park(#cx, (#(#names,)* #(#inputs,)*), async |(#(#patterns,)* #(#inputs,)*), mut cx, parking| {
+            #start #mode #code
+        }))
+    }
+
+    /// Ends a segment with the step of a fork. If locals stay behind, that has to wait where they are.
+    fn fork(&mut self, step: TokenStream, leaves_locals: bool, scope: &Scope) -> TokenStream {
+        let (span, runtime) = (self.span, self.runtime());
+        let keyword = scope.target.uses_labels(self.plan).then(|| quote_spanned!(span=> return));
+        if !leaves_locals {
+            return quote_spanned!(span=> #keyword #step);
+        }
+        self.segment.is_parked = true;
+        quote_spanned! {span=>
+            let stay = match parking.stay(#step) {
+                #runtime::Ok(step) => return step,
+                #runtime::Err(stay) => stay,
+            };
+            #keyword stay.await
+        }
+    }
+
+    fn block(&mut self, block: &'a Block, scope: Scope) -> TokenStream {
+        self.rest(Rest::of(block), scope)
+    }
+
+    fn rest(&mut self, mut rest: Rest<'a>, mut scope: Scope) -> TokenStream {
+        let mut code = TokenStream::new();
+        while let Some(statement) = rest.statements.first() {
+            match statement {
+                Statement::Plain(stmt) => {
+                    code.extend(self.statement(stmt, rest, &mut scope));
+                    if let Some(numbers) = self.fresh_start(stmt, rest.skip_one(), &scope) {
+                        let keyword = scope.target.uses_labels(self.plan).then(|| quote_spanned!(self.span=> return));
+                        let later =
+                            self.stretch(scope.clone(), numbers, true, |this, scope| this.rest(rest.skip_one(), scope));
+                        code.extend(if keyword.is_some() {
+                            quote_spanned!(self.span=> #keyword { #later })
+                        } else {
+                            later
+                        });
+                        return code;
+                    }
+                }
+                Statement::Loan(id, name) => {
+                    let loan = self.carried_name(*id);
+                    code.extend(quote_spanned!(self.span=> let #loan = #name;));
+                    scope.owned.push(*id);
+                }
+                Statement::Bind(bind) => {
+                    code.extend(self.bind(bind, rest, scope));
+                    return code;
+                }
+            }
+            rest = rest.skip_one();
+        }
+        code.extend(self.tail(rest.tail, scope));
+        code
+    }
+
+    /// A path that leaves early need not pay for parking. So after such a statement, if the segment has declared only
+    /// numbers, the rest can be parked by itself. Gives the numbers that it needs.
+    fn fresh_start(&self, stmt: &Stmt, rest: Rest<'a>, scope: &Scope) -> Option<Vec<TokenStream>> {
+        let leaves = |part: &Expr| Exit::of(part).is_some() || self.program.shifting_site(part).is_some();
+        let may_leave = Leaf::Stmt(stmt).expressions().into_iter().any(|expr| contains(expr, leaves));
+        let is_clean = scope.staying.is_empty() && scope.open.is_empty() && scope.temporaries.is_none();
+        let is_local = |id| scope.touched.iter().any(|(known, _)| *known == id);
+        let borrows = scope.touched.iter().any(|(id, _)| self.plan.owners_of(*id).any(is_local));
+        let forks =
+            !matches!(rest.tail, Value::Plain(_)) || rest.statements.iter().any(|it| matches!(it, Statement::Bind(_)));
+        if !may_leave || !is_clean || borrows || !forks || !self.mode.clones {
+            return None;
+        }
+        let mut used = Variables::new();
+        let mut note = |leaf: Leaf<'a>| {
+            used.extend(leaf.expressions().into_iter().flat_map(marked_in).map(|at| self.plan.uses[at].variable))
+        };
+        rest.statements.iter().for_each(|statement| statement.walk(&mut note));
+        rest.tail.walk(&mut note);
+        let needed =
+            scope.touched.iter().map(|(id, _)| *id).filter(|id| used.contains(id) && !scope.owned.contains(id));
+        let name = |id: VariableId| {
+            let variable = &self.program.variables[id];
+            let name = &variable.ident;
+            (variable.ty.is_copy() && !variable.is_mutable && name != "self").then(|| quote!(#name))
+        };
+        needed.map(name).collect()
+    }
+
+    fn statement(&mut self, stmt: &'a Stmt, rest: Rest<'a>, scope: &mut Scope) -> TokenStream {
+        let (mut code, leaf) = (TokenStream::new(), Leaf::Stmt(stmt));
+        let Stmt::Local(local) = stmt else {
+            let stmt = self.plain(leaf, stmt.clone(), &[], rest, scope, &mut code);
+            code.extend(self.finished(stmt));
+            return code;
+        };
+        let bound = variables_bound(&local.pat);
+        let is_deferred = local.init.is_none() && bound.iter().all(|&id| self.plan.home(id) == Some(Home::PerBranch));
+        if !is_deferred || bound.is_empty() {
+            let stmt = self.plain(leaf, stmt.clone(), &bound, rest, scope, &mut code);
+            code.extend(self.finished(stmt));
+        }
+        if let Some(init) = &local.init {
+            self.note_temporaries(&init.expr, &[&local.pat], true, scope);
+        }
+        code.extend(self.declare(&bound, scope));
+        code
+    }
+
+    /// Notes what a `let`, or the value that a branch matches, keeps alive without a name.
+    fn note_temporaries(&self, value: &Expr, patterns: &[&syn::Pat], is_let: bool, scope: &mut Scope) {
+        let classifier = super::uses::Classifier::new(self.program, self.function);
+        let is_operand =
+            |id: VariableId| self.program.variables[id].is_temporary && !self.program.variables[id].ty.is_copy();
+        let is_owned = is_temporary(value)
+            && !self.program.type_of(value, &self.program.functions[self.function]).is_copy()
+            || crate::syntax::marks::variable(value).is_none_or(is_operand) && matches!(value, Expr::Path(_));
+        let shapes: Vec<_> = patterns.iter().map(|it| classifier.shape(it)).collect();
+        let is_borrowed = shapes.iter().any(|it| it.borrows);
+        let is_whole = |it: &&syn::Pat| matches!(it, syn::Pat::Ident(_) | syn::Pat::Type(_));
+        let stays = match is_let {
+            true if matches!(value, Expr::Path(_)) => is_owned && !patterns.iter().all(is_whole),
+            true => is_owned && is_borrowed || super::extends_temporary(value),
+            false => is_owned && (is_borrowed || shapes.iter().any(|it| it.leaves)) || has_temporary(value),
+        };
+        if stays {
+            let used = marked_in(value)
+                .into_iter()
+                .map(|at| &self.plan.uses[at])
+                .filter(|_| has_temporary(value) || is_borrowed || !is_let);
+            let owners =
+                used.flat_map(|it| self.plan.owners_of(it.variable).chain(it.may_borrow().then_some(it.variable)));
+            scope.temporaries.get_or_insert_default().extend(owners);
+        }
+    }
+
+    /// The last code of a block, which ends the segment on every path.
+    fn tail(&mut self, value: &'a Value, mut scope: Scope) -> TokenStream {
+        let (span, mut code, rest) = (self.span, TokenStream::new(), Rest { statements: &[], tail: value });
+        let last = match value {
+            Value::Plain(expr) => {
+                // Before edition 2024, a tail's temporaries outlive the locals.
+                let has_locals = scope
+                    .staying
+                    .iter()
+                    .chain(&scope.owned)
+                    .map(|&id| &self.program.variables[id])
+                    .any(|it| !it.is_temporary && !it.ty.has_no_drop());
+                self.is_exact &= !(has_locals && has_temporary(expr));
+                let expr = self.plain(Leaf::Expr(expr), expr.clone(), &[], rest, &mut scope, &mut code);
+                let leave = self.leave(Exit::Next, Some(expr), true, &scope);
+                self.finished(leave)
+            }
+            Value::Call(call) => self.tail_call(call, rest, scope),
+            Value::Lending(..) => unreachable!("`lower` binds its value"),
+            Value::Block(label, block) => {
+                scope.target = Rc::new(scope.target.with_label(label.clone()));
+                let block = self.block(block, scope);
+                quote_spanned!(span=> { #block })
+            }
+            Value::Loop(label, block) => self.repeat(label, block, value, scope),
+            Value::WithEnd(end, closure, block) => self.with_end(*end, closure, block, scope),
+            Value::If(condition, yes, no) => {
+                let bound = bound_in(condition);
+                let written = self.plain(Leaf::Expr(condition), condition.clone(), &bound, rest, &mut scope, &mut code);
+                let mut inner = scope.clone();
+                for link in super::lower::chain_links(&mut condition.clone()) {
+                    if let Expr::Let(test) = link {
+                        self.note_temporaries(&test.expr, &[&test.pat], false, &mut inner);
+                    }
+                }
+                let (condition, declared) = (self.finished(written), self.declare(&bound, &mut inner));
+                // The generated `if` drops its condition's temporaries before the `else`, as edition 2024 does.
+                let (yes, no) = (self.block(yes, inner), self.block(no, scope));
+                quote_spanned!(span=> if #condition { #declared #yes } else { #no })
+            }
+            Value::Match(scrutinee, arms) => {
+                let bound: Vec<_> = arms.iter().flat_map(|arm| variables_bound(&arm.pattern)).collect();
+                let (written, guards) = self.header(scrutinee, arms, &bound, rest, &mut scope, &mut code);
+                let arms = arms.iter().zip(guards).map(|(arm, guard)| {
+                    let mut inner = scope.clone();
+                    self.note_temporaries(scrutinee, &[&arm.pattern], false, &mut inner);
+                    let (pattern, guard) = (self.finished(arm.pattern.clone()), guard.map(|it| self.finished(it)));
+                    let guard = guard.into_iter();
+                    let (declared, body) =
+                        (self.declare(&variables_bound(&arm.pattern), &mut inner), self.block(&arm.body, inner));
+                    quote_spanned!(span=> #pattern #(if #guard)* => { #declared #body })
+                });
+                let arms: Vec<_> = arms.collect();
+                let (at, scrutinee) = (generated(start_of(scrutinee)), self.finished(written));
+                quote_spanned!(at=> match (#scrutinee) { #(#arms)* })
+            }
+        };
+        code.extend(last);
+        code
+    }
+
+    /// A `match`'s scrutinee and guards, which need the same variables open.
+    fn header(
+        &mut self,
+        scrutinee: &Expr,
+        arms: &[super::ir::Arm],
+        bound: &[VariableId],
+        rest: Rest<'a>,
+        scope: &mut Scope,
+        code: &mut TokenStream,
+    ) -> (Expr, Vec<Option<Expr>>) {
+        let elems = [scrutinee].into_iter().chain(arms.iter().flat_map(|arm| &arm.guard)).cloned().collect();
+        let all = Expr::Array(syn::ExprArray { attrs: Vec::new(), bracket_token: Default::default(), elems });
+        let Expr::Array(all) = self.plain(Leaf::Expr(&all), all.clone(), bound, rest, scope, code) else {
+            unreachable!("it was an array")
+        };
+        let mut parts = all.elems.into_iter();
+        (
+            parts.next().expect("it is first"),
+            arms.iter().map(|arm| arm.guard.as_ref().and_then(|_| parts.next())).collect(),
+        )
+    }
+}

@@ -1,0 +1,561 @@
+//! Code that does not fork. It stays as it is, but for its variables, its exits, and calls that capture nothing.
+
+use super::variables::{Open, located};
+use super::{Rest, Scope, Writer};
+use crate::closures::accesses::{Access, Depth, Hint, Use, dropped, is_rebuilt, marked_in};
+use crate::closures::exits::Exit;
+use crate::closures::ir::{Leaf, Role, Value, Variables};
+use crate::closures::plan::Home;
+use crate::closures::{fresh_name, renamed};
+use crate::emit::{self, runtime};
+use crate::program::{SiteKind, VariableId};
+use crate::rewrite::Part;
+use crate::syntax::marks::{Mark, attributes_mut, variable};
+use crate::syntax::template::template;
+use crate::syntax::{bare, bare_mut, is_deferred, is_place, name_of, place_root, search, start_of, take};
+use proc_macro2::{Span, TokenStream};
+use quote::quote_spanned;
+use std::collections::BTreeMap;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, Ident, Stmt};
+
+impl<'a> Writer<'a> {
+    fn uses_in(&self, leaf: Leaf<'_>) -> Vec<Use> {
+        let marked = leaf.expressions().into_iter().flat_map(marked_in);
+        marked.map(|at| self.plan.uses[at]).filter(|it| it.access != Access::Touch).collect()
+    }
+
+    /// The uses from here to the end of the segment.
+    fn uses_ahead(&self, rest: Rest<'a>) -> Vec<Use> {
+        let mut all = Vec::new();
+        rest.walk_segment(&mut |leaf| all.extend(self.uses_in(leaf)));
+        all
+    }
+
+    /// Rewrites `syntax`, which is a copy of `leaf` and binds the variables `bound`. What has to come first goes in `code`.
+    pub(super) fn plain<T: Part>(
+        &mut self,
+        leaf: Leaf<'_>,
+        mut syntax: T,
+        bound: &[VariableId],
+        rest: Rest<'a>,
+        scope: &mut Scope,
+        code: &mut TokenStream,
+    ) -> T {
+        let uses = self.uses_in(leaf);
+        let span = leaf.expressions().first().map_or(self.span, |first| start_of(first));
+        let is_argument = uses.iter().any(|it| it.context.is_argument);
+        let outlives_segment = is_argument
+            || bound.iter().any(|&id| {
+                self.plan.home(id) != Some(Home::Found)
+                    && self.plan.all_uses(id).any(|it| self.plan.is_late(it) || it.context.is_argument)
+            });
+        let snapshots = if outlives_segment { self.snapshots(&uses, scope, code) } else { BTreeMap::new() };
+        let named: Variables = uses.iter().map(|it| it.variable).filter(|id| !snapshots.contains_key(id)).collect();
+        for root in named.iter().flat_map(|&id| self.roots_of(id)).collect::<Variables>() {
+            let is_searched = named.iter().any(|&id| id != root && self.roots_of(id).contains(&root));
+            code.extend(self.open_for(root, is_searched, &uses, bound, rest, scope, span));
+        }
+        named.iter().for_each(|&id| code.extend(self.find(id, scope)));
+        for used in uses.iter().filter(|it| it.access.suggests_change()) {
+            // What was declared outside a branch or a loop goes on after it, so it cannot borrow from in there.
+            if !self.plan.is_nested(used) {
+                code.extend(self.touch(used.variable, scope));
+            }
+        }
+        syntax.visit(&mut Rewriter { writer: self, scope, code, uses: &uses, replaced: snapshots, is_deferred: false });
+        for used in uses.iter().filter(|it| it.moves_whole() && !it.context.is_conditional) {
+            scope.staying.retain(|&id| id != used.variable);
+            scope.owned.retain(|&id| id != used.variable || self.plan.home(id) != Some(Home::Moved));
+        }
+        // A closure that may move a variable owns it, and has to keep it on the paths that do not.
+        let is_captured = |it: &&Use| self.plan.home(it.variable) == Some(Home::Stays) && self.plan.is_late(it);
+        if uses.iter().filter(is_captured).any(Use::may_move) {
+            scope.temporaries.get_or_insert_default();
+        }
+        syntax
+    }
+
+    /// Opens a local or a loan as far as this statement, and the rest of the segment, need.
+    #[expect(clippy::too_many_arguments)]
+    fn open_for(
+        &mut self,
+        root: VariableId,
+        is_searched: bool,
+        uses: &[Use],
+        bound: &[VariableId],
+        rest: Rest<'a>,
+        scope: &mut Scope,
+        span: Span,
+    ) -> TokenStream {
+        let own: Vec<&Use> = uses.iter().filter(|it| it.variable == root).collect();
+        let is_found_here = |this: &Self, used: &Use| {
+            this.recipe(used.variable).is_some_and(|it| !it.is_shared) && this.roots_of(used.variable).contains(&root)
+        };
+        if self.plan.home(root) == Some(Home::Loan) {
+            if scope.open.contains_key(&root) {
+                return TokenStream::new();
+            }
+            let writes = |it: &Use| {
+                let is_reborrowed =
+                    it.depth == Depth::Whole && matches!(it.access, Access::Value | Access::Match | Access::Drop);
+                it.variable == root && (!it.access.is_read() || is_reborrowed) || is_found_here(self, it)
+            };
+            let how = match () {
+                () if self.is_returned_from(root, rest) => Open::Leaked,
+                () if uses.iter().chain(&self.uses_ahead(rest)).any(writes) => Open::Write,
+                () => Open::Read,
+            };
+            return self.open(root, how, scope, span);
+        }
+        let is_taken =
+            own.iter().any(|it| it.moves_whole() || it.is_last && it.access == Access::Unknown(Hint::Consumes));
+        let changes = |it: &Use| {
+            it.variable == root
+                && it.access.suggests_change()
+                && it.access != Access::Assign
+                && !(it.is_last && it.may_move())
+        };
+        let has_clash =
+            uses.iter().any(|it| is_found_here(self, it)) || own.len() > 1 && own.iter().any(|it| changes(it));
+        if scope.open.contains_key(&root) {
+            let is_dropped = own.iter().any(|it| it.access == Access::Drop);
+            if is_dropped || is_taken && !has_clash && !is_searched && self.borrowers(root, None, scope).is_none() {
+                self.close(root, None, scope);
+            }
+            return TokenStream::new();
+        }
+        // Through `DerefMut`, a change to one field would clash with a borrow of another.
+        let lends = bound.iter().any(|&id| self.plan.may_borrow(id, root)) || is_searched;
+        let may_clash =
+            lends && self.uses_ahead(rest).iter().skip(uses.len()).any(|it| changes(it) || is_found_here(self, it));
+        let is_filled =
+            own.first().is_none_or(|first| first.access != Access::Assign) && self.program.variables[root].is_mutable;
+        if (has_clash || may_clash && !is_taken) && is_filled {
+            self.open(root, Open::Pointer, scope, span)
+        } else {
+            TokenStream::new()
+        }
+    }
+
+    /// Whether the rest of the segment may return something that borrows from a loan.
+    fn is_returned_from(&self, loan: VariableId, rest: Rest<'a>) -> bool {
+        if self.body.roles.get(&loan) != Some(&Role::Loan { is_returned: true }) {
+            return false;
+        }
+        let borrows = |value: &Expr| {
+            let mut uses = marked_in(value).into_iter().map(|at| &self.plan.uses[at]);
+            uses.any(|it| !it.context.is_dead_end && (it.variable == loan || self.plan.may_borrow(it.variable, loan)))
+        };
+        let mut is_returned = ends_with(rest, &borrows);
+        rest.walk_segment(&mut |leaf| {
+            for expr in leaf.expressions() {
+                search(expr, |part| {
+                    is_returned |= matches!(part, Expr::Return(_)) && borrows(part);
+                    !is_deferred(part)
+                });
+            }
+        });
+        is_returned
+    }
+
+    /// A `&` that is made from a found `&mut` would keep its root borrowed mutably, so that no fork could share the root.
+    /// Such a `&` is made from a snapshot instead.
+    fn snapshots(&mut self, uses: &[Use], scope: &mut Scope, code: &mut TokenStream) -> BTreeMap<VariableId, Expr> {
+        let lends =
+            |it: &Use| matches!(it.access, Access::Share | Access::Unknown(Hint::Lends)) && !it.context.is_dead_end;
+        let is_found = |it: &&Use| self.recipe(it.variable).is_some_and(|recipe| !recipe.is_shared);
+        let borrowed: Variables = uses.iter().filter(is_found).filter(|it| lends(it)).map(|it| it.variable).collect();
+        let mut snapshots = BTreeMap::new();
+        for id in borrowed {
+            let roots = self.roots_of(id);
+            let shares_root = |it: &&Use| !self.roots_of(it.variable).is_disjoint(&roots);
+            let (Some(&root), 1, false) =
+                (roots.first(), roots.len(), uses.iter().filter(shares_root).any(|it| it.access.suggests_change()))
+            else {
+                continue;
+            };
+            let borrowers = self.borrowers(root, None, scope);
+            code.extend(self.close(root, borrowers, scope));
+            let name = self.name(id);
+            let mut whole: Expr = syn::parse_quote!(#name);
+            Mark::Variable.put(&mut whole, id);
+            let (parameter, find, _) = self.finder(root, &[&whole], scope);
+            let (span, runtime, carried) = (name.span(), self.runtime(), self.carried_name(root));
+            let (snapshot, finder) =
+                (self.name_for(id, "snapshot"), quote_spanned!(span=> |#parameter| { #find &mut *#name }));
+            code.extend(match self.plan.home(root) {
+                Some(Home::Loan) => quote_spanned!(span=> let #snapshot = #carried.snapshot(&cx, #finder);),
+                _ => quote_spanned!(span=> let #snapshot = #runtime::PerBranch::snapshot(&mut #carried, #finder);),
+            });
+            scope.temporaries.get_or_insert_default();
+            snapshots.insert(id, template!(span, [] => (&*#snapshot)));
+        }
+        snapshots
+    }
+}
+
+/// Whether a tail in the same segment is a value for which `test` holds.
+fn ends_with(rest: Rest<'_>, test: &dyn Fn(&Expr) -> bool) -> bool {
+    rest.statements.iter().all(|it| !matches!(it, crate::closures::ir::Statement::Bind(_)))
+        && match rest.tail {
+            Value::Plain(value) => test(value),
+            Value::If(..) | Value::Match(..) | Value::Block(..) => {
+                rest.tail.blocks().into_iter().any(|it| ends_with(Rest::of(it), test))
+            }
+            _ => false,
+        }
+}
+
+struct Rewriter<'r, 'a> {
+    writer: &'r mut Writer<'a>,
+    scope: &'r mut Scope,
+    /// The statements that come before the code.
+    code: &'r mut TokenStream,
+    /// All the uses in the code.
+    uses: &'r [Use],
+    /// The variables that something else stands for, in this code only.
+    replaced: BTreeMap<VariableId, Expr>,
+    is_deferred: bool,
+}
+
+impl Rewriter<'_, '_> {
+    fn use_of(&self, place: &Expr) -> Option<Use> {
+        let used = self.writer.plan.uses[Mark::Use.of(place_root(place))?];
+        (!self.replaced.contains_key(&used.variable)).then_some(used)
+    }
+
+    /// Whether other branches may share what this use might move.
+    fn is_shared(&self, used: &Use) -> bool {
+        match self.writer.plan.home(used.variable) {
+            Some(Home::StaysBorrowed) => self.writer.plan.is_late(used),
+            home => home == Some(Home::PerBranch),
+        }
+    }
+
+    /// The `PerBranch` of a variable that nothing else in this code needs, as a `&mut` from which it can be taken.
+    fn source(&mut self, used: &Use, span: Span) -> Option<Expr> {
+        let id = used.variable;
+        let is_free = self.scope.owned.contains(&id) && !self.scope.open.contains_key(&id) && !self.is_deferred;
+        let is_alone = self.uses.iter().filter(|it| it.variable == id && it.may_borrow()).count()
+            <= usize::from(used.may_borrow());
+        if self.writer.plan.home(id) != Some(Home::PerBranch)
+            || !used.is_last
+            || !is_free
+            || !is_alone && used.access != Access::Drop
+        {
+            return None;
+        }
+        let name = located(self.writer.name(id), span);
+        Some(match self.writer.borrowers(id, None, self.scope).filter(|_| used.access != Access::Drop) {
+            Some(borrowers) => template!(span, [] => &mut #name[#borrowers].hand_on()),
+            None => template!(span, [] => &mut #name),
+        })
+    }
+
+    fn cloned(&mut self, place: Expr) -> Expr {
+        let (span, runtime) = (start_of(place_root(&place)), self.writer.runtime());
+        self.writer.is_exact = false;
+        if self.writer.mode.unknown {
+            self.writer.segment.names_mode = true;
+            return template!(span, [place] => mode.cloned(&_0));
+        }
+        template!(span, [place] => #runtime::cloned(&_0))
+    }
+
+    /// The value of a place that may be moved from, with the place's variable already replaced.
+    fn moved(&mut self, used: &Use, place: Expr, span: Span) -> Expr {
+        let (runtime, plan) = (runtime(span), self.writer.plan);
+        let is_whole = used.depth == Depth::Whole;
+        if let Some(source) = self.source(used, span).filter(|_| is_whole) {
+            return template!(span, [source] => #runtime::PerBranch::take(_0));
+        }
+        let is_changed = plan.home(used.variable) == Some(Home::PerBranch)
+            && self.writer.program.variables[used.variable].is_mutable;
+        let may_move = match used.access {
+            Access::Match => matches!(used.depth, Depth::Whole | Depth::Field) && (used.is_last || is_changed),
+            _ => used.depth != Depth::Element && (used.is_last || !is_whole),
+        };
+        if may_move { self.cloned(place) } else { place }
+    }
+
+    /// A fork's arguments are evaluated after the locals have been handed on, so what they take is taken before.
+    fn early(&mut self, used: &Use, value: Expr, span: Span) -> Expr {
+        if !used.context.is_argument || self.is_deferred {
+            return value;
+        }
+        let (name, value) = (self.fresh("argument", span), self.writer.finished(value));
+        self.code.extend(quote_spanned!(name.span()=> let mut #name = #value;));
+        syn::parse_quote!(#name)
+    }
+
+    fn fresh(&mut self, name: &str, span: Span) -> Ident {
+        fresh_name(self.writer.program, self.writer.function, name, span)
+    }
+
+    fn place(&mut self, expr: &mut Expr) {
+        let (used, span) = (self.use_of(expr), start_of(place_root(expr)));
+        let is_copy = self.writer.program.type_of(expr, &self.writer.program.functions[self.writer.function]).is_copy();
+        self.rename(expr);
+        let Some(used) = used else { return };
+        match used.access {
+            Access::Value | Access::Drop | Access::Match if self.is_shared(&used) => {
+                let value = if is_copy { take(expr) } else { self.moved(&used, take(expr), span) };
+                *expr = if used.access == Access::Match { value } else { self.early(&used, value, span) };
+            }
+            // The segment still needs the reference itself, to close its loan.
+            Access::Value | Access::Drop
+                if used.depth == Depth::Whole && self.writer.plan.home(used.variable) == Some(Home::Loan) =>
+            {
+                *expr = template!(span, [take(expr)] => (&mut *_0));
+            }
+            _ => self.note_argument(&used),
+        }
+    }
+
+    /// The closure that makes a fork's call borrows what its arguments name.
+    fn note_argument(&mut self, used: &Use) {
+        let home = self.writer.plan.home(used.variable);
+        let is_borrowed = used.may_borrow()
+            && !matches!(self.writer.program.variables[used.variable].ty, crate::resolve::evidence::Ty::Shared(_) if !used.context.is_deferred && used.access != Access::Share || used.depth != Depth::Whole);
+        if used.context.is_argument && home.is_some() && (is_borrowed || matches!(home, Some(Home::Found | Home::Loan)))
+        {
+            let owners = self.writer.plan.owners_of(used.variable).filter(|_| home == Some(Home::Found));
+            self.scope.temporaries.get_or_insert_default().extend(owners.chain([used.variable]));
+        }
+    }
+
+    /// Replaces the variable that a place starts from.
+    fn rename(&mut self, place: &mut Expr) {
+        match bare_mut(place) {
+            Expr::Field(syn::ExprField { base, .. })
+            | Expr::Unary(syn::ExprUnary { op: syn::UnOp::Deref(_), expr: base, .. }) => self.rename(base),
+            Expr::Index(index) => {
+                self.rename(&mut index.expr);
+                self.visit_expr_mut(&mut index.index);
+            }
+            root @ Expr::Path(_) => {
+                let (Some(id), span) = (variable(root), start_of(root)) else { return };
+                Mark::Use.take(root);
+                if let Some(place) = self.replaced.get(&id).cloned().or_else(|| self.writer.place(id, self.scope, span))
+                {
+                    *root = place;
+                }
+            }
+            value => self.visit_expr_mut(value),
+        }
+    }
+
+    /// A local's last method call may take `self`. Its type says whether it can be given a value of its own.
+    fn last_call(&mut self, expr: &mut Expr) -> bool {
+        let Expr::MethodCall(syn::ExprMethodCall { receiver, args, method, .. }) = expr else { return false };
+        let Some(used) =
+            self.use_of(receiver).filter(|it| is_place(receiver) && self.is_shared(it) && !self.is_deferred)
+        else {
+            return false;
+        };
+        let is_open = self.scope.open.contains_key(&used.variable);
+        let may_consume = match used.access {
+            Access::Unknown(Hint::Consumes) => used.is_last || used.depth == Depth::Field,
+            // Inside a branch or a loop, the value would be dropped with that, which is too soon for a guard.
+            Access::Unknown(Hint::None) => {
+                used.is_last && !is_open && !self.writer.plan.is_nested(&used) && !used.context.is_argument
+            }
+            _ => false,
+        };
+        if !may_consume || !matches!(used.depth, Depth::Whole | Depth::Field) {
+            return false;
+        }
+        let (span, runtime) = (start_of(place_root(receiver)), self.writer.runtime());
+        self.rename(receiver);
+        args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
+        let of_cell = (method == "into_inner")
+            .then(|| quote_spanned!(crate::syntax::generated(span)=> use #runtime::IntoInner as _;));
+        let way = template!(span, [(**receiver).clone()] => { use #runtime::LastUse as _; #of_cell (&&&&#runtime::type_of(&_0)).last_use() });
+        let value = match self.source(&used, span).filter(|_| used.depth == Depth::Whole) {
+            Some(source) => template!(span, [way, source] => (_0).take(_1)),
+            None => template!(span, [way, take(receiver)] => (_0).of(&_1)),
+        };
+        let slot = self.fresh("receiver", span);
+        self.code.extend(quote_spanned!(slot.span()=> let mut #slot;));
+        self.scope.temporaries.get_or_insert_default().insert(used.variable);
+        self.writer.is_exact = false;
+        **receiver = syn::parse_quote!(#slot);
+        self.brief_call(expr);
+        *expr = template!(span, [value, take(expr)] => (#slot = _0, _1).1);
+        true
+    }
+
+    /// A `move` closure has to take the values of its variables, not the pointers that stand for them.
+    fn move_closure(&mut self, expr: &mut Expr) {
+        let inside: Vec<Use> = marked_in(expr).into_iter().map(|at| self.writer.plan.uses[at]).collect();
+        let (span, mut lets, outer) = (start_of(expr), TokenStream::new(), self.replaced.clone());
+        for id in inside.iter().map(|it| it.variable).collect::<Variables>() {
+            let used = *inside.iter().rfind(|it| it.variable == id).expect("it is used");
+            let used = Use { access: Access::Value, depth: Depth::Whole, ..used };
+            let is_loan = self.writer.plan.home(id) == Some(Home::Loan);
+            if self.replaced.contains_key(&id) || !is_loan && self.writer.plan.home(id) != Some(Home::PerBranch) {
+                continue;
+            }
+            let place = self.writer.place(id, self.scope, span).expect("it has another name");
+            let value = match self.source(&used, span) {
+                _ if is_loan && self.scope.open.get(&id) == Some(&Open::Read) => place,
+                _ if is_loan => template!(span, [place] => &mut *_0),
+                _ => self.moved(&Use { is_last: true, ..used }, place, span),
+            };
+            let (name, value) = (self.writer.name(id), self.early(&used, value, span));
+            let (name, value) = (self.fresh(&name_of(&name), span), self.writer.finished(value));
+            lets.extend(quote_spanned!(name.span()=> let mut #name = #value;));
+            self.replaced.insert(id, renamed(syn::parse_quote!(#name), span));
+        }
+        let was_deferred = std::mem::replace(&mut self.is_deferred, true);
+        visit_mut::visit_expr_mut(self, expr);
+        (self.is_deferred, self.replaced) = (was_deferred, outer);
+        if !lets.is_empty() {
+            *expr = template!(span, [take(expr)] => { #lets _0 });
+        }
+    }
+
+    /// `local = value` needs no clone of the old value.
+    fn assignment(&mut self, expr: &mut Expr) {
+        let Expr::Assign(assign) = expr else { unreachable!("the caller matched it") };
+        if is_rebuilt(assign) {
+            // If the method only borrows the old value, that has to end with the assignment.
+            let (outer, kept) = (std::mem::take(self.code), self.scope.temporaries.clone());
+            self.visit_expr_mut(&mut assign.right);
+            let inner = std::mem::replace(self.code, outer);
+            self.scope.temporaries = kept;
+            if !inner.is_empty() {
+                *assign.right = template!(assign.eq_token.span, [take(&mut assign.right)] => { #inner _0 });
+            }
+        } else {
+            self.visit_expr_mut(&mut assign.right);
+        }
+        let (span, runtime, mut stores) = (assign.eq_token.span, self.writer.runtime(), Vec::new());
+        let mut assignees = Assignees { rewriter: self, stores: &mut stores };
+        assignees.visit_expr_mut(&mut assign.left);
+        let (names, locals): (Vec<_>, Vec<_>) = stores.into_iter().unzip();
+        if let ([local], true) = (&locals[..], is_place(&assign.left)) {
+            *expr = template!(span, [take(&mut assign.right)] => #runtime::PerBranch::assign(#runtime::PerBranch::type_of(&#local).coerce(_0), &mut #local));
+        } else if !locals.is_empty() {
+            *expr = template!(span, [take(expr)] => { #(let #names;)* _0; #(#runtime::PerBranch::assign(#names, &mut #locals);)* });
+        }
+    }
+
+    /// A call that captures nothing can leave the segment as `?` does.
+    fn brief_call(&mut self, expr: &mut Expr) {
+        let Some(site) =
+            self.writer.program.shifting_site(expr).filter(|_| !self.is_deferred && !matches!(expr, Expr::Path(_)))
+        else {
+            return;
+        };
+        if crate::closures::lower::is_fork(self.writer.program, self.writer.region, site) {
+            return;
+        }
+        let (span, runtime) = (start_of(expr), self.writer.runtime());
+        if matches!(site.kind, SiteKind::Macro | SiteKind::LocalCall)
+            || !site.closures.is_empty() && self.writer.program.callee(expr).is_some_and(|it| it.is_twin)
+        {
+            let problem = "this shifts inside a macro or a closure, in code that may be resumed more than once";
+            let error = crate::syntax::refusal(span, problem, "make the shifting call outside it, or from a function");
+            *expr = Expr::Verbatim(error.into_compile_error());
+            return;
+        }
+        let is_abort = site.operation == "abort";
+        let mut call = emit::call(self.writer.program, take(expr), template!(span, [] => cx.brief().pass()));
+        let attributes = attributes_mut(&mut call).map(std::mem::take).unwrap_or_default();
+        let outcome = template!(span, [call] => match _0.returned(&mut cx) {
+            #runtime::Some(value) => value,
+            #runtime::None => return cx.left(),
+        });
+        let outcome = if is_abort { emit::reachable(outcome) } else { outcome };
+        *expr = Expr::Paren(syn::ExprParen {
+            attrs: attributes,
+            paren_token: syn::token::Paren(crate::syntax::generated(span)),
+            expr: Box::new(outcome),
+        });
+    }
+}
+
+impl VisitMut for Rewriter<'_, '_> {
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+    fn visit_attribute_mut(&mut self, _: &mut syn::Attribute) {}
+    fn visit_pat_mut(&mut self, _: &mut syn::Pat) {}
+    fn visit_type_mut(&mut self, _: &mut syn::Type) {}
+
+    fn visit_stmt_mut(&mut self, stmt: &mut Stmt) {
+        if let Stmt::Local(syn::Local { init: Some(init), .. }) = stmt
+            && let Expr::Reference(borrow) = &*init.expr
+            && let Some(used) = self.use_of(&borrow.expr).filter(|it| it.access == Access::Touch)
+            && self.writer.place(used.variable, self.scope, self.writer.span).is_some()
+        {
+            *init.expr = template!(self.writer.span, [] => ());
+        }
+        visit_mut::visit_stmt_mut(self, stmt);
+    }
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if is_place(expr) {
+            return self.place(expr);
+        }
+        if self.last_call(expr) {
+            return;
+        }
+        if let Some(used) = dropped(expr).and_then(|it| self.use_of(it))
+            && let Some(source) = self.source(&used, start_of(expr))
+            && let Expr::Call(call) = expr
+        {
+            let (span, runtime) = (start_of(&call.func), self.writer.runtime());
+            let check = template!(span, [take(&mut call.func)] => #runtime::same_function(_0, #runtime::drop::<()>));
+            *expr = template!(span, [check, source] => { _0; #runtime::PerBranch::release(_1) });
+            return;
+        }
+        match expr {
+            Expr::Closure(syn::ExprClosure { capture: Some(_), .. })
+            | Expr::Async(syn::ExprAsync { capture: Some(_), .. }) => self.move_closure(expr),
+            _ if is_deferred(expr) => {
+                let was_deferred = std::mem::replace(&mut self.is_deferred, true);
+                visit_mut::visit_expr_mut(self, expr);
+                self.is_deferred = was_deferred;
+            }
+            Expr::Assign(assign) if Mark::Captured.get(&assign.attrs).is_none() => self.assignment(expr),
+            _ => {
+                visit_mut::visit_expr_mut(self, expr);
+                self.brief_call(expr);
+                if let Some(exit) = Exit::of(expr).filter(|_| !self.is_deferred) {
+                    let value = match expr {
+                        Expr::Return(syn::ExprReturn { expr: value, .. })
+                        | Expr::Break(syn::ExprBreak { expr: value, .. }) => value.take(),
+                        _ => None,
+                    };
+                    *expr = self.writer.leave(exit, value.map(|it| *it), false, self.scope);
+                }
+            }
+        }
+    }
+}
+
+/// Goes through the left side of an assignment, and puts a new name in the place of each `PerBranch`.
+struct Assignees<'x, 'r, 'a> {
+    rewriter: &'x mut Rewriter<'r, 'a>,
+    stores: &'x mut Vec<(Ident, Ident)>,
+}
+
+impl VisitMut for Assignees<'_, '_, '_> {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if !is_place(expr) {
+            return visit_mut::visit_expr_mut(self, expr);
+        }
+        let this = &mut *self.rewriter;
+        let is_replaced = |it: &Use| {
+            it.access == Access::Assign
+                && this.writer.plan.home(it.variable) == Some(Home::PerBranch)
+                && !this.scope.open.contains_key(&it.variable)
+        };
+        let Some(used) = this.use_of(expr).filter(is_replaced) else { return this.place(expr) };
+        let span = start_of(bare(expr));
+        let (name, local) = (this.fresh("assigned", span), located(this.writer.name(used.variable), span));
+        *expr = syn::parse_quote!(#name);
+        self.stores.push((name, local));
+    }
+}

@@ -1,0 +1,61 @@
+//! The `&mut` parameters of a function that may be resumed more than once. Each comes with a `Loan`, in the context.
+
+use super::bounds::{Bounds, has_elided_lifetime, lifetimes_of};
+use crate::emit::{self, runtime};
+use crate::program::Program;
+use crate::syntax::{bare_type, input_type, mentions};
+use proc_macro2::{Span, TokenStream};
+use quote::quote_spanned;
+use syn::{FnArg, ReturnType, Signature, Type, TypeParamBound, parse_quote};
+
+pub fn is_lent(ty: &Type) -> bool {
+    matches!(bare_type(ty), Type::Reference(it) if it.mutability.is_some())
+}
+
+/// Gives the positions of those parameters. A `&'a mut dyn Trait` is a `dyn Trait + 'a`, but a loan's lifetime is a new
+/// one for each call, so the `dyn` gets a lifetime of its own.
+pub fn name_lifetimes(bounds: &mut Bounds<'_>, signature: &mut Signature, output: &Type) -> Vec<usize> {
+    let mut lent = Vec::new();
+    for (at, input) in signature.inputs.iter_mut().enumerate().filter(|(_, input)| is_lent(input_type(input))) {
+        lent.push(at);
+        if let FnArg::Typed(syn::PatType { ty, .. }) = input
+            && let Type::Reference(reference) = &mut **ty
+            && let Type::TraitObject(syn::TypeTraitObject { bounds: traits, .. }) = bare_type(&reference.elem)
+            && !traits.iter().any(|it| matches!(it, TypeParamBound::Lifetime(_)))
+            && !has_elided_lifetime(bounds.program, output)
+        {
+            let lifetime = bounds.fresh();
+            *reference.elem = parse_quote!((dyn #traits + #lifetime));
+        }
+    }
+    lent
+}
+
+/// The list of loans for the context's type, unless there are none. The lifetimes of the parameters have names by now.
+pub fn wanted<'a>(inputs: impl Iterator<Item = &'a Type>, lent: &[usize], span: Span) -> Option<TokenStream> {
+    let runtime = runtime(span);
+    let loan = |(at, ty): (usize, &Type)| match bare_type(ty) {
+        Type::Reference(syn::TypeReference { lifetime, elem, .. }) if lent.contains(&at) => {
+            let elem = bare_type(elem);
+            Some(quote_spanned!(span=> #runtime::Loan<#lifetime, #elem>))
+        }
+        _ => None,
+    };
+    (!lent.is_empty()).then(|| emit::list(span, inputs.enumerate().map(loan).collect()))
+}
+
+/// The positions of the references among the parameters that the result may borrow from.
+pub fn returned_inputs(program: &Program, signature: &Signature) -> Vec<usize> {
+    let ReturnType::Type(_, output) = &signature.output else { return Vec::new() };
+    let (named, is_elided) = (lifetimes_of(program, output), has_elided_lifetime(program, output));
+    let has_self = signature.receiver().is_some_and(|it| matches!(*it.ty, Type::Reference(_)));
+    let is_returned = |(at, input): &(usize, &FnArg)| match bare_type(input_type(input)) {
+        Type::Reference(_) if mentions(output, "impl") => true,
+        Type::Reference(it) => {
+            is_elided && (*at == 0 || !has_self)
+                || it.lifetime.as_ref().is_some_and(|it| it.ident != "_" && named.contains(it))
+        }
+        _ => false,
+    };
+    signature.inputs.iter().enumerate().filter(is_returned).map(|(at, _)| at).collect()
+}

@@ -1,0 +1,281 @@
+//! What multi-shot frames hold in place of a `&mut`: the name of a slot in a [lender](super::lender).
+
+use super::context::{Brand, Here, Running};
+use super::lender::{Access, Address, Extent, Part, Slot, SlotRef, Source, Use, misuse};
+use super::mode::{Flag, Mode, Yes};
+use super::per_branch::{Header, Share, Snapshot};
+use super::prompt::Prompt;
+use crate::support::borrowers::{MayBorrow, NoBorrow};
+use core::cell::Cell;
+use core::marker::PhantomData;
+use core::ops::{Index, IndexMut};
+use core::ptr::{self, NonNull};
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::{Acquire, Release};
+
+/// The way to a `&'a mut T` in whichever branch is running. As with a `RefCell`, two uses at once are a panic.
+pub struct Loan<'a, T: ?Sized + 'a>(Address, PhantomData<fn(&'a mut T) -> &'a mut T>);
+
+impl<T: ?Sized> Clone for Loan<'_, T> {
+    #[inline]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: ?Sized> Copy for Loan<'_, T> {}
+
+impl<T: ?Sized> Source for Loan<'_, T> {
+    type Target = T;
+    type Returned = ();
+    const ACCESS: Access<Self> = Access { address: |this| Some(this.0), local: |_| None, give_back: |_| {} };
+}
+
+/// The loans of a lender's parts, in the order of the list `Parts`.
+pub struct Loans<'a, Parts>(Address, Brand<(&'a (), Parts)>);
+
+impl<Parts> Loans<'_, Parts> {
+    /// # Safety
+    /// The lender's finder puts these parts, and the result cannot be used once its level has ended.
+    #[inline]
+    pub(super) unsafe fn of(lender: Prompt) -> Self {
+        Self(Address { lender, slot: 0 }, PhantomData)
+    }
+}
+
+impl<'a, T: ?Sized, Want, Rest> Loans<'a, (Part<T, Want>, Rest)> {
+    #[inline]
+    pub fn split(self) -> (Loan<'a, T>, Loans<'a, Rest>) {
+        (Loan(self.0, PhantomData), Loans(Address { slot: self.0.slot + 1, ..self.0 }, PhantomData))
+    }
+}
+
+impl<'a, T: ?Sized> Loan<'a, T> {
+    /// The slot, which is free and up to date, and the value that it points into.
+    #[inline]
+    fn prepare(self, here: &impl Running, is_exclusive: bool) -> (SlotRef, NonNull<Header>) {
+        // SAFETY: `here` shows that the driver is running.
+        unsafe {
+            let slot = SlotRef::at(self.0, here.driver());
+            (slot, slot.prepare(here.driver(), is_exclusive).header)
+        }
+    }
+
+    /// A `&mut` for a callee, or for a result. Nothing can be forked until [`Self::give_back`] has it again.
+    #[inline]
+    pub fn leak(self, here: &impl Running) -> &'a mut T {
+        let (slot, _) = self.prepare(here, true);
+        // SAFETY: the lender is running, and has a `T` in this slot. The part is not shared, and the slot's state keeps
+        // it so, and keeps others from it, for the rest of `'a`.
+        unsafe {
+            slot.get().set(Use::Leaked);
+            &mut *slot.get().part()
+        }
+    }
+
+    /// Undoes [`Self::leak`]. A reference for all of `'a` shows that none that was made from it can be used again.
+    #[inline]
+    pub fn give_back(self, part: &'a mut T, here: &impl Running) {
+        // SAFETY: `here` shows that the driver is running, and so is the lender that it finds.
+        unsafe {
+            let slot = SlotRef::at(self.0, here.driver()).get();
+            if !slot.is(Use::Leaked) || !slot.covers(part) {
+                misuse();
+            }
+            slot.set(Use::Free);
+        }
+    }
+
+    /// A `&` for a callee. The value that it points into stays as it is, and alive, for as long as the lender.
+    #[inline]
+    pub fn share<M: Mode>(self, here: &impl Here<Mode = M>) -> &'a T {
+        let (slot, header) = self.prepare(here, false);
+        // SAFETY: the lender is running, and has a `T` in this slot. Every clone of it gets the share too.
+        unsafe {
+            let kept = &slot.0.get().share;
+            let share = kept.take().unwrap_or_else(|| pinned::<M>(header, slot.0.get().is_sendable));
+            let is_same = share.header() == header;
+            kept.set(Some(share));
+            if !is_same {
+                misuse();
+            }
+            &*slot.get().part()
+        }
+    }
+
+    /// Shares the part of the part that `finder` finds.
+    #[inline]
+    pub fn snapshot<U: ?Sized, M: Mode>(
+        self,
+        here: &impl Here<Mode = M>,
+        finder: impl FnOnce(&mut T) -> &mut U,
+    ) -> Snapshot<U, Hold<'a, M>> {
+        let hold = Hold::new(here);
+        let part = NonNull::from_mut(finder(self.write(&hold, here).0));
+        hold.is_writing.store(false, Release);
+        hold.pin();
+        // SAFETY: the finder's `&mut` is not used again, and the share is one that a hold could keep.
+        unsafe { Snapshot::new(part, hold.share.take().expect("`pin` took it")) }
+    }
+
+    /// A `&` that lasts until the hold is closed or dropped.
+    #[inline]
+    pub fn read<'b, M: Mode>(self, hold: &'b Hold<'a, M>, here: &impl Here<Mode = M>) -> &'b T {
+        let slot = hold.take(self.prepare(here, false));
+        // SAFETY: the root has a share of the value.
+        if !unsafe { Share::is_only(hold.value.get().expect("it has just been taken").0) } {
+            // Another part may be changed meanwhile, which gives the lender a clone and may free this value.
+            hold.pin();
+        }
+        // SAFETY: the lender is running, and has a `T` in this slot. The hold keeps that from changing.
+        unsafe { &*slot.get().part() }
+    }
+
+    /// A `&mut` that lasts until the hold is closed or dropped.
+    #[inline]
+    #[expect(clippy::mut_from_ref, reason = "a hold can be taken only once")]
+    pub fn write<'b, M: Mode>(self, hold: &'b Hold<'a, M>, here: &impl Running) -> (&'b mut T, Writing<'b, T>) {
+        let slot = hold.take(self.prepare(here, true));
+        hold.is_writing.store(true, Release);
+        // SAFETY: the lender is running, and has a `T` in this slot. The part is not shared, and the hold keeps others
+        // from it.
+        unsafe {
+            let part: &mut T = &mut *slot.get().part();
+            let extent = Extent::of(part);
+            (part, Writing { extent, is_writing: &hold.is_writing, brand: PhantomData })
+        }
+    }
+}
+
+/// # Safety
+/// The value is alive, and the result is dropped before its lender's level ends.
+#[inline]
+unsafe fn pinned<M: Mode>(header: NonNull<Header>, is_sendable: bool) -> Share {
+    if M::Sends::SET && !is_sendable {
+        misuse();
+    }
+    // SAFETY: a `&mut` to another part may be in use, but the value is neither cloned nor captured until that has ended:
+    // its slot is held or leaked.
+    unsafe { Share::of(header) }
+}
+
+/// Keeps a loan's slot while code in frames of mode `M` has a reference from it. Closing it lets a shift go ahead.
+pub struct Hold<'a, M> {
+    slot: Cell<Option<NonNull<Slot>>>,
+    /// The value that the slot points into, and whether it may be shared with other threads.
+    value: Cell<Option<(NonNull<Header>, bool)>>,
+    is_writing: AtomicBool,
+    /// Keeps the value as it is for references that outlive the slot's use.
+    share: Cell<Option<Share>>,
+    lent: PhantomData<fn(&'a (), M) -> &'a ()>,
+}
+
+// SAFETY: a slot's state is atomic, and `pinned` checks that the value of a share may go to another thread.
+unsafe impl<M: Mode<Sends = Yes>> Send for Hold<'_, M> {}
+
+impl<M: Mode> Hold<'_, M> {
+    #[inline]
+    pub fn new(_here: &impl Here<Mode = M>) -> Self {
+        let (slot, value, is_writing, share) = Default::default();
+        Self { slot, value, is_writing, share, lent: PhantomData }
+    }
+
+    #[inline]
+    fn take(&self, (slot, header): (SlotRef, NonNull<Header>)) -> SlotRef {
+        if self.value.get().is_some() {
+            misuse();
+        }
+        // SAFETY: the slot has just been found in a running lender.
+        unsafe {
+            slot.get().set(Use::Held);
+            self.slot.set(Some(NonNull::from_ref(slot.get())));
+            self.value.set(Some((header, slot.0.get().is_sendable)));
+        }
+        slot
+    }
+
+    /// Frees the slot, and keeps a share of the value in its place.
+    #[inline]
+    fn pin(&self) {
+        if let (Some(_), Some((header, is_sendable))) = (self.slot.get(), self.value.get()) {
+            if self.is_writing.load(Acquire) {
+                misuse();
+            }
+            // SAFETY: the held slot keeps the value alive, and `'a` keeps this hold inside the lender's level.
+            self.share.set(Some(unsafe { pinned::<M>(header, is_sendable) }));
+            self.free_slot();
+        }
+    }
+}
+
+impl<M> Hold<'_, M> {
+    #[inline]
+    fn free_slot(&self) {
+        if let Some(slot) = self.slot.take() {
+            // SAFETY: a lender with a held slot cannot be captured, and `'a` keeps this hold inside its level.
+            unsafe { slot.as_ref() }.set(Use::Free);
+        }
+    }
+}
+
+impl<M> Drop for Hold<'_, M> {
+    #[inline]
+    fn drop(&mut self) {
+        self.free_slot();
+    }
+}
+
+/// What [`Loan::write`] gives with its `&'b mut`.
+pub struct Writing<'b, T: ?Sized> {
+    extent: Extent,
+    is_writing: &'b AtomicBool,
+    brand: PhantomData<fn(&'b mut T) -> &'b mut T>,
+}
+
+impl<'b, T: ?Sized> Writing<'b, T> {
+    /// From now on the part is only read. A `&` to all of it for all of `'b` shows that.
+    #[inline]
+    pub fn end(self, part: &'b T) {
+        if Extent::of(part) != self.extent {
+            misuse();
+        }
+        self.is_writing.store(false, Release);
+    }
+}
+
+/// `hold[borrowers].close()` borrows the hold mutably only if `borrowers` is a [`NoBorrow`].
+#[repr(transparent)]
+pub struct Closing<'a, M, Borrowers>(Hold<'a, M>, PhantomData<Borrowers>);
+
+impl<'a, M, Borrowers: Copy> Index<Borrowers> for Hold<'a, M> {
+    type Output = Closing<'a, M, Borrowers>;
+
+    #[inline]
+    fn index(&self, _: Borrowers) -> &Self::Output {
+        // SAFETY: `Closing` is transparent.
+        unsafe { &*ptr::from_ref(self).cast() }
+    }
+}
+
+impl<M, Borrowers: Copy> IndexMut<Borrowers> for Hold<'_, M> {
+    #[inline]
+    fn index_mut(&mut self, _: Borrowers) -> &mut Self::Output {
+        // SAFETY: `Closing` is transparent.
+        unsafe { &mut *ptr::from_mut(self).cast() }
+    }
+}
+
+impl<M> Closing<'_, M, NoBorrow> {
+    #[inline]
+    pub fn close(&mut self) {
+        self.0.free_slot();
+        self.0.share.take();
+    }
+}
+
+impl<M: Mode> Closing<'_, M, MayBorrow> {
+    #[inline]
+    pub fn close(&self) {
+        self.0.pin();
+    }
+}

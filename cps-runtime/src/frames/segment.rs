@@ -1,0 +1,85 @@
+//! The context of a *segment*: a stretch of chained closures from one shift that may capture to the next.
+
+use super::context::{Cx, Here, Running, Step};
+use super::driver::Driver;
+use super::mode::{Escape, Flag, Mode};
+use super::native;
+
+/// A [`Cx`] with two more powers. It can be lent to calls that capture nothing, which therefore need no closure; and it
+/// can be `Send`, which a parked coroutine that holds it has to be.
+pub struct Segment<'k, 's, 'e, B: 'e, C: 'e, M: Mode> {
+    cx: Cx<'k, 's, 'e, B, C, M>,
+    /// A call has the context, and has not given a value.
+    is_lent: bool,
+    thread: usize,
+}
+
+// SAFETY: every use goes through `check`, which admits only the thread that made it.
+#[cfg(feature = "std")]
+unsafe impl<B, C, M: Mode<Sends = super::mode::Yes>> Send for Segment<'_, '_, '_, B, C, M> {}
+
+impl<'k, 's, 'e, B, C, M: Mode> Cx<'k, 's, 'e, B, C, M> {
+    #[inline]
+    pub fn segment(self) -> Segment<'k, 's, 'e, B, C, M> {
+        Segment { cx: self, is_lent: false, thread: thread::<M>() }
+    }
+}
+
+#[inline]
+fn thread<M: Mode>() -> usize {
+    if cfg!(feature = "std") && M::Sends::SET { native::thread() } else { 0 }
+}
+
+impl<'k, 's, 'e, B, C, M: Mode> Segment<'k, 's, 'e, B, C, M> {
+    #[inline]
+    fn check(&self, is_lent: bool) {
+        assert!(self.is_lent == is_lent && self.thread == thread::<M>(), "a shifting call was made out of turn");
+    }
+
+    /// The context, for a call that may capture or for the segment's result.
+    #[inline]
+    pub fn here(self) -> Cx<'k, 's, 'e, B, C, M> {
+        self.check(false);
+        self.cx
+    }
+}
+
+impl<'k, 's, 'e, B, M: Mode> Segment<'k, 's, 'e, B, B, M> {
+    /// The context for a call that captures nothing. [`Step::returned`] takes it back.
+    #[inline]
+    pub fn brief(&mut self) -> Cx<'k, 's, 'e, B, B, Escape> {
+        self.check(false);
+        self.is_lent = true;
+        // SAFETY: this segment gives no other context until the call has returned a value.
+        unsafe { Cx::new(self.cx.driver) }
+    }
+
+    /// The segment's step, when such a call has shifted. It pushed no frame, so nothing borrows the locals.
+    #[inline]
+    pub fn left<A>(self) -> Step<'k, 's, A> {
+        self.check(true);
+        Step::new(None)
+    }
+}
+
+impl<'k, A> Step<'k, '_, A> {
+    /// The value of a call that had [`Segment::brief`], unless it shifted.
+    #[inline]
+    pub fn returned<B, M: Mode>(self, segment: &mut Segment<'k, '_, '_, B, B, M>) -> Option<A> {
+        segment.is_lent = self.value.is_none();
+        self.value
+    }
+}
+
+// SAFETY: it has the context, and is on the thread that runs it.
+unsafe impl<B, C, M: Mode> Running for Segment<'_, '_, '_, B, C, M> {
+    #[inline]
+    fn driver(&self) -> Driver {
+        self.check(false);
+        self.cx.driver
+    }
+}
+
+impl<B, C, M: Mode> Here for Segment<'_, '_, '_, B, C, M> {
+    type Mode = M;
+}

@@ -1,0 +1,127 @@
+//! Moves out of a local that branches share, where `rustc` cannot be left to do it.
+
+use super::borrowers::{NoBorrow, TypeOf};
+use crate::frames::context::Here;
+use crate::frames::mode::{CloneIf, Flag, Mode, Yes};
+use crate::frames::per_branch::PerBranch;
+use core::cell::{Cell, RefCell};
+use core::marker::PhantomData;
+use core::ops::Deref;
+use core::panic::RefUnwindSafe;
+
+/// A copy of a value that has to stay where it is, since other branches share it.
+#[inline]
+pub fn cloned<T: CloneIf<Yes>>(value: &T) -> T {
+    value.clone_if()
+}
+
+/// Stands for the mode of a body, where only `rustc` knows it.
+pub struct ModeOf<M>(PhantomData<fn() -> M>);
+
+#[inline]
+pub fn mode_of<M>(_here: &impl Here<Mode = M>) -> ModeOf<M> {
+    ModeOf(PhantomData)
+}
+
+impl<M: Mode> ModeOf<M> {
+    #[inline]
+    pub fn clones(&self) -> bool {
+        M::Clones::SET
+    }
+
+    /// As [`cloned`], in code that runs only if the mode clones.
+    #[inline]
+    pub fn cloned<T: CloneIf<M::Clones>>(&self, value: &T) -> T {
+        value.clone_if()
+    }
+
+    /// The flag that says whether the mode clones, for a bound with a message of its own.
+    #[inline]
+    pub fn clones_flag(&self) -> PhantomData<M::Clones> {
+        PhantomData
+    }
+}
+
+/// Checks that a function which is called `drop` is the standard one. Each function has a type of its own.
+#[inline]
+pub fn same_function<F>(_: F, _: F) {}
+
+/// A receiver that stays where it is. Methods are found through it.
+pub struct InPlace<'a, T: ?Sized>(&'a T);
+
+impl<T: ?Sized> Deref for InPlace<'_, T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        self.0
+    }
+}
+
+/// How to give a local to its last method call, which may or may not take `self`.
+///
+/// A clone serves either way, if nothing can tell it from the original. That rules out a type with a `Cell` in it, which
+/// is what `RefUnwindSafe` says. An iterator or a collection is cloned even so, as its methods often do take `self`.
+/// `(&&&&type_of(&local)).last_use()` finds the first impl that applies, going from four `&` to one.
+pub trait LastUse {
+    type Way;
+
+    fn last_use(self) -> Self::Way;
+}
+
+pub struct ByValue;
+pub struct ByReference;
+
+macro_rules! ways {
+    ($($asked:ty where T: ($($bound:tt)*) => $way:ident;)*) => {$(
+        impl<T: $($bound)*> LastUse for $asked {
+            type Way = $way;
+
+            #[inline]
+            fn last_use(self) -> $way {
+                $way
+            }
+        }
+    )*};
+}
+
+ways! {
+    &&&TypeOf<T> where T: (Clone + RefUnwindSafe) => ByValue;
+    &&TypeOf<T> where T: (Clone + IntoIterator) => ByValue;
+    &TypeOf<T> where T: (?Sized) => ByReference;
+}
+
+/// Comes before [`LastUse`] where the method is `into_inner`, which on these types does take `self`.
+pub trait IntoInner: Sized {
+    #[inline]
+    fn last_use(self) -> ByValue {
+        ByValue
+    }
+}
+
+impl<T> IntoInner for &&&&TypeOf<Cell<T>> {}
+impl<T> IntoInner for &&&&TypeOf<RefCell<T>> {}
+
+impl ByValue {
+    #[inline]
+    pub fn take<T: CloneIf<M::Clones>, M: Mode>(self, local: &mut PerBranch<T, M>) -> T {
+        PerBranch::take(local)
+    }
+
+    #[inline]
+    pub fn of<T: Clone>(self, value: &T) -> T {
+        value.clone()
+    }
+}
+
+impl ByReference {
+    #[inline]
+    pub fn take<T, M>(self, local: &mut PerBranch<T, M>) -> PerBranch<T, M> {
+        local[NoBorrow].hand_on()
+    }
+
+    #[inline]
+    pub fn of<T: ?Sized>(self, value: &T) -> InPlace<'_, T> {
+        InPlace(value)
+    }
+}

@@ -1,0 +1,277 @@
+//! Finds a `&mut` again, in a branch's own clone of its owner.
+//!
+//! The macro repeats the steps that led to it. A step may be a method call only if the receiver's type shows that the
+//! method is the standard library's, which has no effects; [`accessible`] and [`repeatable`] check that.
+
+use alloc::borrow::ToOwned;
+use alloc::boxed::Box;
+use alloc::collections::{BTreeMap, BTreeSet, LinkedList, VecDeque, btree_map, linked_list, vec_deque};
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::{iter, ops, option, ptr, slice};
+#[cfg(feature = "std")]
+use std::collections::{HashMap, hash_map};
+
+/// Makes an index or a key, and keeps a copy for finding the same place again.
+#[inline]
+pub fn keep<K: Clone>(key: K, kept: &mut Option<K>) -> K {
+    *kept = Some(key.clone());
+    key
+}
+
+#[inline]
+pub fn kept<K: Clone>(kept: &Option<K>) -> K {
+    found(kept.clone())
+}
+
+/// As [`keep`], for a key that is given by reference.
+#[inline]
+pub fn keep_owned<'a, K: ToOwned + ?Sized>(key: &'a K, kept: &mut Option<K::Owned>) -> &'a K {
+    *kept = Some(key.to_owned());
+    key
+}
+
+#[inline]
+pub fn kept_owned<K>(kept: &Option<K>) -> &K {
+    found(kept.as_ref())
+}
+
+/// The position of a counted iterator's next item.
+#[inline]
+pub fn advance(position: &mut usize) -> usize {
+    *position += 1;
+    *position - 1
+}
+
+/// What was there the first time.
+#[inline]
+#[track_caller]
+pub fn found<F: MayBeAbsent>(part: F) -> F::Content {
+    rewrapped(part).unwrap_or_else(|| lost())
+}
+
+/// What `ok_or` and its kin were called on. Only what was there matters, not what they made of its absence.
+#[inline]
+pub fn rewrapped<F: MayBeAbsent>(part: F) -> Option<F::Content> {
+    part.into_option()
+}
+
+/// What `get_or_insert` and its kin gave.
+#[inline]
+pub fn filled<T>(option: &mut Option<T>) -> &mut T {
+    found(option.as_mut())
+}
+
+pub trait MayBeAbsent {
+    type Content;
+
+    fn into_option(self) -> Option<Self::Content>;
+}
+
+impl<T> MayBeAbsent for Option<T> {
+    type Content = T;
+
+    #[inline]
+    fn into_option(self) -> Self {
+        self
+    }
+}
+
+impl<T, E> MayBeAbsent for Result<T, E> {
+    type Content = T;
+
+    #[inline]
+    fn into_option(self) -> Option<T> {
+        self.ok()
+    }
+}
+
+#[cold]
+#[track_caller]
+pub fn lost() -> ! {
+    panic!(
+        "a `&mut` that is alive across a multi-shot shift is not in the clone of its owner: `Clone` made no exact copy"
+    )
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a `&mut` from a method of `{Self}` is alive across a multi-shot shift",
+    label = "a branch cannot call this again to find the place in its own copy, as the method may have effects",
+    note = "call the method after the shift, or name the field or element itself"
+)]
+pub trait Accessible {}
+
+macro_rules! implement {
+    ($marker:ident for $($(#[$cfg:meta])* [$($generics:tt)*] $implementor:ty;)*) => {$(
+        $(#[$cfg])*
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> $marker for $implementor {}
+    )*};
+}
+
+implement! { Accessible for
+    [T] [T];
+    [T, const LENGTH: usize] [T; LENGTH];
+    [T] Vec<T>;
+    [T] VecDeque<T>;
+    [T] LinkedList<T>;
+    [T] Option<T>;
+    [T, E] Result<T, E>;
+    [] String;
+    [K, V] BTreeMap<K, V>;
+    #[cfg(feature = "std")] [K, V, S] HashMap<K, V, S>;
+    [T: Accessible + ?Sized] &T;
+    [T: Accessible + ?Sized] &mut T;
+    [T: Accessible + ?Sized] Box<T>;
+}
+
+/// `place.reborrow_for_cps()` is `&mut *place` if the place holds a `&mut`, and otherwise `&mut place`.
+pub trait Reborrow {
+    #[inline]
+    fn reborrow_for_cps(&mut self) -> &mut Self {
+        self
+    }
+}
+
+impl<T: ?Sized> Reborrow for T {}
+
+/// The receiver of an accessor such as `get_mut`.
+#[inline]
+pub fn accessible<T: Accessible + ?Sized>(receiver: &mut T) -> &mut T {
+    receiver
+}
+
+/// The receiver of a test such as `contains_key`.
+#[inline]
+pub fn accessible_ref<T: Accessible + ?Sized>(receiver: &T) -> &T {
+    receiver
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a `for` loop over `{Self}` gives a `&mut` that is alive across a multi-shot shift",
+    label = "a branch cannot run this again to find the item in its own copy",
+    note = "loop over indices or keys, and borrow each item inside the loop"
+)]
+pub trait Repeatable {}
+
+implement! { Repeatable for
+    [T: Accessible + ?Sized] &T;
+    [T: Accessible + ?Sized] &mut T;
+    [T] slice::Iter<'_, T>;
+    [T] slice::IterMut<'_, T>;
+    [T] slice::ChunksMut<'_, T>;
+    [T] slice::ChunksExactMut<'_, T>;
+    [T] option::IterMut<'_, T>;
+    [T] vec_deque::Iter<'_, T>;
+    [T] vec_deque::IterMut<'_, T>;
+    [T] linked_list::IterMut<'_, T>;
+    [K, V] btree_map::IterMut<'_, K, V>;
+    [K, V] btree_map::ValuesMut<'_, K, V>;
+    [K, V] btree_map::RangeMut<'_, K, V>;
+    #[cfg(feature = "std")] [K, V] hash_map::IterMut<'_, K, V>;
+    #[cfg(feature = "std")] [K, V] hash_map::ValuesMut<'_, K, V>;
+    [T] ops::Range<T>;
+    [T] ops::RangeFrom<T>;
+    [T] ops::RangeInclusive<T>;
+    [I: Repeatable] iter::Enumerate<I>;
+    [I: Repeatable] iter::Rev<I>;
+    [I: Repeatable] iter::Skip<I>;
+    [I: Repeatable] iter::Take<I>;
+    [I: Repeatable] iter::StepBy<I>;
+    [I: Repeatable + Iterator<Item: Repeatable + IntoIterator>] iter::Flatten<I>;
+    [A: Repeatable, B: Repeatable] iter::Zip<A, B>;
+    [A: Repeatable, B: Repeatable] iter::Chain<A, B>;
+}
+
+/// Something to iterate over that gives the same items each time, with no effects.
+#[inline]
+pub fn repeatable<I: Repeatable + IntoIterator>(items: I) -> I::IntoIter {
+    items.into_iter()
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this `{Self}` was made from a `&mut`, and is alive across a multi-shot shift",
+    label = "a branch can find only a `&mut` again in its own copy",
+    note = "bind it after the shift, or in a `let` of its own"
+)]
+pub trait Exclusive {}
+
+implement! { Exclusive for
+    [T: ?Sized] &mut T;
+    [T: Exclusive] Option<T>;
+    [K, V] btree_map::VacantEntry<'_, K, V>;
+    [K, V] btree_map::OccupiedEntry<'_, K, V>;
+    #[cfg(feature = "std")] [K, V] hash_map::VacantEntry<'_, K, V>;
+    #[cfg(feature = "std")] [K, V] hash_map::OccupiedEntry<'_, K, V>;
+    [T: Exclusive, const LENGTH: usize] [T; LENGTH];
+    [A: Exclusive, B: Exclusive] (A, B);
+    [A: Exclusive, B: Exclusive, C: Exclusive] (A, B, C);
+}
+
+/// Checks that a value which has been found again borrowed its place mutably, so that nothing can have changed the way
+/// there.
+#[inline]
+pub fn exclusive<T: Exclusive>(value: T) -> T {
+    value
+}
+
+/// Where each item of an iterator lies, before it is searched.
+pub fn addresses<'a, T: ?Sized + 'a>(items: impl Repeatable + IntoIterator<Item = &'a mut T>) -> Option<Vec<usize>> {
+    Some(items.into_iter().map(|item| ptr::from_mut(item).addr()).collect())
+}
+
+/// What a search among such items gave.
+pub struct Chosen<Items>(pub Items);
+
+impl<'a, T: ?Sized> Chosen<Option<&'a mut T>> {
+    #[inline]
+    pub fn note_one(self, addresses: &Option<Vec<usize>>, position: &mut Option<usize>) -> Option<&'a mut T> {
+        let is_at = |item: &T, address| ptr::from_ref(item).addr() == address;
+        *position = self.0.as_deref().map(|item| found(kept_owned(addresses).iter().position(|&it| is_at(item, it))));
+        self.0
+    }
+}
+
+impl<'a, T: ?Sized> Chosen<Vec<&'a mut T>> {
+    pub fn note_all(self, addresses: &Option<Vec<usize>>, positions: &mut Option<Vec<usize>>) -> Vec<&'a mut T> {
+        // Items without a size share an address, so each position is taken once.
+        let mut free: BTreeSet<(usize, usize)> = kept_owned(addresses).iter().copied().zip(0..).collect();
+        let position = |item: &&mut T| {
+            let first = *found(free.range((ptr::from_ref::<T>(item).addr(), 0)..).next());
+            free.remove(&first);
+            first.1
+        };
+        *positions = Some(self.0.iter().map(position).collect());
+        self.0
+    }
+}
+
+#[inline]
+pub fn one_at<I: IntoIterator>(items: I, position: &Option<usize>) -> Option<I::Item> {
+    position.map(|position| found(items.into_iter().nth(position)))
+}
+
+pub fn all_at<I: IntoIterator>(items: I, positions: &Option<Vec<usize>>) -> Vec<I::Item> {
+    let mut all: Vec<_> = items.into_iter().map(Some).collect();
+    kept_owned(positions).iter().map(|&position| found(all.get_mut(position).and_then(Option::take))).collect()
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a loop over `{Self}` has a multi-shot shift in it",
+    note = "`collect` the items into a `Vec` first"
+)]
+pub trait Drains: Iterator {}
+
+implement! { Drains for
+    [T] alloc::vec::Drain<'_, T>;
+    [T] vec_deque::Drain<'_, T>;
+    [] alloc::string::Drain<'_>;
+    #[cfg(feature = "std")] [K, V] hash_map::Drain<'_, K, V>;
+    #[cfg(feature = "std")] [T] std::collections::hash_set::Drain<'_, T>;
+}
+
+/// The items of a standard `drain`, in an iterator that can be cloned. Until it ends, nothing can see its collection.
+#[inline]
+pub fn drained<I: Drains>(items: I) -> alloc::vec::IntoIter<I::Item> {
+    items.collect::<Vec<_>>().into_iter()
+}
