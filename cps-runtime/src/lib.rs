@@ -23,9 +23,9 @@
 //! | Continuation | Resumes | Locals alive across the shift must be |
 //! |---|---|---|
 //! | [`OnceCont`] | once | anything |
-//! | [`Cont`] | any number of times | `Clone` |
+//! | [`Cont`] | any number of times | `Clone`, if they are changed or moved after it |
 //! | [`SendOnceCont`] | once, on any thread | `Send` |
-//! | [`SendCont`] | on several threads at once | `Clone + Send + Sync` |
+//! | [`SendCont`] | on several threads at once | the same, and `Send + Sync` |
 #![no_std]
 #![deny(unsafe_code)]
 

@@ -14,6 +14,7 @@ mod expressions;
 mod fragments;
 mod hygiene;
 mod items;
+mod lending;
 mod lints;
 mod macros;
 mod names;

@@ -1,6 +1,7 @@
 //! Continuations, frames and the hidden interface. These are the tests to run under valgrind.
 
 mod answers;
+mod branches;
 mod closures;
 mod continuations;
 #[path = "../common/counting.rs"]

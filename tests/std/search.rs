@@ -329,3 +329,19 @@ fn first_can_be_written_in_the_body_and_borrow_its_locals() {
     }));
     assert_eq!(search.collect::<Vec<u32>>(), [1, 2, 3, 4]);
 }
+
+#[test]
+fn helpers_change_the_locals_of_their_branch() {
+    #[cps(multi)]
+    fn extend(s: Chooser<'_>, word: &mut String) {
+        word.push(s.choose(['a', 'b']).cps());
+    }
+
+    let words = Search::breadth_first(shifting!(multi, |s: Chooser<'_>| {
+        let mut word = String::new();
+        extend(s, &mut word).cps();
+        extend(s, &mut word).cps();
+        word
+    }));
+    assert_eq!(words.collect::<Vec<_>>(), ["aa", "ab", "ba", "bb"]);
+}

@@ -7,7 +7,7 @@ use crate::resolve::evidence::{is_comparison, is_compound_assignment};
 use crate::resolve::habits;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, variable, variables_bound, variables_free};
-use crate::syntax::{bare, bare_mut, is_place, name_of};
+use crate::syntax::{bare, bare_mut, block_tail, is_deferred, is_place, name_of};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use syn::visit_mut::{self, VisitMut};
@@ -212,15 +212,16 @@ impl Marker<'_> {
                     let used = self.leaf(|this| this.visit_stmt_mut(stmt));
                     if let Stmt::Local(local) = stmt {
                         self.declare(variables_bound(&local.pat), local.init.is_some().then_some(used));
+                        // What a closure captures is inferred last of all.
+                        let is_closure = local.init.as_ref().is_some_and(|init| is_deferred(bare(&init.expr)));
                         let is_open = local
                             .init
                             .as_ref()
                             .is_some_and(|init| matches!(bare(&init.expr), Expr::Call(_) | Expr::Path(_)));
                         for id in variables_bound(&local.pat) {
-                            self.found
-                                .declared
-                                .entry(id)
-                                .and_modify(|it| it.is_typed_later = is_open && self.program.variables[id].is_mutable);
+                            self.found.declared.entry(id).and_modify(|it| {
+                                it.is_typed_later = is_closure || is_open && self.program.variables[id].is_mutable
+                            });
                         }
                     }
                 }
@@ -250,7 +251,9 @@ impl Marker<'_> {
         match value {
             Value::Plain(expr) => {
                 let used = self.leaf(|this| this.visit_expr_mut(expr));
-                self.results.extend(used);
+                let is_unit =
+                    matches!(&*expr, Expr::Block(it) if it.label.is_none() && block_tail(&it.block.stmts).is_none());
+                self.results.extend(used.filter(|_| !is_unit));
             }
             Value::Call(call) => self.with(Context { is_argument: true, ..self.context }, |this| {
                 let used = this.leaf(|this| this.visit_expr_mut(&mut call.expr));

@@ -56,7 +56,7 @@ pub fn prepare(program: &mut Program) {
             Preparer(self.0, self.1, region).visit_expr_mut(body);
             let (facts, function) = (&self.0.regions[region].facts, self.0.regions[region].function);
             if facts.mode.may_clone() || facts.changes_answer {
-                local_closures::inline(self.0, function, body);
+                local_closures::inline(self.0, function, facts.mode.clones, body);
                 cfg::split_by_cfg(body);
             }
             if matches!(self.0.regions[region].kind, RegionKind::Reset | RegionKind::Prompt) {

@@ -1,23 +1,26 @@
-//! In code that becomes chained closures, a local closure that shifts is written out at each of its calls.
+//! In code that becomes chained closures, a local closure that shifts is written out at each of its calls. So is one that
+//! changes what it captures and is called after a multi-shot shift, as it could not be cloned.
 
 use super::Desugarer;
 use super::inline::Operands;
 use crate::closures::uses::{self, Usage};
 use crate::program::{Program, RegionId, SiteKind, VariableId};
 use crate::syntax::marks::{Mark, variable, variables_bound, variables_declared, variables_free, variables_used};
+use crate::syntax::template::block_expr;
 use crate::syntax::{bare, contains, mentions, name_of, search, start_of};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Stmt};
 
-pub fn inline(program: &mut Program, function: RegionId, body: &mut Expr) {
+pub fn inline(program: &mut Program, function: RegionId, is_multi_shot: bool, body: &mut Expr) {
     let whole = body.clone();
     let desugarer = Desugarer::new(program, function);
-    Inliner { desugarer, whole: &whole, closures: Vec::new() }.visit_expr_mut(body);
+    Inliner { desugarer, whole: &whole, is_multi_shot, closures: Vec::new() }.visit_expr_mut(body);
 }
 
 struct Inliner<'a> {
     desugarer: Desugarer<'a>,
     whole: &'a Expr,
+    is_multi_shot: bool,
     closures: Vec<(VariableId, Expr)>,
 }
 
@@ -53,19 +56,37 @@ impl Inliner<'_> {
             && !uses::summary(program, *function, &closure.body).iter().any(owns)
             && !variables_declared(self.whole).iter().any(shadows)
     }
+
+    /// For each statement, whether it is a `let mut` of a closure that is used after a multi-shot shift.
+    fn changing_across_shifts(&self, block: &syn::Block) -> Vec<bool> {
+        let program = &*self.desugarer.program;
+        let code = |stmt: &Stmt| block_expr(syn::Block { stmts: vec![stmt.clone()], brace_token: block.brace_token });
+        let is_crossing = |(at, stmt): (usize, &Stmt)| {
+            let Stmt::Local(syn::Local { pat, init: Some(init), .. }) = stmt else { return false };
+            let is_closure = self.is_multi_shot && matches!(bare(&init.expr), Expr::Closure(_));
+            variables_bound(pat).pop().filter(|&id| is_closure && program.variables[id].is_mutable).is_some_and(|id| {
+                let mut after_shift = block.stmts[at + 1..].iter().map(code).skip_while(|it| !program.shifts(it));
+                after_shift.any(|it| variables_used(&it).contains(&id))
+            })
+        };
+        block.stmts.iter().enumerate().map(is_crossing).collect()
+    }
 }
 
 impl VisitMut for Inliner<'_> {
     fn visit_item_mut(&mut self, _: &mut syn::Item) {}
 
     fn visit_block_mut(&mut self, block: &mut syn::Block) {
+        let mut crossing = self.changing_across_shifts(block).into_iter();
         block.stmts.retain_mut(|stmt| {
+            let is_crossing = crossing.next() == Some(true);
             self.visit_stmt_mut(stmt);
             let Stmt::Local(syn::Local { pat, init: Some(init), .. }) = stmt else { return true };
             let (closure, sites) = (bare(&init.expr), &self.desugarer.program.sites);
             let shifts =
                 Mark::Site.of(closure).is_some_and(|site| sites[site].kind == SiteKind::Defined && sites[site].shifts);
-            let id = variables_bound(pat).pop().filter(|&id| shifts && self.is_transparent(id, closure));
+            let id =
+                variables_bound(pat).pop().filter(|&id| (shifts || is_crossing) && self.is_transparent(id, closure));
             self.closures.extend(id.map(|id| (id, closure.clone())));
             id.is_none()
         });

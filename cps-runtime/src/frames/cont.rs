@@ -191,13 +191,13 @@ one_shot! {
 }
 
 multi_shot! {
-    /// A continuation that resumes any number of times. Locals alive across its shift must be `Clone`.
+    /// A continuation that resumes any number of times. Locals that are changed or moved after its shift must be `Clone`.
     Cont, Multi
 }
 
 multi_shot! {
     /// A continuation that resumes any number of times, on several threads at once. Locals alive across its shift
-    /// must be `Clone + Send + Sync`.
+    /// must be `Send + Sync`, and `Clone` as for a [`Cont`].
     SendCont, SendMulti
 }
 

@@ -58,6 +58,18 @@ impl<T: ?Sized> Deref for InPlace<'_, T> {
     }
 }
 
+/// A local that has been handed on to the code after a shift. What stays behind can only be read.
+pub struct Frozen<'a, T, M>(pub &'a PerBranch<T, M>);
+
+impl<T, M: Mode> Deref for Frozen<'_, T, M> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        self.0
+    }
+}
+
 /// How to give a local to its last method call, which may or may not take `self`.
 ///
 /// A clone serves either way, if nothing can tell it from the original. That rules out a type with a `Cell` in it, which

@@ -8,6 +8,7 @@ mod app {
 
     pub fn bump(counts: &mut [usize]) {
         let mut odd: Vec<&mut usize> = counts.iter_mut().filter(|count| **count % 2 == 1).collect();
+        odd.reverse();
         let at = choose();
         *odd[at] += 1;
     }

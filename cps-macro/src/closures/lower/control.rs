@@ -6,7 +6,7 @@ use crate::closures::ir::{self, Arm, Block, Value};
 use crate::closures::uses::Role;
 use crate::emit::{reachable, runtime};
 use crate::resolve::evidence::Ty;
-use crate::syntax::marks::{variables_bound, variables_used};
+use crate::syntax::marks::{variable, variables_bound, variables_used};
 use crate::syntax::template::{block_expr, template};
 use crate::syntax::{bare, bare_mut, contains, generated, is_deferred, macros, same_name, start_of, take};
 use proc_macro2::Span;
@@ -17,6 +17,7 @@ impl Lowerer<'_> {
     pub(super) fn control(&mut self, expr: Expr) -> Value {
         let span = start_of(&expr);
         match expr {
+            Expr::Block(block) if is_sequence(&block) => self.statements(block.block),
             Expr::Block(mut block) => {
                 let label = block.label.map(|label| self.relabel(Some(label), false, &mut block.block));
                 Value::Block(label, Box::new(self.scope(|this| this.statements(block.block))))
@@ -88,7 +89,15 @@ impl Lowerer<'_> {
         let turns = template!(span, [next, pattern, body] => #label loop {
             match _0 { #runtime::Some(_1) => _2, #runtime::None => break }
         });
-        let source = template!(span, [source] => #runtime::IntoIterator::into_iter(_0));
+        let is_named = variable(&source).is_some();
+        let mut source = template!(span, [source] => #runtime::IntoIterator::into_iter(_0));
+        if is_named {
+            // Moved before the loop begins, the variable itself need not be `Clone`.
+            let pattern = self.pattern(items);
+            self.find_again(&pattern, &mut source);
+            self.push_let(pattern, source);
+            return self.control(turns);
+        }
         self.matching(source, vec![(self.pattern(items), None, turns)])
     }
 
@@ -204,6 +213,16 @@ impl Lowerer<'_> {
         }
         filters
     }
+}
+
+/// Whether this is a generated `{ let _ = first; second }`, which needs no scope of its own.
+fn is_sequence(block: &syn::ExprBlock) -> bool {
+    block.label.is_none()
+        && crate::syntax::hygiene::is_generated(block.block.brace_token.span.join())
+        && matches!(
+            &block.block.stmts[..],
+            [syn::Stmt::Local(syn::Local { pat: Pat::Wild(_), .. }), syn::Stmt::Expr(_, None)]
+        )
 }
 
 /// The conditions in `a && b && c`.

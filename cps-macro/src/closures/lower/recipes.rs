@@ -154,6 +154,11 @@ impl Lowerer<'_> {
         {
             return true;
         }
+        if generated_call(value, "iterator").is_some() {
+            // A chain's iterator travels as a `for` loop's does.
+            self.roles.extend(patterns.iter().flat_map(|it| variables_bound(it)).map(|id| (id, Role::Operand)));
+            return false;
+        }
         let is_collected = matches!(bare(value), Expr::MethodCall(call) if call.method == "collect");
         if is_collected && !patterns.iter().flat_map(|it| variables_bound(it)).all(|id| self.stays_as_collected(id)) {
             return false;
@@ -709,6 +714,18 @@ impl Finder<'_, '_> {
     /// An iterator that gives no `&mut`, and is cloned for each turn.
     fn keep_iterator(&mut self, items: &mut Expr) -> Expr {
         let (span, runtime) = (start_of(items), runtime(start_of(items)));
+        // A kept borrow of a root would stop the loop from changing the root's other fields.
+        let source = match bare_mut(items) {
+            Expr::MethodCall(call) if call.method == "iter" && call.args.is_empty() => Some(&mut *call.receiver),
+            Expr::Reference(borrow) => Some(&mut *borrow.expr),
+            _ => None,
+        };
+        if let Some(place) = source
+            .filter(|it| matches!(it, Expr::Field(_)) && is_mutable_place(self.known, it))
+            .and_then(|it| self.place(it))
+        {
+            return template!(span, [place] => #runtime::accessible_ref(&_0).iter());
+        }
         *items = template!(span, [take(items)] => #runtime::IntoIterator::into_iter(_0));
         self.keep(items)
     }

@@ -3,10 +3,11 @@
 use super::joins::{Kind, Target};
 use super::variables::Departure;
 use super::{Rest, Scope, Writer};
-use crate::closures::accesses::marked_in;
+use crate::closures::accesses::{Access, marked_in};
 use crate::closures::exits::{Exit, block_exits};
 use crate::closures::fresh_name;
 use crate::closures::ir::{Bind, Block, Call, Leaf, Part, Statement, Value, Variables};
+use crate::closures::plan::Home;
 use crate::emit;
 use crate::program::{RegionKind, SiteKind, VariableId};
 use crate::resolve::evidence::Ty;
@@ -54,12 +55,42 @@ impl<'a> Writer<'a> {
         let live = live.iter().copied().chain(arguments).collect();
         let mut departure = self.depart(&[&handed[..], &lent].concat(), &live, scope);
         departure.code = [code, departure.code].into_iter().collect();
+        departure.code.extend(self.freeze_arguments(call, &handed, &departure, scope));
         self.is_exact &= call.parts.is_empty();
         let rehearsal = call.needs_rehearsal.then(|| fresh_name(self.program, self.function, "rehearsal", span));
         let mut fork = Fork { call, expr, span, departure, lent, rehearsal };
         let declared = self.declare_parts(&fork, scope);
         fork.departure.code.extend(declared);
         (fork, handed)
+    }
+
+    /// The code after the fork has a copy of these variables by now, so a closure among the arguments must not change them.
+    fn freeze_arguments(
+        &mut self,
+        call: &Call,
+        handed: &[VariableId],
+        departure: &Departure,
+        scope: &Scope,
+    ) -> TokenStream {
+        let uses = marked_in(&call.expr).into_iter().map(|at| self.plan.uses[at]);
+        let borrowed: Variables =
+            uses.filter(|it| it.may_borrow() && it.access != Access::Share).map(|it| it.variable).collect();
+        let (span, runtime, mut code) = (self.span, self.runtime(), TokenStream::new());
+        for id in borrowed
+            .into_iter()
+            .filter(|id| self.program.variables[*id].is_mutable && !scope.open.contains_key(id))
+            .collect::<Vec<_>>()
+        {
+            let name = self.name(id);
+            code.extend(match self.plan.home(id) {
+                Some(Home::Copied) if handed.contains(&id) => quote_spanned!(span=> let #name = #name;),
+                Some(Home::PerBranch) if departure.is_shared(id) => {
+                    quote_spanned!(span=> let #name = #runtime::Frozen(&#name);)
+                }
+                _ => continue,
+            });
+        }
+        code
     }
 
     /// Declares a value that stands for the type of each part, and has `rustc` infer those from the callee.

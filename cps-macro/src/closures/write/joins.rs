@@ -3,7 +3,7 @@
 
 use super::variables::{Departure, Open};
 use super::{Rest, Scope, Writer};
-use crate::closures::accesses::{Depth, Use, marked_in};
+use crate::closures::accesses::{Access, Depth, Hint, Use, marked_in};
 use crate::closures::exits::{Exit, block_exits, exits};
 use crate::closures::ir::{Bind, Block, Leaf, Value, Variables};
 use crate::closures::plan::{Home, Plan, needed_by};
@@ -252,9 +252,11 @@ impl<'a> Writer<'a> {
                 it.variable == root && !it.access.suggests_change() && !is_taken
             };
             let is_borrowed = receivers.iter().any(|&id| id != root && self.plan.may_borrow(id, root));
-            if is_borrowed && own().any(|it| it.may_borrow() && !it.context.is_dead_end) && own().all(is_read) {
+            let lends =
+                |it: &Use| it.may_borrow() && !it.context.is_dead_end && it.access != Access::Unknown(Hint::Reads);
+            if is_borrowed && own().any(lends) && own().all(is_read) {
                 code.extend(is_loan.then(|| self.open(root, Open::Read, scope, self.span)));
-                places.extend(self.place(root, scope, self.span).map(|place| (root, place)));
+                places.extend(self.place(root, scope, self.span).map(|place| (root, shared(place, is_loan))));
                 scope.temporaries.get_or_insert_default().insert(root);
             }
         }
@@ -481,4 +483,10 @@ impl<'a> Writer<'a> {
     pub(super) fn is_local(&self, id: VariableId) -> bool {
         self.plan.home(id) == Some(Home::PerBranch)
     }
+}
+
+/// The same place, through a `&`. A change there would be lost, as the code after it has been given a copy.
+fn shared(place: Expr, is_loan: bool) -> Expr {
+    let span = start_of(&place);
+    if is_loan { template!(span, [place] => (&*_0)) } else { template!(span, [place] => (*&_0)) }
 }

@@ -228,7 +228,8 @@ impl<'a> Writer<'a> {
         let start = (!self.has_segments).then(|| quote_spanned!(span=> let cx = cx.here();));
         let patterns = self.received(&owned);
         let cx = if is_continued { self.context() } else { quote_spanned!(span=> cx) };
-        quote_spanned!(span=> #lane::park(#cx, (#(#names,)* #(#inputs,)*), async |(#(#patterns,)* #(#inputs,)*), mut cx, parking| {
+        let keyword = (is_continued && target.uses_labels(self.plan)).then(|| quote_spanned!(span=> return));
+        quote_spanned!(span=> #keyword #lane::park(#cx, (#(#names,)* #(#inputs,)*), async |(#(#patterns,)* #(#inputs,)*), mut cx, parking| {
             #start #mode #code
         }))
     }
@@ -261,14 +262,9 @@ impl<'a> Writer<'a> {
                 Statement::Plain(stmt) => {
                     code.extend(self.statement(stmt, rest, &mut scope));
                     if let Some(numbers) = self.fresh_start(stmt, rest.skip_one(), &scope) {
-                        let keyword = scope.target.uses_labels(self.plan).then(|| quote_spanned!(self.span=> return));
-                        let later =
-                            self.stretch(scope.clone(), numbers, true, |this, scope| this.rest(rest.skip_one(), scope));
-                        code.extend(if keyword.is_some() {
-                            quote_spanned!(self.span=> #keyword { #later })
-                        } else {
-                            later
-                        });
+                        code.extend(
+                            self.stretch(scope, numbers, true, |this, scope| this.rest(rest.skip_one(), scope)),
+                        );
                         return code;
                     }
                 }
@@ -295,7 +291,7 @@ impl<'a> Writer<'a> {
         let may_leave = Leaf::Stmt(stmt).expressions().into_iter().any(|expr| contains(expr, leaves));
         let is_clean = scope.staying.is_empty() && scope.open.is_empty() && scope.temporaries.is_none();
         let is_local = |id| scope.touched.iter().any(|(known, _)| *known == id);
-        let borrows = scope.touched.iter().any(|(id, _)| self.plan.owners_of(*id).any(is_local));
+        let borrows = scope.touched.iter().any(|(id, ty)| ty.is_some() || self.plan.owners_of(*id).any(is_local));
         let forks =
             !matches!(rest.tail, Value::Plain(_)) || rest.statements.iter().any(|it| matches!(it, Statement::Bind(_)));
         if !may_leave || !is_clean || borrows || !forks || !self.mode.clones {

@@ -108,16 +108,20 @@ impl<'a> Writer<'a> {
             };
             return self.open(root, how, scope, span);
         }
-        let is_taken =
-            own.iter().any(|it| it.moves_whole() || it.is_last && it.access == Access::Unknown(Hint::Consumes));
+        let is_taken = own.iter().any(|it| {
+            it.moves_whole() || it.is_last && matches!(it.access, Access::Unknown(Hint::Consumes | Hint::None))
+        });
         let changes = |it: &Use| {
             it.variable == root
                 && it.access.suggests_change()
                 && it.access != Access::Assign
                 && !(it.is_last && it.may_move())
         };
-        let has_clash =
-            uses.iter().any(|it| is_found_here(self, it)) || own.len() > 1 && own.iter().any(|it| changes(it));
+        // Whatever its name, a method may change its receiver.
+        let may_change =
+            |it: &Use| matches!(it.access, Access::Unknown(Hint::Reads | Hint::Lends)) && self.plan.is_cloned(root);
+        let has_clash = uses.iter().any(|it| is_found_here(self, it))
+            || own.len() > 1 && own.iter().any(|it| changes(it) || may_change(it));
         if scope.open.contains_key(&root) {
             let is_dropped = own.iter().any(|it| it.access == Access::Drop);
             if is_dropped || is_taken && !has_clash && !is_searched && self.borrowers(root, None, scope).is_none() {

@@ -38,6 +38,13 @@ pub struct Departure {
     pub leaves_locals: bool,
 }
 
+impl Departure {
+    /// Whether this local stays behind as well as going on.
+    pub fn is_shared(&self, id: VariableId) -> bool {
+        self.handed.contains_key(&id)
+    }
+}
+
 impl Writer<'_> {
     /// A variable's generated name, which nothing shadows.
     pub(super) fn name(&mut self, id: VariableId) -> Ident {
