@@ -10,6 +10,7 @@ mod depth;
 mod inference;
 mod lending;
 mod lifetimes;
+mod loans;
 mod memory;
 mod misuse;
 mod panics;

@@ -18,7 +18,7 @@ fn poll_once(future: std::pin::Pin<&mut impl Future>) {
 }
 
 /// Runs the current test again in a process of its own, and checks that `misuse` aborts that.
-fn aborts(message: &str, misuse: fn() -> usize) {
+pub fn aborts(message: &str, misuse: fn() -> usize) {
     if std::env::var_os("CPS_EXPECT_ABORT").is_some() {
         misuse();
         return;

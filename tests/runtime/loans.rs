@@ -1,0 +1,141 @@
+//! Loans, lenders and parked frames. Misusing them is a panic or an abort, never undefined behaviour.
+
+use crate::misuse::aborts;
+use crate::{Noisy, events, panics, quiet_panic};
+use cps_runtime::__private::a::{lend, then};
+use cps_runtime::__private::*;
+use cps_runtime::Cont;
+use std::rc::Rc;
+
+type Cx<'k, 's, M = Multi> = EnclosingReset<'k, 's, 'static, usize, usize, M>;
+
+/// Lends the part of `$source` that `$find` gives to `$body`, and then drops the source.
+macro_rules! lend_one {
+    ($cx:ident, $mode:expr, $source:expr, |$whole:ident| $find:expr, |$loan:pat_param, $inner:pat_param| $body:expr) => {{
+        let (source, parts) = ($source, (Part::<_, Wanted>::NEW, ()));
+        then(
+            $cx,
+            $mode,
+            (),
+            |cx| {
+                lend::<1, _, _, _, _, _, _, _>(
+                    cx,
+                    source,
+                    parts,
+                    |$whole, found| found.put($find),
+                    |loans, $inner| {
+                        let $loan = loans.0.split().0;
+                        $body
+                    },
+                )
+            },
+            |(), (_, value), cx| ret(value, cx),
+        )
+    }};
+}
+
+/// Runs `body` in a reset, with a loan of all of `value`.
+fn lending<T: Clone + 'static>(
+    value: T,
+    body: impl for<'k, 's> FnOnce(Loan<'s, T>, Cx<'k, 's>) -> Step<'k, 's, usize>,
+) -> usize {
+    reset(|cx| lend_one!(cx, Multi, PerBranch::new(value, &cx), |whole| whole, |loan, cx| body(loan, cx)))
+}
+
+fn twice<'k, 's>(cx: Cx<'k, 's>) -> Step<'k, 's, ()> {
+    shift(|k: Cont<(), usize>| k.resume(()) + k.resume_last(()), cx)
+}
+
+#[track_caller]
+fn assert_refused(misuse: impl FnOnce() -> usize) {
+    let panic = std::panic::catch_unwind(std::panic::AssertUnwindSafe(misuse)).expect_err("it panics");
+    assert!(panic.downcast_ref::<&str>().is_some_and(|message| message.contains("out of reach, or in use")));
+}
+
+#[test]
+fn two_uses_at_once_panic() {
+    assert_refused(|| lending(1, |loan, cx| ret(*loan.leak(&cx) + *loan.leak(&cx), cx)));
+    assert_refused(|| {
+        lending(1, |loan, cx| {
+            let (first, second) = (Hold::new(&cx), Hold::new(&cx));
+            ret(*loan.write(&first, &cx).0 + *loan.read(&second, &cx), cx)
+        })
+    });
+}
+
+#[test]
+fn giving_back_another_reference_panics() {
+    assert_refused(|| {
+        lending([1], |loan, cx| {
+            lend_one!(cx, Multi, loan, |whole| &mut whole[..], |part, cx| {
+                part.give_back(&mut part.leak(&cx)[..0], &cx);
+                ret(0, cx)
+            })
+        })
+    });
+}
+
+#[test]
+fn closing_a_hold_that_still_writes_panics() {
+    assert_refused(|| {
+        lending(1, |loan, cx| {
+            let hold = Hold::new(&cx);
+            let (part, _writing) = loan.write(&hold, &cx);
+            hold[MayBorrow].close();
+            ret(*part, cx)
+        })
+    });
+}
+
+#[test]
+fn a_loan_does_not_reach_into_another_reset() {
+    assert_refused(|| lending(1, |loan, cx| ret(reset(|inner| ret(*loan.leak(&inner), inner)), cx)));
+}
+
+#[test]
+fn forking_with_a_leaked_loan_panics() {
+    assert_refused(|| {
+        lending(Noisy("local"), |loan, cx| {
+            loan.leak(&cx);
+            then(cx, Multi, (), twice, |(), (), cx| ret(0, cx))
+        })
+    });
+    assert_eq!(events(), "local");
+}
+
+#[test]
+fn forking_with_an_open_hold_aborts() {
+    aborts("in use when a shift captured", || {
+        lending(1, |loan, cx| {
+            let hold = Hold::new(&cx);
+            loan.read(&hold, &cx);
+            std::mem::forget(hold);
+            then(cx, Multi, (), twice, |(), (), cx| ret(0, cx))
+        })
+    });
+}
+
+#[test]
+fn a_clone_that_panics_leaves_the_loan_usable() {
+    struct Brittle(Rc<Cell<bool>>, Vec<usize>, #[expect(dead_code)] Noisy);
+
+    impl Clone for Brittle {
+        fn clone(&self) -> Self {
+            if self.0.take() {
+                quiet_panic();
+            }
+            Self(self.0.clone(), self.1.clone(), Noisy("clone"))
+        }
+    }
+
+    let total = lending(Brittle(Rc::new(Cell::new(true)), vec![1], Noisy("original")), |loan, cx| {
+        lend_one!(cx, Multi, loan, |whole| &mut whole.1[0], |part, cx| {
+            then(cx, Multi, (), twice, move |(), (), cx| {
+                let failed = panics(|| *part.write(&Hold::new(&cx), &cx).0 += 1);
+                let value = *part.read(&Hold::new(&cx), &cx);
+                ret(if failed { 10 * value } else { value }, cx)
+            })
+        })
+    });
+    assert_eq!((total, &*events()), (12, "clone original"));
+}
