@@ -4,7 +4,7 @@
 //! polled once, and never goes on: resumptions run closures, in frames above it, which share its locals. When they have
 //! all returned through it, it is dropped, and `rustc` drops the locals that it still has.
 
-use super::context::{Brand, Invariant, Step};
+use super::context::{Invariant, Step};
 use super::driver::{Driver, OnPanic, Ran};
 use super::mode::{Flag, Mode, No, Yes};
 use super::stack::{Frame, Kind, Ops, Stack};
@@ -43,7 +43,7 @@ impl<F: Future> Watched<F> {
     /// # Safety
     /// `this` is valid for writes. The brand is fresh, so that the `Parking` cannot outlive the coroutine.
     #[inline(always)]
-    pub unsafe fn write<'k, 's>(this: *mut Self, make: impl FnOnce(Parking<'k, 's>) -> F) {
+    pub unsafe fn write<'k, 's, A>(this: *mut Self, make: impl FnOnce(Parking<'k, 's, A>) -> F) {
         const { assert!(size_of::<Self>() <= u32::MAX as usize, "a frame is larger than 4 GiB") };
         // SAFETY: `this` is valid for writes, and not null.
         unsafe {
@@ -90,7 +90,10 @@ impl<M: Mode, F> ParkedFrame<M, F> {
     /// # Safety
     /// The caller has the driver's context, whose mode is `M`, and the frame below expects an `A`. The brand is fresh.
     #[inline(always)]
-    pub unsafe fn push<'k, 's, A>(driver: Driver, make: impl FnOnce(Parking<'k, 's>) -> F) -> (Polled, *mut Watched<F>)
+    pub unsafe fn push<'k, 's, A>(
+        driver: Driver,
+        make: impl FnOnce(Parking<'k, 's, A>) -> F,
+    ) -> (Polled, *mut Watched<F>)
     where
         F: Future,
     {
@@ -167,16 +170,16 @@ impl Drop for Polled {
     }
 }
 
-/// Lets parked code wait for a step that borrows its locals.
-pub struct Parking<'k, 's>(NonNull<Status>, Invariant<(&'k (), &'s ())>);
+/// Lets parked code wait for a step that borrows its locals. The frame below gets that step's `A`.
+pub struct Parking<'k, 's, A>(NonNull<Status>, Invariant<(&'k (), &'s (), A)>);
 
 // SAFETY: the brand keeps it inside its coroutine, so the status is alive, and all that changes there is atomic.
-unsafe impl Send for Parking<'_, '_> {}
+unsafe impl<A> Send for Parking<'_, '_, A> {}
 
-impl<'k, 's> Parking<'k, 's> {
+impl<'k, 's, A> Parking<'k, 's, A> {
     /// Gives the step back if it has a value. If not, it never finishes, so that the locals stay where they are.
     #[inline]
-    pub fn stay<'borrow, A>(self, step: Step<'k, 'borrow, A>) -> Result<Step<'k, 's, A>, Stay<'k, 's, 'borrow, A>> {
+    pub fn stay<'borrow>(self, step: Step<'k, 'borrow, A>) -> Result<Step<'k, 's, A>, Stay<'k, 's, 'borrow, A>> {
         match step.value {
             Some(value) => Ok(Step::new(Some(value))),
             None => Err(Stay { parking: self, is_staying: false, types: PhantomData }),
@@ -187,9 +190,9 @@ impl<'k, 's> Parking<'k, 's> {
 /// The future of a step that has no value.
 #[must_use]
 pub struct Stay<'k, 's, 'borrow, A> {
-    parking: Parking<'k, 's>,
+    parking: Parking<'k, 's, A>,
     is_staying: bool,
-    types: PhantomData<(&'borrow (), Brand<A>, PhantomPinned)>,
+    types: PhantomData<(&'borrow (), PhantomPinned)>,
 }
 
 impl<'k, 's, A> Future for Stay<'k, 's, '_, A> {

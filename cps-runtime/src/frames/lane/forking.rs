@@ -15,8 +15,8 @@ use core::mem::MaybeUninit;
 pub fn park<'k, 's, 'e, B, C, M, E: 's, A, F>(cx: Cx<'k, 's, 'e, B, C, M>, locals: E, body: F) -> Step<'k, 's, A>
 where
     M: Mode,
-    F: for<'j> AsyncFnOnce(E, Segment<'j, 's, 'e, B, C, M>, Parking<'j, 's>) -> Step<'j, 's, A> + 's,
-    F: for<'j> FutureSendIf<M::Sends, (E, Segment<'j, 's, 'e, B, C, M>, Parking<'j, 's>)>,
+    F: for<'j> AsyncFnOnce(E, Segment<'j, 's, 'e, B, C, M>, Parking<'j, 's, A>) -> Step<'j, 's, A> + 's,
+    F: for<'j> FutureSendIf<M::Sends, (E, Segment<'j, 's, 'e, B, C, M>, Parking<'j, 's, A>)>,
 {
     let driver = cx.driver;
     // SAFETY: the context is given up, and the body's brand is fresh. Resumptions share the coroutine only through what
@@ -32,7 +32,7 @@ where
 #[inline(always)]
 unsafe fn in_frame<'j, 's, M: Mode, A, F: Future<Output = Step<'j, 's, A>>>(
     driver: crate::frames::driver::Driver,
-    make: impl FnOnce(Parking<'j, 's>) -> F,
+    make: impl FnOnce(Parking<'j, 's, A>) -> F,
 ) -> Option<A> {
     // SAFETY: a frame never moves, and is dropped before its chunk is freed. A value shows that no frame is above it.
     unsafe {
@@ -49,7 +49,7 @@ unsafe fn in_frame<'j, 's, M: Mode, A, F: Future<Output = Step<'j, 's, A>>>(
 /// # Safety
 /// The brand is fresh, and the coroutine's mode keeps no frames.
 #[inline(always)]
-unsafe fn on_native_stack<'j, 's, A, F: Future<Output = Step<'j, 's, A>>>(make: impl FnOnce(Parking<'j, 's>) -> F) -> Option<A> {
+unsafe fn on_native_stack<'j, 's, A, F: Future<Output = Step<'j, 's, A>>>(make: impl FnOnce(Parking<'j, 's, A>) -> F) -> Option<A> {
     struct Discard<F>(*mut Watched<F>);
 
     impl<F> Drop for Discard<F> {
