@@ -9,7 +9,7 @@ use super::driver::{Driver, OnPanic, Ran};
 use super::mode::{Flag, Mode, No, Yes};
 use super::stack::{Frame, Kind, Ops, Stack};
 use core::marker::{PhantomData, PhantomPinned};
-use core::mem::{forget, needs_drop};
+use core::mem::{ManuallyDrop, forget, needs_drop};
 use core::pin::Pin;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::AtomicU8;
@@ -153,12 +153,16 @@ impl Polled {
     /// Pops the frame of a coroutine that has returned a value, which leaves only links above it.
     ///
     /// # Safety
-    /// `size` is the frame's.
+    /// The frame is a `ParkedFrame<M, F>`.
     #[inline]
-    pub unsafe fn pop(self, size: usize) {
-        // SAFETY: a coroutine that has returned has nothing left to drop.
-        unsafe { self.driver.set_stack(self.stack.without(size)) };
-        forget(self);
+    pub unsafe fn pop<M: Mode, F>(self) {
+        let Self { driver, stack } = *ManuallyDrop::new(self);
+        // SAFETY: the step has come back, so nothing can push over the frame while it is dropped. A future that was
+        // written by hand may still have pinned contents.
+        unsafe {
+            driver.set_stack(stack.without(size_of::<ParkedFrame<M, F>>()));
+            ParkedFrame::<M, F>::discard(stack.top);
+        }
     }
 }
 

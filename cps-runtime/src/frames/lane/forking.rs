@@ -39,7 +39,7 @@ unsafe fn in_frame<'j, 's, M: Mode, A, F: Future<Output = Step<'j, 's, A>>>(
         let (frame, coroutine) = ParkedFrame::<M, F>::push::<A>(driver, make);
         let value = Watched::poll(coroutine).and_then(|step| step.value);
         match value {
-            Some(_) => frame.pop(size_of::<ParkedFrame<M, F>>()),
+            Some(_) => frame.pop::<M, F>(),
             None => frame.leave(),
         }
         value
