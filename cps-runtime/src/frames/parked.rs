@@ -5,7 +5,7 @@
 //! all returned through it, it is dropped, and `rustc` drops the locals that it still has.
 
 use super::context::{Invariant, Step};
-use super::driver::{Driver, OnPanic, Ran};
+use super::driver::{Abandon, Driver, Ran};
 use super::mode::{Flag, Mode, No, Yes};
 use super::stack::{Frame, Kind, Ops, Stack};
 use core::marker::{PhantomData, PhantomPinned};
@@ -125,14 +125,14 @@ impl<M: Mode, F> ParkedFrame<M, F> {
 ///
 /// # Safety
 /// The frame is on top of the driver's stack, and an `A` has been posted.
-unsafe fn pass_on<A>(frame: Frame, driver: Driver) -> Ran {
+unsafe fn pass_on<A>(_: Frame, driver: Driver) -> Ran {
     // SAFETY: a destructor has no context, so it leaves the mailbox alone. If it panics, the value is dropped, and then
     // the frames that it may borrow from.
     unsafe {
-        let guard = OnPanic::new(driver, frame.below(frame.ops().size));
+        let guard = Abandon::new(driver);
         let value = driver.collect::<A>();
         driver.drop_top();
-        guard.dismiss();
+        forget(guard);
         driver.post(value);
     }
     Ran::On
