@@ -139,3 +139,13 @@ fn a_clone_that_panics_leaves_the_loan_usable() {
     });
     assert_eq!((total, &*events()), (12, "clone original"));
 }
+
+#[test]
+fn a_segment_cannot_leave_while_a_call_has_its_context() {
+    reset(|cx: Cx<SendMulti>| {
+        let mut segment = cx.segment();
+        let brief = segment.brief();
+        assert!(panics(|| segment.left::<String>()));
+        ret(0, brief)
+    });
+}

@@ -9,9 +9,17 @@ use super::native;
 /// can be `Send`, which a parked coroutine that holds it has to be.
 pub struct Segment<'k, 's, 'e, B: 'e, C: 'e, M: Mode> {
     cx: Cx<'k, 's, 'e, B, C, M>,
-    /// A call has the context, and has not given a value.
-    is_lent: bool,
+    state: State,
     thread: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Running,
+    /// A call has the context, and its step has not come back.
+    Lent,
+    /// That step came back without a value.
+    Shifted,
 }
 
 // SAFETY: every use goes through `check`, which admits only the thread that made it.
@@ -21,7 +29,7 @@ unsafe impl<B, C, M: Mode<Sends = super::mode::Yes>> Send for Segment<'_, '_, '_
 impl<'k, 's, 'e, B, C, M: Mode> Cx<'k, 's, 'e, B, C, M> {
     #[inline]
     pub fn segment(self) -> Segment<'k, 's, 'e, B, C, M> {
-        Segment { cx: self, is_lent: false, thread: thread::<M>() }
+        Segment { cx: self, state: State::Running, thread: thread::<M>() }
     }
 }
 
@@ -32,14 +40,14 @@ fn thread<M: Mode>() -> usize {
 
 impl<'k, 's, 'e, B, C, M: Mode> Segment<'k, 's, 'e, B, C, M> {
     #[inline]
-    fn check(&self, is_lent: bool) {
-        assert!(self.is_lent == is_lent && self.thread == thread::<M>(), "a shifting call was made out of turn");
+    fn check(&self, state: State) {
+        assert!(self.state == state && self.thread == thread::<M>(), "a shifting call was made out of turn");
     }
 
     /// The context, for a call that may capture or for the segment's result.
     #[inline]
     pub fn here(self) -> Cx<'k, 's, 'e, B, C, M> {
-        self.check(false);
+        self.check(State::Running);
         self.cx
     }
 }
@@ -48,8 +56,8 @@ impl<'k, 's, 'e, B, M: Mode> Segment<'k, 's, 'e, B, B, M> {
     /// The context for a call that captures nothing. [`Step::returned`] takes it back.
     #[inline]
     pub fn brief(&mut self) -> Cx<'k, 's, 'e, B, B, Escape> {
-        self.check(false);
-        self.is_lent = true;
+        self.check(State::Running);
+        self.state = State::Lent;
         // SAFETY: this segment gives no other context until the call has returned a value.
         unsafe { Cx::new(self.cx.driver) }
     }
@@ -57,7 +65,7 @@ impl<'k, 's, 'e, B, M: Mode> Segment<'k, 's, 'e, B, B, M> {
     /// The segment's step, when such a call has shifted. It pushed no frame, so nothing borrows the locals.
     #[inline]
     pub fn left<A>(self) -> Step<'k, 's, A> {
-        self.check(true);
+        self.check(State::Shifted);
         Step::new(None)
     }
 }
@@ -66,7 +74,7 @@ impl<'k, A> Step<'k, '_, A> {
     /// The value of a call that had [`Segment::brief`], unless it shifted.
     #[inline]
     pub fn returned<B, M: Mode>(self, segment: &mut Segment<'k, '_, '_, B, B, M>) -> Option<A> {
-        segment.is_lent = self.value.is_none();
+        segment.state = if self.value.is_some() { State::Running } else { State::Shifted };
         self.value
     }
 }
@@ -75,7 +83,7 @@ impl<'k, A> Step<'k, '_, A> {
 unsafe impl<B, C, M: Mode> Running for Segment<'_, '_, '_, B, C, M> {
     #[inline]
     fn driver(&self) -> Driver {
-        self.check(false);
+        self.check(State::Running);
         self.cx.driver
     }
 }
