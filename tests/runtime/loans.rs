@@ -149,3 +149,36 @@ fn a_segment_cannot_leave_while_a_call_has_its_context() {
         ret(0, brief)
     });
 }
+
+#[test]
+#[allow(coherence_leak_check)]
+fn a_local_is_dropped_as_the_supertype_that_it_was_given() {
+    trait Named {
+        const NAME: &str;
+    }
+
+    impl Named for fn(&u8) {
+        const NAME: &str = "any lifetime";
+    }
+
+    impl Named for fn(&'static u8) {
+        const NAME: &str = "static";
+    }
+
+    #[derive(Clone)]
+    struct Callback<F: Named>(F);
+
+    impl<F: Named> Drop for Callback<F> {
+        fn drop(&mut self) {
+            crate::log(F::NAME);
+        }
+    }
+
+    reset(|cx: Cx<SendMulti>| {
+        let general = PerBranch::new(Callback::<fn(&u8)>(|_| {}), &cx);
+        let mut special: PerBranch<Callback<fn(&'static u8)>, _> = general;
+        special.0 = |_| {};
+        ret(0, cx)
+    });
+    assert_eq!(events(), "static");
+}

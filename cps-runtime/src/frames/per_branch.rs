@@ -277,8 +277,12 @@ impl<T: CloneIf<M::Clones>, M: Mode> DerefMut for PerBranch<T, M> {
         if Self::is_shared(self) {
             *self = Self::holding(T::clone_if(self));
         }
-        // SAFETY: `self` is the only share.
-        unsafe { &mut *Self::value(self) }
+        // SAFETY: `self` is the only share. It may have been made for a subtype of `T`, whose destructor would be wrong
+        // for what is written now.
+        unsafe {
+            (*Self::header(self).as_ptr()).destroy = Allocation::<T>::destroy;
+            &mut *Self::value(self)
+        }
     }
 }
 
