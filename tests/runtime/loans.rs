@@ -182,3 +182,13 @@ fn a_local_is_dropped_as_the_supertype_that_it_was_given() {
     });
     assert_eq!(events(), "static");
 }
+
+#[test]
+fn a_hold_that_outlives_its_branch_aborts() {
+    aborts("in use when its owner ended", || {
+        lending(1, |loan, cx| {
+            let shared = Rc::new(Hold::new(&cx));
+            then(cx, Multi, (), twice, move |(), (), cx| ret(*loan.write(&shared, &cx).0, cx))
+        })
+    });
+}

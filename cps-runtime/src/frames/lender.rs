@@ -85,6 +85,16 @@ impl Slot {
     }
 }
 
+impl Drop for Slot {
+    #[inline]
+    fn drop(&mut self) {
+        if self.is(Use::Held) {
+            // Not a panic: other branches may share the `Hold`, which points here.
+            super::abort("a `&mut` was in use when its owner ended");
+        }
+    }
+}
+
 /// Names a slot. Clones of a lender keep its number, so the name finds the slot in every branch.
 #[derive(Clone, Copy)]
 pub(super) struct Address {

@@ -212,7 +212,7 @@ impl<M> Hold<'_, M> {
     #[inline]
     fn free_slot(&self) {
         if let Some(slot) = self.slot.take() {
-            // SAFETY: a lender with a held slot cannot be captured, and `'a` keeps this hold inside its level.
+            // SAFETY: a lender with a held slot can be neither captured nor dropped.
             unsafe { slot.as_ref() }.set(Use::Free);
         }
     }
