@@ -2,9 +2,10 @@
 
 use crate::misuse::aborts;
 use crate::{Noisy, events, panics, quiet_panic};
-use cps_runtime::__private::a::{lend, then};
+use cps_runtime::__private::a::{lend, prompt, then};
 use cps_runtime::__private::*;
 use cps_runtime::Cont;
+use std::cell::RefCell;
 use std::rc::Rc;
 
 type Cx<'k, 's, M = Multi> = EnclosingReset<'k, 's, 'static, usize, usize, M>;
@@ -189,6 +190,52 @@ fn a_hold_that_outlives_its_branch_aborts() {
         lending(1, |loan, cx| {
             let shared = Rc::new(Hold::new(&cx));
             then(cx, Multi, (), twice, move |(), (), cx| ret(*loan.write(&shared, &cx).0, cx))
+        })
+    });
+}
+
+#[test]
+fn a_copy_of_a_lender_cannot_take_a_part_that_is_in_use() {
+    fn capture<'k, 's>(
+        loan: Loan<'s, usize>,
+        handler: impl FnOnce(Cont<'s, (), usize>) -> usize + 's,
+        cx: Cx<'k, 's>,
+    ) -> Step<'k, 's, usize> {
+        prompt(
+            |_, cx| {
+                lend_one!(cx, Multi, loan, |whole| whole, |part, cx| {
+                    then(cx, Multi, (), |cx| shift(handler, cx), move |(), (), cx| ret(*part.leak(&cx), cx))
+                })
+            },
+            Multi,
+            cx,
+        )
+    }
+
+    assert_refused(|| {
+        lending(1, |loan, cx| {
+            let kept = Rc::new(RefCell::new(None));
+            let keep = Rc::clone(&kept);
+            let handler = move |k| keep.replace(Some(k)).map_or(0, |_| 0);
+            then(
+                cx,
+                Multi,
+                (),
+                |cx| capture(loan, handler, cx),
+                move |(), _, cx| {
+                    let k = kept.take().unwrap();
+                    then(
+                        cx,
+                        Multi,
+                        (k.clone(),),
+                        |cx| resume(k, (), Multi, cx),
+                        move |(k,), _, cx| {
+                            let _in_use = loan.leak(&cx);
+                            resume(k, (), Multi, cx)
+                        },
+                    )
+                },
+            )
         })
     });
 }

@@ -389,6 +389,13 @@ where
     }
 }
 
+impl<S, Parts, F, const COUNT: usize> Lender<S, Parts, F, COUNT> {
+    #[inline]
+    fn is_leaked(&self) -> bool {
+        self.slots.iter().any(|slot| slot.is(Use::Leaked))
+    }
+}
+
 impl<S: Clone, Parts, F: Clone, const COUNT: usize> Clone for Lender<S, Parts, F, COUNT> {
     #[inline]
     fn clone(&self) -> Self {
@@ -439,7 +446,7 @@ impl<S: Source, Parts, F, const COUNT: usize> Boundary for Lender<S, Parts, F, C
         unsafe {
             let source = SlotRef::at(address, outer);
             let [ours, theirs] = [&self.node, source.0.get()].map(|node| node.generation.get().map(|it| it.number));
-            let is_waiting = source.get().is(Use::Reserved) || source.get().is(Use::Leaked);
+            let is_waiting = source.get().is(if self.is_leaked() { Use::Leaked } else { Use::Reserved });
             if !is_waiting || source.get().borrower.get() != self.node.name || ours.is_some() && ours != theirs {
                 misuse();
             }
@@ -454,7 +461,7 @@ impl<S: Source, Parts, F, const COUNT: usize> Boundary for Lender<S, Parts, F, C
             // Not a panic: the `Hold` points to this lender, which is about to move.
             super::abort("a `&mut` was in use when a shift captured its owner");
         }
-        let is_leaked = self.slots.iter().any(|slot| slot.is(Use::Leaked));
+        let is_leaked = self.is_leaked();
         if is_leaked && capture.clones {
             misuse();
         }
