@@ -239,3 +239,21 @@ fn a_copy_of_a_lender_cannot_take_a_part_that_is_in_use() {
         })
     });
 }
+
+#[test]
+fn a_lender_that_may_be_sent_cannot_share_a_local_that_may_not() {
+    assert_refused(|| {
+        lending(1, |loan, cx| {
+            prompt(
+                |_, cx| {
+                    lend_one!(cx, SendMulti, loan, |whole| whole, |part, cx| {
+                        let cx = cx.narrow(Multi);
+                        ret(*part.share(&cx), cx)
+                    })
+                },
+                Multi,
+                cx,
+            )
+        })
+    });
+}

@@ -119,6 +119,8 @@ pub(super) struct Node {
     generation: Cell<Option<Generation>>,
     /// The local may be shared with other threads.
     pub is_sendable: bool,
+    /// A shift may take this lender to other threads, with its root or without.
+    pub may_be_sent: bool,
     /// The source of a lender that is no root, while the lender is running.
     source: Cell<Option<SlotRef>>,
     /// Keeps the value alive for a part that has been lent as `&`.
@@ -342,6 +344,7 @@ where
             slot_count: COUNT,
             generation,
             is_sendable,
+            may_be_sent: mode.sends,
             source: Cell::new(None),
             share,
             inner,

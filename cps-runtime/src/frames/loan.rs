@@ -88,14 +88,14 @@ impl<'a, T: ?Sized> Loan<'a, T> {
 
     /// A `&` for a callee. The value that it points into stays as it is, and alive, for as long as the lender.
     #[inline]
-    pub fn share<M: Mode>(self, here: &impl Here<Mode = M>) -> &'a T {
+    pub fn share(self, here: &impl Running) -> &'a T {
         let (slot, header) = self.prepare(here, false);
         // SAFETY: the lender is running, and has a `T` in this slot. Every clone of it gets the share too.
         unsafe {
-            let kept = &slot.0.get().share;
-            let share = kept.take().unwrap_or_else(|| pinned::<M>(header, slot.0.get().is_sendable));
+            let lender = slot.0.get();
+            let share = lender.share.take().unwrap_or_else(|| pinned(header, lender.may_be_sent, lender.is_sendable));
             let is_same = share.header() == header;
-            kept.set(Some(share));
+            lender.share.set(Some(share));
             if !is_same {
                 misuse();
             }
@@ -150,8 +150,8 @@ impl<'a, T: ?Sized> Loan<'a, T> {
 /// # Safety
 /// The value is alive, and the result is dropped before its lender's level ends.
 #[inline]
-unsafe fn pinned<M: Mode>(header: NonNull<Header>, is_sendable: bool) -> Share {
-    if M::Sends::SET && !is_sendable {
+unsafe fn pinned(header: NonNull<Header>, may_be_sent: bool, is_sendable: bool) -> Share {
+    if may_be_sent && !is_sendable {
         misuse();
     }
     // SAFETY: a `&mut` to another part may be in use, but the value is neither cloned nor captured until that has ended:
@@ -202,7 +202,7 @@ impl<M: Mode> Hold<'_, M> {
                 misuse();
             }
             // SAFETY: the held slot keeps the value alive, and `'a` keeps this hold inside the lender's level.
-            self.share.set(Some(unsafe { pinned::<M>(header, is_sendable) }));
+            self.share.set(Some(unsafe { pinned(header, M::Sends::SET, is_sendable) }));
             self.free_slot();
         }
     }
