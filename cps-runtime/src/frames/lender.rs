@@ -273,10 +273,10 @@ impl<T: CloneIf<M::Clones>, M: Mode> Source for PerBranch<T, M> {
 pub struct Found<'r, Parts>(*const [Slot], PhantomData<*mut (&'r (), Parts)>);
 
 /// A part of type `T`, which the callee takes as `Want` says. See `support::arguments`.
-pub struct Part<T: ?Sized, Want>(Brand<(*const T, Want)>);
+pub struct Part<T: ?Sized, Want>(Brand<(*const T, Want)>, PhantomData<T>);
 
 impl<T: ?Sized, Want> Part<T, Want> {
-    pub const NEW: Self = Self(PhantomData);
+    pub const NEW: Self = Self(PhantomData, PhantomData);
 }
 
 impl<T: ?Sized, Want> Clone for Part<T, Want> {
@@ -311,10 +311,10 @@ pub struct Lender<S, Parts, F, const COUNT: usize> {
     parts: PhantomData<fn(Parts) -> Parts>,
 }
 
-// SAFETY: the pointers lead into the source's local, which the source's own bound covers.
-unsafe impl<S: Send, Parts, F: Send, const COUNT: usize> Send for Lender<S, Parts, F, COUNT> {}
+// SAFETY: the slots are `&mut` to the parts. The source's bound does not cover those: a `Mutex` can give a `Cell`.
+unsafe impl<S: Send, Parts: Send, F: Send, const COUNT: usize> Send for Lender<S, Parts, F, COUNT> {}
 // SAFETY: other threads reach only a lender that has been captured, and only to clone it. That writes to none of its cells.
-unsafe impl<S: Sync, Parts, F: Sync, const COUNT: usize> Sync for Lender<S, Parts, F, COUNT> {}
+unsafe impl<S: Sync, Parts: Sync, F: Sync, const COUNT: usize> Sync for Lender<S, Parts, F, COUNT> {}
 
 impl<S: Source, Parts, F, const COUNT: usize> Lender<S, Parts, F, COUNT>
 where
