@@ -257,3 +257,55 @@ fn a_lender_that_may_be_sent_cannot_share_a_local_that_may_not() {
         })
     });
 }
+
+#[cps_runtime::cps]
+mod stashing {
+    use super::*;
+    use cps_runtime::{reset, shift};
+
+    /// Each branch reads what the one before it borrowed.
+    fn grow<'a>(text: &'a mut String) -> &'a str {
+        let stash: Rc<Cell<&'a str>> = Rc::new(Cell::new("a!"));
+        shift!(|k: Cont<(), usize>| k(()) + k(()) + k(()));
+        assert_eq!(stash.get(), "a!");
+        text.push('!');
+        let text: &'a str = text;
+        stash.set(text);
+        text
+    }
+
+    fn grow_first(texts: &mut [String; 1]) -> usize {
+        let length = grow(&mut texts[0]).len();
+        texts[0].make_ascii_uppercase();
+        length
+    }
+
+    #[test]
+    fn a_result_that_borrows_from_a_loan_may_outlive_its_branch() {
+        let whole = reset!({
+            let mut text = String::from("a");
+            let length = grow(&mut text).len();
+            text.make_ascii_uppercase();
+            length
+        });
+        let part = reset!({
+            let mut texts = [String::from("a")];
+            grow_first(&mut texts)
+        });
+        assert_eq!((whole, part), (6, 6));
+    }
+}
+
+#[test]
+fn a_shared_part_may_outlive_its_branch() {
+    lending(Noisy("dropped"), |loan, cx| {
+        let stash = Rc::new(Cell::new(None));
+        then(cx, Multi, (), twice, move |(), (), cx| {
+            loan.write(&Hold::new(&cx), &cx);
+            stash.set(Some(loan.share(&cx)));
+            assert_eq!(events(), "");
+            ret(0, cx)
+        })
+    });
+    assert_eq!(events(), "dropped dropped");
+}

@@ -7,11 +7,12 @@
 
 use super::context::Brand;
 use super::driver::Driver;
+use super::family::Family;
 use super::level::{Boundary, Level};
 use super::mode::{CloneIf, Flags, Mode};
 use super::per_branch::{Header, PerBranch, Share};
 use super::prompt::Prompt;
-use core::cell::{Cell, UnsafeCell};
+use core::cell::{Cell, OnceCell, UnsafeCell};
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 use core::ptr::{self, NonNull};
@@ -108,6 +109,8 @@ pub(super) struct Generation {
     pub header: NonNull<Header>,
     /// Tells this value from a later one at the same address.
     number: Prompt,
+    /// Another branch may have a `&mut` into it, so this one needs a clone even to read.
+    is_given_away: bool,
 }
 
 /// The start of every [`Lender`].
@@ -125,9 +128,48 @@ pub(super) struct Node {
     source: Cell<Option<SlotRef>>,
     /// Keeps the value alive for a part that has been lent as `&`.
     pub share: Cell<Option<Share>>,
+    /// Set by the first shift that may clone this lender.
+    family: OnceCell<Family>,
     /// The way back in, while `renew` is using it.
     inner: Cell<Option<NodeRef>>,
     find: unsafe fn(NodeRef),
+}
+
+impl Node {
+    /// Keeps a value alive and unchanged for as long as any other clone of this lender. Says whether there is one.
+    ///
+    /// # Safety
+    /// The value is the lender's generation. The lender is running, or is a root that still has its local.
+    #[inline]
+    pub unsafe fn keep_for_others(&self, header: NonNull<Header>) -> bool {
+        let Some(family) = self.family.get().filter(|family| family.has_others()) else { return false };
+        // SAFETY: the root has the value alive. What that borrows outlives every clone of this lender.
+        unsafe {
+            let share = Share::of(header);
+            if self.may_be_sent && !self.is_sendable {
+                // The last clone may be on a thread that must not drop it.
+                core::mem::forget(share);
+            } else {
+                family.keep(share);
+            }
+        }
+        true
+    }
+
+    /// Leaves the value to whoever has a leaked part of it, if that can be another branch.
+    ///
+    /// # Safety
+    /// The lender is running, or is a root that still has its local.
+    unsafe fn give_away(&self) {
+        // SAFETY: this function has the same contract, and the sources of a running lender are running.
+        unsafe {
+            if self.generation.get().is_some_and(|generation| self.keep_for_others(generation.header)) {
+                for node in core::iter::successors(Some(self), |node| Some(node.source.get()?.0.get())) {
+                    node.generation.set(node.generation.get().map(|it| Generation { is_given_away: true, ..it }));
+                }
+            }
+        }
+    }
 }
 
 /// A pointer to the lender of a running level.
@@ -198,7 +240,7 @@ impl SlotRef {
                 misuse();
             }
             match self.0.get().generation.get() {
-                Some(generation) if !is_exclusive || Share::is_only(generation.header) => generation,
+                Some(it) if !it.is_given_away && (!is_exclusive || Share::is_only(it.header)) => it,
                 _ => {
                     renew(self.0.get().root, driver);
                     self.0.get().generation.get().expect("its finder has just run")
@@ -336,7 +378,7 @@ where
                 (slot.0.get().root, slot.0.get().is_sendable)
             },
         };
-        let (generation, share, inner) = Default::default();
+        let (generation, share, family, inner) = Default::default();
         let find = Self::find;
         let node = Node {
             name,
@@ -347,6 +389,7 @@ where
             may_be_sent: mode.sends,
             source: Cell::new(None),
             share,
+            family,
             inner,
             find,
         };
@@ -368,7 +411,9 @@ where
         unsafe {
             let this = lender.0.cast::<Self>().as_ref();
             let (source, generation) = match (S::ACCESS.local)(&mut *this.source.get()) {
-                Some((local, header)) => (local, Some(Generation { header, number: Prompt::fresh() })),
+                Some((local, header)) => {
+                    (local, Some(Generation { header, number: Prompt::fresh(), is_given_away: false }))
+                }
                 None => {
                     let slot = this.node.source.get().expect("a running lender has its source");
                     (slot.get().part(), slot.0.get().generation.get())
@@ -417,6 +462,7 @@ impl<S: Clone, Parts, F: Clone, const COUNT: usize> Clone for Lender<S, Parts, F
                 generation: node.generation.clone(),
                 source: Cell::new(None),
                 share: Cell::new(share),
+                family: node.family.clone(),
                 inner: Cell::new(None),
                 ..*node
             },
@@ -424,6 +470,17 @@ impl<S: Clone, Parts, F: Clone, const COUNT: usize> Clone for Lender<S, Parts, F
             source: UnsafeCell::new(source),
             finder: self.finder.clone(),
             parts: PhantomData,
+        }
+    }
+}
+
+impl<S, Parts, F, const COUNT: usize> Drop for Lender<S, Parts, F, COUNT> {
+    #[inline]
+    fn drop(&mut self) {
+        // Any other lender has been captured, and its source stays leaked.
+        if self.is_leaked() && (self.node.root == self.node.name || self.node.source.get().is_some()) {
+            // SAFETY: a lender that has its source is running, and a root that has lost its local has no generation.
+            unsafe { self.node.give_away() };
         }
     }
 }
@@ -468,6 +525,9 @@ impl<S: Source, Parts, F, const COUNT: usize> Boundary for Lender<S, Parts, F, C
         if is_leaked && capture.clones {
             misuse();
         }
+        if capture.clones {
+            self.node.family.get_or_init(|| Family::new(self.node.may_be_sent));
+        }
         if let Some(source) = self.node.source.take() {
             // SAFETY: the source's level is further out, so it is still running.
             unsafe { source.get() }.set(if is_leaked { Use::Leaked } else { Use::Reserved });
@@ -478,7 +538,19 @@ impl<S: Source, Parts, F, const COUNT: usize> Boundary for Lender<S, Parts, F, C
     fn watch<T>(level: &Level, body: impl FnOnce() -> Option<T>) -> Option<Self::Output<T>> {
         let value = body()?;
         // SAFETY: this is the level's own boundary. Its body has ended, so nothing uses the source.
-        let source = unsafe { &mut *level.lender()?.cast::<Self>().as_ref().source.get() };
-        Some(((S::ACCESS.give_back)(source), value))
+        unsafe {
+            let this = level.lender()?.cast::<Self>().as_ref();
+            let source = &mut *this.source.get();
+            if this.node.root == this.node.name {
+                if this.is_leaked() {
+                    this.node.give_away();
+                }
+                if this.node.generation.take().is_some_and(|generation| generation.is_given_away) {
+                    // The caller gets a clone.
+                    (S::ACCESS.local)(source);
+                }
+            }
+            Some(((S::ACCESS.give_back)(source), value))
+        }
     }
 }

@@ -90,10 +90,14 @@ impl<'a, T: ?Sized> Loan<'a, T> {
     #[inline]
     pub fn share(self, here: &impl Running) -> &'a T {
         let (slot, header) = self.prepare(here, false);
-        // SAFETY: the lender is running, and has a `T` in this slot. Every clone of it gets the share too.
+        // SAFETY: the lender is running, and has a `T` in this slot. Its clones, old and new, get a share too.
         unsafe {
             let lender = slot.0.get();
-            let share = lender.share.take().unwrap_or_else(|| pinned(header, lender.may_be_sent, lender.is_sendable));
+            let share = lender.share.take().unwrap_or_else(|| {
+                let share = pinned(header, lender.may_be_sent, lender.is_sendable);
+                lender.keep_for_others(header);
+                share
+            });
             let is_same = share.header() == header;
             lender.share.set(Some(share));
             if !is_same {

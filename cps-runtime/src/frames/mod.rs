@@ -13,6 +13,7 @@ mod closure;
 pub mod cont;
 pub mod context;
 mod driver;
+mod family;
 pub mod lender;
 mod level;
 pub mod loan;

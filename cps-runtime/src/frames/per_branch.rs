@@ -74,6 +74,19 @@ impl<T> Allocation<T> {
 pub(super) struct Share(NonNull<Header>);
 
 impl Share {
+    #[inline]
+    pub fn new<T: 'static>(value: T, is_threaded: bool) -> Self {
+        Allocation::share(value, is_threaded)
+    }
+
+    /// # Safety
+    /// The value is a `T`, and nothing has a `&mut` to it.
+    #[inline]
+    pub unsafe fn get<T>(&self) -> &T {
+        // SAFETY: this share keeps the allocation alive.
+        unsafe { &(*self.0.cast::<Allocation<T>>().as_ptr()).value }
+    }
+
     /// Adds an owner.
     ///
     /// # Safety
