@@ -309,3 +309,27 @@ fn a_shared_part_may_outlive_its_branch() {
     });
     assert_eq!(events(), "dropped dropped");
 }
+
+#[test]
+fn the_last_branch_finds_its_parts_again() {
+    /// Cloning it moves its contents.
+    struct Restless(RefCell<Box<usize>>);
+
+    impl Clone for Restless {
+        fn clone(&self) -> Self {
+            Self(RefCell::new(self.0.replace_with(|old| old.clone())))
+        }
+    }
+
+    let total = lending(Restless(RefCell::new(Box::new(0))), |loan, cx| {
+        lend_one!(cx, Multi, loan, |whole| &mut **whole.0.get_mut(), |part, cx| {
+            then(cx, Multi, (), twice, move |(), (), cx| {
+                let hold = Hold::new(&cx);
+                let count = part.write(&hold, &cx).0;
+                *count += 1;
+                ret(*count, cx)
+            })
+        })
+    });
+    assert_eq!(total, 2);
+}

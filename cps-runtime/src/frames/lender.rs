@@ -239,8 +239,9 @@ impl SlotRef {
             if !self.get().is(Use::Free) {
                 misuse();
             }
+            let is_usable = |header| if Share::is_only(header) { !Share::is_forked(header) } else { !is_exclusive };
             match self.0.get().generation.get() {
-                Some(it) if !it.is_given_away && (!is_exclusive || Share::is_only(it.header)) => it,
+                Some(it) if !it.is_given_away && is_usable(it.header) => it,
                 _ => {
                     renew(self.0.get().root, driver);
                     self.0.get().generation.get().expect("its finder has just run")

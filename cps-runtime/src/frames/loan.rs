@@ -126,8 +126,9 @@ impl<'a, T: ?Sized> Loan<'a, T> {
     #[inline]
     pub fn read<'b, M: Mode>(self, hold: &'b Hold<'a, M>, here: &impl Here<Mode = M>) -> &'b T {
         let slot = hold.take(self.prepare(here, false));
+        let header = hold.value.get().expect("it has just been taken").0;
         // SAFETY: the root has a share of the value.
-        if !unsafe { Share::is_only(hold.value.get().expect("it has just been taken").0) } {
+        if unsafe { !Share::is_only(header) || Share::is_forked(header) } {
             // Another part may be changed meanwhile, which gives the lender a clone and may free this value.
             hold.pin();
         }

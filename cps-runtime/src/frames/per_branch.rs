@@ -10,10 +10,14 @@ use core::marker::PhantomData;
 use core::mem::{ManuallyDrop, MaybeUninit};
 use core::ops::{Deref, DerefMut, Index, IndexMut};
 use core::ptr::{self, NonNull};
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::Relaxed;
 
 /// The part of an [`Allocation`] that does not depend on the type of the value.
 pub(super) struct Header {
     owners: Count,
+    /// A second `PerBranch` has had the value. Its `&` may have spoilt pointers that came from an earlier `&mut`.
+    is_forked: AtomicBool,
     destroy: unsafe fn(NonNull<Header>),
 }
 
@@ -38,7 +42,8 @@ impl<T> Allocation<T> {
             Some(size) => pool::allocate(size).cast(),
             None => Box::into_raw(Box::<Self>::new_uninit()).cast(),
         };
-        let header = Header { owners: Count::new(is_threaded), destroy: Self::destroy };
+        let header =
+            Header { owners: Count::new(is_threaded), is_forked: AtomicBool::new(false), destroy: Self::destroy };
         // SAFETY: either kind of memory is large enough and aligned for `Self`, and is not null.
         unsafe {
             memory.write(Self { header, value });
@@ -105,6 +110,16 @@ impl Share {
     pub unsafe fn is_only(header: NonNull<Header>) -> bool {
         // SAFETY: the allocation is alive.
         unsafe { header.as_ref() }.owners.is_unique()
+    }
+
+    /// Whether the local has been cloned since it was last borrowed mutably.
+    ///
+    /// # Safety
+    /// The allocation is alive.
+    #[inline]
+    pub unsafe fn is_forked(header: NonNull<Header>) -> bool {
+        // SAFETY: the allocation is alive.
+        unsafe { header.as_ref() }.is_forked.load(Relaxed)
     }
 
     #[inline]
@@ -270,7 +285,11 @@ impl<T, M: Mode> Clone for PerBranch<T, M> {
     fn clone(&self) -> Self {
         assert!(M::Clones::SET, "a one-shot local is never shared");
         // SAFETY: `self` is borrowed, so no `&mut` to the value is in use. The clone has the same type as `self`.
-        Self { share: self.share.as_ref().map(|share| unsafe { Share::of(share.0) }), owns: PhantomData }
+        let share = self.share.as_ref().map(|share| unsafe {
+            share.0.as_ref().is_forked.store(true, Relaxed);
+            Share::of(share.0)
+        });
+        Self { share, owns: PhantomData }
     }
 }
 
@@ -293,7 +312,8 @@ impl<T: CloneIf<M::Clones>, M: Mode> DerefMut for PerBranch<T, M> {
         // SAFETY: `self` is the only share. It may have been made for a subtype of `T`, whose destructor would be wrong
         // for what is written now.
         unsafe {
-            (*Self::header(self).as_ptr()).destroy = Allocation::<T>::destroy;
+            let header = Self::header(self).as_mut();
+            (header.destroy, *header.is_forked.get_mut()) = (Allocation::<T>::destroy, false);
             &mut *Self::value(self)
         }
     }
