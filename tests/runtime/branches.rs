@@ -139,3 +139,49 @@ fn threads_that_resume_one_continuation_change_their_own_copies() {
         }
     });
 }
+
+#[derive(Clone)]
+struct Digits(std::cell::RefCell<Vec<u64>>);
+
+impl std::ops::Index<usize> for Digits {
+    type Output = u64;
+
+    fn index(&self, _: usize) -> &u64 {
+        &0
+    }
+}
+
+impl std::ops::IndexMut<usize> for Digits {
+    fn index_mut(&mut self, at: usize) -> &mut u64 {
+        &mut self.0.get_mut()[at]
+    }
+}
+
+#[cps]
+mod emptied {
+    use super::{Cont, Digits, reset, shift};
+
+    fn read(digit: &mut u64, is_borrowed_first: bool) -> u64 {
+        if is_borrowed_first {
+            let early = &*digit;
+            shift!(|k: Cont<(), u64>| k(()) + k(()));
+            return *early;
+        }
+        shift!(|k: Cont<(), u64>| k(()) + k(()));
+        *digit
+    }
+
+    pub(super) fn sum(is_borrowed_first: bool) -> u64 {
+        reset!({
+            let mut digits = Digits(vec![7].into());
+            let digit = read(&mut digits[0], is_borrowed_first);
+            digits.0.take();
+            digit
+        })
+    }
+}
+
+#[test]
+fn a_branch_that_empties_a_cell_frees_nothing_that_another_was_lent() {
+    assert_eq!([emptied::sum(false), emptied::sum(true)], [14, 14]);
+}

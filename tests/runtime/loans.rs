@@ -2,7 +2,7 @@
 
 use crate::misuse::aborts;
 use crate::{Noisy, events, panics, quiet_panic};
-use cps_runtime::__private::a::{lend, prompt, then};
+use cps_runtime::__private::a::{lend, prompt, segment, then};
 use cps_runtime::__private::*;
 use cps_runtime::Cont;
 use std::cell::RefCell;
@@ -144,10 +144,11 @@ fn a_clone_that_panics_leaves_the_loan_usable() {
 #[test]
 fn a_segment_cannot_leave_while_a_call_has_its_context() {
     reset(|cx: Cx<SendMulti>| {
-        let mut segment = cx.segment();
-        let brief = segment.brief();
-        assert!(panics(|| segment.left::<String>()));
-        ret(0, brief)
+        segment(cx, |mut segment| {
+            let brief = segment.brief();
+            assert!(panics(|| segment.left::<String>()));
+            ret(0, brief)
+        })
     });
 }
 
@@ -302,12 +303,13 @@ fn a_shared_part_may_outlive_its_branch() {
         let stash = Rc::new(Cell::new(None));
         then(cx, Multi, (), twice, move |(), (), cx| {
             loan.write(&Hold::new(&cx), &cx);
-            stash.set(Some(loan.share(&cx)));
-            assert_eq!(events(), "");
+            // Of the first branch, only the clone that its lender gave back has gone.
+            let earlier = stash.replace(Some(loan.share(&cx)));
+            assert_eq!(events(), earlier.map_or("", |earlier: &Noisy| earlier.0));
             ret(0, cx)
         })
     });
-    assert_eq!(events(), "dropped dropped");
+    assert_eq!(events(), "dropped dropped dropped");
 }
 
 #[test]

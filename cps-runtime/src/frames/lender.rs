@@ -239,7 +239,8 @@ impl SlotRef {
             if !self.get().is(Use::Free) {
                 misuse();
             }
-            let is_usable = |header| if Share::is_only(header) { !Share::is_forked(header) } else { !is_exclusive };
+            // Even a `&` needs a value of its own: through a cell, it could free what another branch's slot points to.
+            let is_usable = |header| !Share::is_forked(header) && (!is_exclusive || Share::is_only(header));
             match self.0.get().generation.get() {
                 Some(it) if !it.is_given_away && is_usable(it.header) => it,
                 _ => {
@@ -308,7 +309,11 @@ impl<T: CloneIf<M::Clones>, M: Mode> Source for PerBranch<T, M> {
     const ACCESS: Access<Self> = Access {
         address: |_| None,
         local: |this| Some((ptr::from_mut::<T>(this), Self::header(this))),
-        give_back: |this| this[crate::support::borrowers::NoBorrow].hand_on(),
+        give_back: |this| {
+            // Other branches have pointers into a shared value, which a `&` to all of it could free through a cell.
+            let _: &mut T = this;
+            this[crate::support::borrowers::NoBorrow].hand_on()
+        },
     };
 }
 

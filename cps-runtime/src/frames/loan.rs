@@ -118,8 +118,10 @@ impl<'a, T: ?Sized> Loan<'a, T> {
         let part = NonNull::from_mut(finder(self.write(&hold, here).0));
         hold.is_writing.store(false, Release);
         hold.pin();
+        let share = hold.share.take().expect("`pin` took it");
+        share.mark_forked();
         // SAFETY: the finder's `&mut` is not used again, and the share is one that a hold could keep.
-        unsafe { Snapshot::new(part, hold.share.take().expect("`pin` took it")) }
+        unsafe { Snapshot::new(part, share) }
     }
 
     /// A `&` that lasts until the hold is closed or dropped.

@@ -122,6 +122,13 @@ impl Share {
         unsafe { header.as_ref() }.is_forked.load(Relaxed)
     }
 
+    /// Makes the next use through a loan take a clone.
+    #[inline]
+    pub fn mark_forked(&self) {
+        // SAFETY: this share keeps the allocation alive.
+        unsafe { self.0.as_ref() }.is_forked.store(true, Relaxed);
+    }
+
     #[inline]
     pub fn header(&self) -> NonNull<Header> {
         self.0
@@ -236,13 +243,14 @@ impl<T: CloneIf<M::Clones>, M: Mode> PerBranch<T, M> {
 }
 
 impl<T: CloneIf<M::Clones>, M: Mode> PerBranch<T, M> {
-    /// Shares the part that `finder` finds.
+    /// The part that `finder` finds in a clone. Nothing else can reach that, so nothing can free the part through a cell.
     #[inline]
-    pub fn snapshot<U: ?Sized>(this: &mut Self, finder: impl FnOnce(&mut T) -> &mut U) -> Snapshot<U, Self> {
+    pub fn snapshot<U: ?Sized>(this: &Self, finder: impl FnOnce(&mut T) -> &mut U) -> Snapshot<U, Self> {
         assert!(M::Clones::SET, "a one-shot local is never shared");
-        let part = NonNull::from_mut(finder(this));
+        let mut copy = Self::holding(T::clone_if(this));
+        let part = NonNull::from_mut(finder(&mut copy));
         // SAFETY: the finder's `&mut` is not used again. The result has a `T` in its type, as this local has.
-        unsafe { Snapshot::new(part, Share::of(Self::header(this))) }
+        unsafe { Snapshot::new(part, Share::of(Self::header(&copy))) }
     }
 }
 
@@ -285,10 +293,8 @@ impl<T, M: Mode> Clone for PerBranch<T, M> {
     fn clone(&self) -> Self {
         assert!(M::Clones::SET, "a one-shot local is never shared");
         // SAFETY: `self` is borrowed, so no `&mut` to the value is in use. The clone has the same type as `self`.
-        let share = self.share.as_ref().map(|share| unsafe {
-            share.0.as_ref().is_forked.store(true, Relaxed);
-            Share::of(share.0)
-        });
+        let share = self.share.as_ref().map(|share| unsafe { Share::of(share.0) });
+        share.iter().for_each(Share::mark_forked);
         Self { share, owns: PhantomData }
     }
 }

@@ -27,8 +27,10 @@ enum State {
 unsafe impl<B, C, M: Mode<Sends = super::mode::Yes>> Send for Segment<'_, '_, '_, B, C, M> {}
 
 impl<'k, 's, 'e, B, C, M: Mode> Cx<'k, 's, 'e, B, C, M> {
+    /// # Safety
+    /// The brand is fresh, so that no other segment, and no task, can have a step or a context of this one.
     #[inline]
-    pub fn segment(self) -> Segment<'k, 's, 'e, B, C, M> {
+    pub(super) unsafe fn segment(self) -> Segment<'k, 's, 'e, B, C, M> {
         Segment { cx: self, state: State::Running, thread: thread::<M>() }
     }
 }

@@ -174,9 +174,7 @@ pub fn target_of<'a, S: Source>(_source: &S) -> &'a mut S::Target {
 
 /// Ties a call that never runs to the real one, so that `rustc` infers the same types for both. The real result may have
 /// shorter lifetimes, as it may borrow from a loan.
-pub struct Rehearsal<B, C, N, V>(PhantomData<(Brand<(B, C, N)>, Covariant<V>)>);
-
-type Covariant<T> = fn() -> T;
+pub struct Rehearsal<B, C, N, V>(Brand<(B, C, N)>, PhantomData<fn() -> V>);
 
 impl<B, C, N, V> Clone for Rehearsal<B, C, N, V> {
     fn clone(&self) -> Self {
@@ -187,7 +185,7 @@ impl<B, C, N, V> Clone for Rehearsal<B, C, N, V> {
 impl<B, C, N, V> Copy for Rehearsal<B, C, N, V> {}
 
 impl<B, C, N, V> Rehearsal<B, C, N, V> {
-    pub const NEW: Self = Self(PhantomData);
+    pub const NEW: Self = Self(PhantomData, PhantomData);
 
     pub fn context<'k, 's, 'e>(self) -> Cx<'k, 's, 'e, B, C, N> {
         unreachable!("a rehearsal never runs")

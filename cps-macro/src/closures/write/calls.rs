@@ -3,7 +3,7 @@
 use super::joins::{Kind, Target};
 use super::variables::Departure;
 use super::{Rest, Scope, Writer};
-use crate::closures::accesses::{Access, marked_in};
+use crate::closures::accesses::{Access, Hint, Use, marked_in};
 use crate::closures::exits::{Exit, block_exits};
 use crate::closures::fresh_name;
 use crate::closures::ir::{Bind, Block, Call, Leaf, Part, Statement, Value, Variables};
@@ -13,7 +13,7 @@ use crate::program::{RegionKind, SiteKind, VariableId};
 use crate::resolve::evidence::Ty;
 use crate::syntax::macros::{self, Kind as MacroKind};
 use crate::syntax::template::template;
-use crate::syntax::{generated, start_of};
+use crate::syntax::{generated, refusal, start_of};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use std::rc::Rc;
@@ -82,7 +82,21 @@ impl<'a> Writer<'a> {
             .collect::<Vec<_>>()
         {
             let name = self.name(id);
+            let is_change = |it: Use| {
+                it.variable == id
+                    && matches!(it.access, Access::Mutate | Access::Assign | Access::Unknown(Hint::Mutates))
+            };
+            let is_evident = marked_in(&call.expr).into_iter().any(|at| is_change(self.plan.uses[at]));
             code.extend(match self.plan.home(id) {
+                Some(Home::Copied | Home::PerBranch) if is_evident && handed.contains(&id) => {
+                    let name = &self.program.variables[id].ident;
+                    let problem = format!(
+                        "an argument of this call changes `{name}`, of which each resumption needs its own copy"
+                    );
+                    let help =
+                        format!("give the function a `&mut` parameter for `{name}`, or change it before the call");
+                    refusal(start_of(&call.expr), problem, &help).into_compile_error()
+                }
                 Some(Home::Copied) if handed.contains(&id) => quote_spanned!(span=> let #name = #name;),
                 Some(Home::PerBranch) if departure.is_shared(id) => {
                     quote_spanned!(span=> let #name = #runtime::Frozen(&#name);)

@@ -220,8 +220,11 @@ impl<'a> Writer<'a> {
         }
         let mode = segment.names_mode.then(|| quote_spanned!(span=> let mode = #runtime::mode_of(&cx);));
         if !segment.is_parked {
-            let start = (self.has_segments && !is_continued).then(|| quote_spanned!(span=> let mut cx = cx.segment();));
-            return quote_spanned!(span=> #start #mode #code);
+            if !self.has_segments || is_continued {
+                return quote_spanned!(span=> #mode #code);
+            }
+            let lane = self.lane(span);
+            return quote_spanned!(span=> #lane::segment(cx, |mut cx| { #mode #code }));
         }
         self.is_exact = false;
         let (lane, names) = (self.lane(span), owned.iter().map(|&id| self.carried_name(id)).collect::<Vec<_>>());

@@ -190,7 +190,7 @@ impl<'a> Writer<'a> {
                 (self.name_for(id, "snapshot"), quote_spanned!(span=> |#parameter| { #find &mut *#name }));
             code.extend(match self.plan.home(root) {
                 Some(Home::Loan) => quote_spanned!(span=> let #snapshot = #carried.snapshot(&cx, #finder);),
-                _ => quote_spanned!(span=> let #snapshot = #runtime::PerBranch::snapshot(&mut #carried, #finder);),
+                _ => quote_spanned!(span=> let #snapshot = #runtime::PerBranch::snapshot(&#carried, #finder);),
             });
             scope.temporaries.get_or_insert_default();
             snapshots.insert(id, template!(span, [] => (&*#snapshot)));

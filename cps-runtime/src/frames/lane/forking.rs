@@ -10,6 +10,16 @@ use crate::frames::prompt::Prompt;
 use crate::frames::segment::Segment;
 use core::mem::MaybeUninit;
 
+/// Runs a segment that leaves no locals behind.
+#[inline(always)]
+pub fn segment<'k, 's, 'e, B, C, M: Mode, A>(
+    cx: Cx<'k, 's, 'e, B, C, M>,
+    body: impl for<'j> FnOnce(Segment<'j, 's, 'e, B, C, M>) -> Step<'j, 's, A>,
+) -> Step<'k, 's, A> {
+    // SAFETY: the context is given up, and the body's brand is fresh.
+    Step::new(body(unsafe { Cx::new(cx.driver).segment() }).value)
+}
+
 /// Runs a segment in a frame, where its locals stay if it shifts.
 #[inline(always)]
 pub fn park<'k, 's, 'e, B, C, M, E: 's, A, F>(cx: Cx<'k, 's, 'e, B, C, M>, locals: E, body: F) -> Step<'k, 's, A>
