@@ -236,7 +236,7 @@ pub fn chain_links(condition: &mut Expr) -> Vec<&mut Expr> {
 }
 
 fn without_names(mut pattern: Pat) -> Pat {
-    super::recipes::keep_names(&mut pattern, &|_| false);
+    super::patterns::keep_names(&mut pattern, &|_| false);
     pattern
 }
 

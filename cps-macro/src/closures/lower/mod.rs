@@ -5,12 +5,16 @@
 mod calls;
 mod control;
 mod ends;
+mod finder;
+mod lending;
 mod operands;
+mod patterns;
 mod recipes;
 
 pub use calls::loan_named;
 pub use control::chain_links;
-pub use recipes::{generated_call, matched_again};
+pub use patterns::matched_again;
+pub use recipes::generated_call;
 
 use super::ir::{Arm, Bind, Block, Body, Recipe, Role, Statement, Value, Variables};
 use super::uses::{Classifier, is_temporary};

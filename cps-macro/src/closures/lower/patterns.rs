@@ -1,0 +1,133 @@
+//! The patterns of recipes, which match a value a second time and bind only what borrows from it.
+
+use super::let_statement;
+use super::recipes::generated_call;
+use crate::emit::runtime;
+use crate::program::VariableId;
+use crate::syntax::marks::{Mark, variables_bound};
+use crate::syntax::template::template;
+use crate::syntax::{bare, last_name, start_of};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, Pat, Stmt};
+
+/// `let pattern = value`, where the pattern matched the first time.
+pub fn matched_again(pattern: Pat, value: Expr) -> Stmt {
+    let (span, runtime) = (start_of(&value), runtime(start_of(&value)));
+    if matches!(&pattern, Pat::Ident(it) if it.subpat.is_none()) {
+        return let_statement(pattern, value);
+    }
+    // Unlike a `let` with an `else`, this gets no warning if the pattern cannot fail.
+    let (names, values) = crate::emit::tuples(span, super::names_bound(&pattern));
+    let_statement(names, template!(span, [value, pattern, values] => match _0 { _1 => _2, _ => #runtime::lost() }))
+}
+
+/// The patterns for each element of a tuple, if they all take it apart or ignore it.
+pub fn columns<'a>(patterns: &[&'a Pat], count: usize) -> Option<Vec<Vec<&'a Pat>>> {
+    let mut columns = vec![Vec::new(); count];
+    for pattern in patterns {
+        let Pat::Tuple(tuple) = pattern else { return None };
+        if tuple.elems.len() != count || tuple.elems.iter().any(|it| matches!(it, Pat::Rest(_))) {
+            return None;
+        }
+        columns.iter_mut().zip(&tuple.elems).for_each(|(column, part)| column.push(part));
+    }
+    Some(columns)
+}
+
+/// Takes out of an item's pattern the names for what `enumerate` or `zip` has put beside a `&mut`.
+pub fn forget_plain_items(pattern: &mut Pat, items: &Expr) {
+    let items = generated_call(items, "repeatable").unwrap_or(items);
+    match (bare(items), pattern) {
+        (_, pattern) if generated_call(items, "kept").is_some() => keep_names(pattern, &|_| false),
+        (Expr::MethodCall(call), Pat::Tuple(pair)) if pair.elems.len() == 2 && call.method == "enumerate" => {
+            keep_names(&mut pair.elems[0], &|_| false);
+            forget_plain_items(&mut pair.elems[1], &call.receiver);
+        }
+        (Expr::MethodCall(call), Pat::Tuple(pair)) if pair.elems.len() == 2 && call.method == "zip" => {
+            pair.elems
+                .iter_mut()
+                .zip([&*call.receiver].into_iter().chain(&call.args))
+                .for_each(|(part, items)| forget_plain_items(part, items));
+        }
+        (Expr::MethodCall(call), pattern)
+            if ["rev", "skip", "take", "step_by"].iter().any(|name| call.method == name) =>
+        {
+            forget_plain_items(pattern, &call.receiver);
+        }
+        _ => {}
+    }
+}
+
+/// Whether matching again might choose another alternative, once the program has changed what the pattern bound.
+pub fn is_ambiguous(pattern: &Pat) -> bool {
+    struct Alternatives(bool);
+
+    impl syn::visit::Visit<'_> for Alternatives {
+        fn visit_pat_or(&mut self, or: &syn::PatOr) {
+            let variant = |case: &Pat| match case {
+                Pat::TupleStruct(syn::PatTupleStruct { path, .. }) | Pat::Struct(syn::PatStruct { path, .. }) => {
+                    Some(last_name(path))
+                }
+                _ => None,
+            };
+            let variants: std::collections::BTreeSet<_> = or.cases.iter().filter_map(variant).collect();
+            self.0 |= variants.len() < or.cases.len() && !variables_bound(&or.cases[0]).is_empty();
+            syn::visit::visit_pat_or(self, or);
+        }
+    }
+
+    let mut alternatives = Alternatives(false);
+    syn::visit::Visit::visit_pat(&mut alternatives, pattern);
+    alternatives.0
+}
+
+/// Leaves only the names that borrow from the value. The others are copies, which may be out of date by the next fork.
+pub fn keep_found_names(pattern: &mut Pat, is_only_ref: bool, is_assigned: bool) {
+    struct Copies(Vec<VariableId>, bool);
+
+    impl syn::visit::Visit<'_> for Copies {
+        fn visit_pat_reference(&mut self, pattern: &syn::PatReference) {
+            let was_inside = std::mem::replace(&mut self.1, true);
+            self.visit_pat(&pattern.pat);
+            self.1 = was_inside;
+        }
+
+        fn visit_pat_ident(&mut self, binding: &syn::PatIdent) {
+            if (binding.by_ref.is_none() || binding.mutability.is_none()) && self.1 {
+                self.0.extend(Mark::Variable.get(&binding.attrs));
+            }
+            syn::visit::visit_pat_ident(self, binding);
+        }
+    }
+
+    let mut copies = Copies(Vec::new(), is_only_ref);
+    syn::visit::Visit::visit_pat(&mut copies, pattern);
+    keep_names(pattern, &|binding| {
+        let may_be_replaced = is_assigned && binding.by_ref.is_none() && binding.mutability.is_some();
+        !may_be_replaced && Mark::Variable.get(&binding.attrs).is_some_and(|id| !copies.0.contains(&id))
+    });
+}
+
+/// Replaces each variable of a pattern by `_`, unless `is_kept`.
+pub fn keep_names(pattern: &mut Pat, is_kept: &dyn Fn(&syn::PatIdent) -> bool) {
+    struct Keep<'a>(&'a dyn Fn(&syn::PatIdent) -> bool);
+
+    impl VisitMut for Keep<'_> {
+        fn visit_field_pat_mut(&mut self, field: &mut syn::FieldPat) {
+            field.colon_token.get_or_insert_default();
+            self.visit_pat_mut(&mut field.pat);
+        }
+
+        fn visit_pat_mut(&mut self, pattern: &mut Pat) {
+            visit_mut::visit_pat_mut(self, pattern);
+            if let Pat::Ident(binding) = pattern
+                && Mark::Variable.get(&binding.attrs).is_some()
+                && !self.0(binding)
+            {
+                *pattern = binding.subpat.take().map_or(syn::parse_quote!(_), |(_, inner)| *inner);
+            }
+        }
+    }
+
+    Keep(is_kept).visit_pat_mut(pattern);
+}
