@@ -241,3 +241,13 @@ multi_shot! { clone_bounds_are_inferred:
         (Vec::arbitrary(), one_of([1, 2]))
     }
 }
+
+multi_shot! { a_borrowed_field_of_a_local_that_is_shadowed:
+    fn run() -> (usize, usize) {
+        let mut pair = (vec![1], 2);
+        pair.1 += 1;
+        let first = &pair.0;
+        let pair = (vec![7, 8], choose(2));
+        (first[0] + choose(2), pair.0[pair.1])
+    }
+}

@@ -111,6 +111,8 @@ impl Plan {
             _ if late().any(Use::moves_whole) && is_reused && !variable.is_mutable => Home::Copied,
             _ if late().any(Use::moves_whole) && is_held => Home::PerBranch,
             _ if late().any(Use::moves_whole) => Home::Moved,
+            // A recipe needs a name for it that nothing shadows.
+            _ if body.recipes.iter().any(|it| variables_used(&it.value).contains(&id)) => Home::PerBranch,
             _ if late().any(Use::may_move) && self.is_contested(id) => Home::StaysBorrowed,
             _ => Home::Stays,
         }

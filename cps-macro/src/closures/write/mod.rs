@@ -23,7 +23,7 @@ use crate::rewrite::{Part, finished};
 use crate::syntax::marks::variables_bound;
 use crate::syntax::{contains, generated, start_of};
 use joins::Target;
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -216,7 +216,11 @@ impl<'a> Writer<'a> {
         let segment = std::mem::replace(&mut self.segment, outer);
         for (exit, label) in segment.exits {
             let step = self.returned(&target, &exit);
-            code = quote_spanned!(span=> let value = #label: { #code }; return #step);
+            // Clippy finds fault with a block that is only a `break`.
+            let has_statement =
+                code.clone().into_iter().any(|token| matches!(token, TokenTree::Punct(it) if it.as_char() == ';'));
+            let statement = (!has_statement).then(|| quote_spanned!(span=> let () = ();));
+            code = quote_spanned!(span=> let value = #label: { #statement #code }; return #step);
         }
         let mode = segment.names_mode.then(|| quote_spanned!(span=> let mode = #runtime::mode_of(&cx);));
         if !segment.is_parked {
