@@ -32,25 +32,27 @@ fn two_crates_run_lint_and_document() {
 }
 
 #[test]
-fn closures_refuse_a_temporary_that_edition_2021_keeps_longer() {
+fn one_shot_code_keeps_temporaries_as_long_as_edition_2021_does() {
     let package = Package::new("old_edition", "2021", "");
-    let program = |tail: &str| {
-        format!(
-            "use cps_runtime::{{OnceCont, cps, reset, shift}};
-            use std::rc::Rc;
-            #[cps] fn ask() -> Rc<u8> {{ shift!(|k: OnceCont<Rc<u8>, u8>| k(Rc::new(1))) }}
-            fn main() {{ print!(\"{{}}\", reset!({{ let first = ask().cps(); {tail} }})); }}"
-        )
+    let bodies = [
+        "let first = ask(1).cps(); first.0 + ask(2).cps().0",
+        "let first = ask(1).cps(); first.0 + Noisy(2).0",
+        "ask(1).cps(); let last = Noisy(2); last.0 + Noisy(3).0",
+        "if let 0 = Noisy(1).0 { ask(2).cps().0 } else { drop(Noisy(3)); 0 }",
+    ];
+    let run = |ask: &str, call: &dyn Fn(&str) -> String| {
+        let calls: String = bodies.iter().map(|body| format!("println!(\"= {{}}\", {});", call(body))).collect();
+        let noisy = "struct Noisy(u8); impl Drop for Noisy { fn drop(&mut self) { print!(\"{} \", self.0) } }";
+        package.write("src/main.rs", &format!("{noisy} {ask} fn main() {{ {calls} }}"));
+        stdout(&mut package.cargo("run"))
     };
-    for tail in
-        ["*first + *ask().cps()", "*first + *Rc::new(1)", "if let 0 = *Rc::new(1) + 1 { *ask().cps() } else { *first }"]
-    {
-        package.write("src/main.rs", &program(tail));
-        let errors = String::from_utf8(package.cargo("build").output().unwrap().stderr).unwrap();
-        assert!(errors.contains("sooner than it is before edition 2024"), "{tail}: {errors}");
-    }
-    package.write("src/main.rs", &program("let second = ask().cps(); *first + *second"));
-    assert_eq!(stdout(&mut package.cargo("run")), "2");
+    let shifting = "#[cps_runtime::cps] fn ask(n: u8) -> Noisy {
+        cps_runtime::shift!(|k: cps_runtime::OnceCont<Noisy, u8>| 0 + k(Noisy(n)))
+    }";
+    assert_eq!(
+        run(shifting, &|body| format!("cps_runtime::reset!({{ {body} }})")),
+        run("fn ask(n: u8) -> Noisy { Noisy(n) }", &|body| format!("(|| {{ {} }})()", body.replace(".cps()", ""))),
+    );
 }
 
 #[test]

@@ -400,6 +400,7 @@ impl<'a> Writer<'a> {
                 for link in super::lower::chain_links(&mut condition.clone()) {
                     if let Expr::Let(test) = link {
                         self.note_temporaries(&test.expr, &[&test.pat], false, &mut inner);
+                        self.is_exact &= inner.temporaries.is_none();
                     }
                 }
                 let (condition, declared) = (self.finished(written), self.declare(&bound, &mut inner));
