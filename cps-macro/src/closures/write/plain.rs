@@ -304,6 +304,9 @@ impl Rewriter<'_, '_> {
         let Some(used) = used else { return };
         match used.access {
             Access::Value | Access::Drop | Access::Match if self.is_shared(&used) => {
+                if self.is_deferred {
+                    self.note_argument(&used);
+                }
                 let value = if is_copy { take(expr) } else { self.moved(&used, take(expr), span) };
                 *expr = if used.access == Access::Match { value } else { self.early(&used, value, span) };
             }
