@@ -185,3 +185,22 @@ mod emptied {
 fn a_branch_that_empties_a_cell_frees_nothing_that_another_was_lent() {
     assert_eq!([emptied::sum(false), emptied::sum(true)], [14, 14]);
 }
+
+#[cps]
+mod nested {
+    use cps_runtime::{Cont, Tag, prompt, reset, shift};
+
+    fn twice(tag: Tag<'_, u32>) -> u32 {
+        let first = shift!(|k: Cont<u32, u32>| k(1) + k(2));
+        first + { shift!(tag, |k: Cont<u32, u32>| k(shift!(tag, |inner: Cont<u32, u32>| inner(10) + inner(20)))) }
+    }
+
+    pub(super) fn sum() -> u32 {
+        reset!(prompt!(|tag| twice(tag)))
+    }
+}
+
+#[test]
+fn a_tag_can_be_both_an_argument_and_a_capture_of_its_handler() {
+    assert_eq!(nested::sum(), (11 + 21) + (12 + 22));
+}

@@ -278,7 +278,8 @@ impl Rewriter<'_, '_> {
             && self.writer.program.variables[used.variable].is_mutable;
         let may_move = match used.access {
             Access::Match => matches!(used.depth, Depth::Whole | Depth::Field) && (used.is_last || is_changed),
-            _ => used.depth != Depth::Element && (used.is_last || !is_whole),
+            // Inside nested loops, a last use may not be seen to be one.
+            _ => used.depth != Depth::Element && (used.is_last || !is_whole || is_changed && used.context.nest > 0),
         };
         if may_move { self.cloned(place) } else { place }
     }
@@ -396,6 +397,7 @@ impl Rewriter<'_, '_> {
     /// A `move` closure has to take the values of its variables, not the pointers that stand for them.
     fn move_closure(&mut self, expr: &mut Expr) {
         let inside: Vec<Use> = marked_in(expr).into_iter().map(|at| self.writer.plan.uses[at]).collect();
+        let runtime = self.writer.runtime();
         let (span, mut lets, outer) = (start_of(expr), TokenStream::new(), self.replaced.clone());
         for id in inside.iter().map(|it| it.variable).collect::<Variables>() {
             let used = *inside.iter().rfind(|it| it.variable == id).expect("it is used");
@@ -408,12 +410,16 @@ impl Rewriter<'_, '_> {
             let value = match self.source(&used, span) {
                 _ if is_loan && self.scope.open.get(&id) == Some(&Open::Read) => place,
                 _ if is_loan => template!(span, [place] => &mut *_0),
-                _ => self.moved(&Use { is_last: true, ..used }, place, span),
+                Some(source) => template!(span, [source] => #runtime::PerBranch::take(_0)),
+                None => self.cloned(place),
             };
             let (name, value) = (self.writer.name(id), self.early(&used, value, span));
             let (name, value) = (self.fresh(&name_of(&name), span), self.writer.finished(value));
             lets.extend(quote_spanned!(name.span()=> let mut #name = #value;));
-            self.replaced.insert(id, renamed(syn::parse_quote!(#name), span));
+            // A body in the closure has to see that it is a variable, to take it in.
+            let mut path = syn::parse_quote!(#name);
+            Mark::Variable.put(&mut path, id);
+            self.replaced.insert(id, renamed(path, span));
         }
         let was_deferred = std::mem::replace(&mut self.is_deferred, true);
         visit_mut::visit_expr_mut(self, expr);
