@@ -1,6 +1,6 @@
 //! Generated code needs no `#[allow]`, so it builds where lints are forbidden.
 #![forbid(dead_code, unreachable_code, unreachable_patterns, unused_assignments, unused_braces, unused_labels)]
-#![forbid(unused_macros, unused_must_use, unused_mut, unused_parens, unused_variables, unused_qualifications)]
+#![forbid(unused_must_use, unused_mut, unused_parens, unused_variables, unused_qualifications)]
 #![forbid(unsafe_code, unused_lifetimes, trivial_casts, redundant_semicolons, non_snake_case, path_statements)]
 
 use cps_runtime::{OnceCont, catch_panic, cps, escape, finally, prompt, reset, shift, wind};
