@@ -1,4 +1,4 @@
-//! A shift whose three types differ: it yields a `&str`, the rest gives a `usize`, and the reset gives a `String`.
+//! A shift whose three types differ: it returns a `&str`, the rest gives a `usize`, and the reset gives a `String`.
 
 use cps_runtime::{OnceCont, cps, reset, shift};
 

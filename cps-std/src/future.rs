@@ -1,4 +1,4 @@
-//! Shifting code as a [`Future`], in which it can wait for any other.
+//! Runs code as a [`Future`] on any executor, and lets it wait for other futures. It can recurse without a `Box`.
 //!
 //! ```
 //! use cps_runtime::{cps, shifting};
@@ -18,16 +18,19 @@ use std::pin::{Pin, pin};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 
+/// Why the body has stopped. `K` is the rest of it, which is resumed with the waker of the current poll.
 enum Stop<K> {
-    /// It wants a waker, and to be resumed at once.
+    /// It needs the waker in order to poll a future, so resume it at once.
     Asking(K),
+    /// The future that it waits for is not ready.
     Pending(K),
     Done,
 }
 
+/// Defines the types twice: for one thread, and with `Send`.
 macro_rules! tasks {
     ($(#[$doc:meta])* $Task:ident, $Awaiter:ident, $Step:ident, $Cont:ident, $Body:ident, $($Send:ident)?) => {
-        /// The answer type of a task's body.
+        /// Why a task's body has stopped. Only signatures name it.
         pub struct $Step<'a>(Stop<$Cont<'a, Waker, Self>>);
 
         /// Lets a task's body wait for futures.
@@ -35,7 +38,7 @@ macro_rules! tasks {
 
         #[cps]
         impl<'a> $Awaiter<'a> {
-            /// What `.await` is in an `async` function. The future may borrow locals.
+            /// Suspends the body until the future is ready, as `.await` does. The future may borrow locals.
             ///
             /// # Panics
             /// If it is called from outside the body that was given this handle.
@@ -53,14 +56,14 @@ macro_rules! tasks {
             }
         }
 
-        /// A future that runs shifting code. Recursion needs no `Box`, and a poll goes straight to the innermost call.
+        /// A future that runs a `shifting!` closure. A poll goes straight to the innermost call, however deep that is.
         ///
         /// Dropping it drops the locals of its body.
         $(#[$doc])*
         #[must_use = "a future does nothing until it is polled"]
         pub struct $Task<'a, T> {
             rest: Option<$Cont<'a, Waker, $Step<'a>>>,
-            /// Kept apart from the answer, so that the handle need not name `T`.
+            /// The body leaves its result here. If the step carried it, the handle's type would have to name `T`.
             output: Arc<Mutex<Option<T>>>,
         }
 
@@ -115,6 +118,7 @@ const UNPOISONED: &str = "nothing panics while it holds the output";
 tasks!(Task, Awaiter, Step, OnceCont, ShiftingFnOnce,);
 tasks! {
     ///
-    /// This form can move between threads. Its body is a `shifting!(send, …)`, and its helpers take `#[cps(send)]`.
+    /// This form can move between threads. Its body is a `shifting!(send, …)`, and the functions that use its
+    /// handle have `#[cps(send)]`.
     SendTask, SendAwaiter, SendStep, SendOnceCont, SendShiftingFnOnce, Send
 }

@@ -1,4 +1,4 @@
-//! Iterators and coroutines, written as functions that give their items away.
+//! Iterators and coroutines, written as functions that give one item at a time and are suspended in between.
 //!
 //! ```
 //! use cps_runtime::{cps, shifting};
@@ -31,12 +31,13 @@ pub enum Resumed<Y, R> {
     Returned(R),
 }
 
+/// Defines the types twice: for one thread, and with `Send`.
 macro_rules! generators {
     (
         $(#[$doc:meta])*
         $Generator:ident, $Coroutine:ident, $Yielder:ident, $Step:ident, $Cont:ident, $Body:ident, $($send:ident $Send:ident)?
     ) => {
-        /// The answer type of a generator's or a coroutine's body.
+        /// Why a generator's or a coroutine's body has stopped. Only signatures name it.
         pub struct $Step<'a, Y, I = (), R = ()>(Stop<Y, R, $Cont<'a, I, Self>>);
 
         /// Lets a body give `Y`s, and get an `I` back for each. `R` is what the body returns.
@@ -44,7 +45,7 @@ macro_rules! generators {
 
         #[cps]
         impl<'a, Y, I, R> $Yielder<'a, Y, I, R> {
-            /// Suspends the body, and returns what it is next resumed with.
+            /// Gives `item` to the caller and suspends the body. Returns the value that it is next resumed with.
             ///
             /// # Panics
             /// If it is called from outside the body that was given this handle.
@@ -60,13 +61,14 @@ macro_rules! generators {
 
         #[cps]
         impl<'a, Y: 'a, I: 'a, R: 'a> $Coroutine<'a, Y, I, R> {
-            /// The body starts on the first resume, and is given that one's value.
+            /// The body starts on the first [`resume`](Self::resume), whose value is its second argument.
             pub fn new(
                 body: impl $Body<'a, ($Yielder<'a, Y, I, R>, I), $Step<'a, Y, I, R>, Output = R> + 'a $(+ $Send)?,
             ) -> Self {
                 Self::prepare(body, |out, first| (out, first))
             }
 
+            /// Suspends just before the body, so that the first resume is like any other.
             fn prepare<Args: 'a, F>(body: F, arguments: fn($Yielder<'a, Y, I, R>, I) -> Args) -> Self
             where
                 F: $Body<'a, Args, $Step<'a, Y, I, R>, Output = R> + 'a $(+ $Send)?,
@@ -90,7 +92,7 @@ macro_rules! generators {
                 Some(self.settle(step))
             }
 
-            /// As [`resume`](Self::resume), inside the current computation: the body can use handles from outside.
+            /// As [`resume`](Self::resume), but the body may also use the caller's handles to suspend it.
             #[cps($($send)?)]
             pub fn resume_here(&mut self, value: I) -> Option<Resumed<Y, R>> where $(Y: $Send, I: $Send, R: $Send)? {
                 let step = resume!(self.0.take()?, value);
@@ -123,7 +125,7 @@ macro_rules! generators {
                 Self($Coroutine::prepare(body, |out, ()| (out,)))
             }
 
-            /// As `next`, inside the current computation: the body can use handles from outside, to do I/O for one.
+            /// As `next`, but the body may also use the caller's handles, for example to sleep or to read a socket.
             ///
             /// If the caller is ended meanwhile, as by a timeout, so is the generator.
             #[cps($($send)?)]
@@ -153,13 +155,14 @@ macro_rules! generators {
 generators!(Generator, Coroutine, Yielder, Step, OnceCont, ShiftingFnOnce,);
 generators! {
     ///
-    /// This form can move between threads. Its body is a `shifting!(send, …)`, and its helpers take `#[cps(send)]`.
+    /// This form can move between threads. Its body is a `shifting!(send, …)`, and the functions that use its
+    /// handle have `#[cps(send)]`.
     SendGenerator, SendCoroutine, SendYielder, SendStep, SendOnceCont, SendShiftingFnOnce, send Send
 }
 
 enum Stop<Y, R, K> {
     Yielded(Y, K),
-    /// It is `None` only on the way to the start.
+    /// `None` only when `prepare` stops before the body. Nobody reads that.
     Returned(Option<R>),
 }
 

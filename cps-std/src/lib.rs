@@ -1,15 +1,23 @@
-//! What delimited continuations make possible, ready to use.
+//! Generators, backtracking, push parsers, futures and green threads, written with `cps_runtime`.
 //!
-//! Each part runs a closure from [`shifting!`](cps_runtime::shifting), and gives it a handle. A helper takes the handle,
-//! has `#[cps]` on it, and marks its calls with `.cps()`. It needs no answer type, and can use several handles at once.
+//! All of them suspend your code in the middle of a call and resume it later, and all are used in the same way:
+//!
+//! 1. Write the *body* as a closure inside [`shifting!`](cps_runtime::shifting), which lets it be suspended.
+//! 2. The body is passed a *handle*, whose methods suspend it. Functions that may suspend are said to *shift*.
+//! 3. A function of yours that uses the handle takes it as a parameter, and has [`#[cps]`](cps_runtime::cps) on it. It
+//!    can take several handles.
+//! 4. Write `.cps()` after each call of a method or function that shifts. A function's calls of itself need none.
 //!
 //! | Module | Handle | Gives |
 //! |---|---|---|
 //! | [`generator`] | `Yielder` | Iterators and coroutines |
-//! | [`search`] | `Chooser` | Backtracking. Its helpers take `#[cps(multi)]`. |
+//! | [`search`] | `Chooser` | Backtracking. Write `shifting!(multi, …)` and `#[cps(multi)]`. |
 //! | [`parse`] | `Input` | Parsers that are fed chunks |
-//! | [`future`] | `Awaiter` | Shifting code as a `Future` |
+//! | [`future`] | `Awaiter` | A `Future` that can recurse, and wait for other futures |
 //! | `thread`, with the feature `threads` | `Io` | Green threads, timers, channels and TCP |
+//!
+//! Inside, each part runs the body in a `prompt!`, and the handle holds that prompt's tag. Each module's `Step` is the
+//! *answer type*: what the prompt gives when the body stops or ends. It is public only because signatures name it.
 #![forbid(unsafe_code)]
 
 pub mod future;
@@ -19,7 +27,7 @@ pub mod search;
 #[cfg(feature = "threads")]
 pub mod thread;
 
-/// `Clone`, `Copy` and `Debug` for a handle. `derive` would ask them of its type parameters too.
+/// `Clone`, `Copy` and `Debug` for a handle. `derive` would require the same of its type parameters.
 macro_rules! handle {
     ($name:ident $(<$($parameter:ident),*>)?) => {
         impl<$($($parameter),*)?> Clone for $name<'_, $($($parameter),*)?> {

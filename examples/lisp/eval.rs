@@ -1,4 +1,4 @@
-//! The evaluator, in direct style. Lisp's control operators are Rust's.
+//! The evaluator: a plain recursive function, in which Lisp's control operators are written with `cps_runtime`'s.
 
 pub use evaluator::{BUILTINS, run};
 

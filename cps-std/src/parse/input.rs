@@ -1,11 +1,12 @@
-//! What the body of a parser can do.
+//! The handle through which a parser reads its input.
 
 use super::{Buffer, Error, Paused, Step};
 use cps_runtime::{OnceCont, Tag, cps, shift};
 
 /// A parser's input. A call that needs bytes which have not come yet suspends the parser.
 ///
-/// Each length has a limit, so the input cannot make the buffer grow past that and the chunks that are waiting.
+/// Each call that reads a run of bytes takes a limit. So whatever the input says, the bytes that wait to be consumed
+/// are at most that limit plus the chunks that you have fed and it has not reached.
 pub struct Input<'a> {
     tag: Tag<'a, Step<'a>>,
     buffer: Buffer,
@@ -135,6 +136,7 @@ impl<'a> Input<'a> {
         Ok(())
     }
 
+    /// Suspends the body, and lends the buffer to the `Parser` until that resumes it.
     pub(super) fn pause(&mut self) {
         let buffer = std::mem::take(&mut self.buffer);
         self.buffer = shift!(self.tag, |k: OnceCont<'a, Buffer, Step<'a>>| Step(Some(Paused { buffer, k })));

@@ -1,4 +1,5 @@
-//! Parsers that are written as if their input were blocking, and fed chunks of any size.
+//! Parsers for input that arrives in chunks. You write a function that reads one item as if all the bytes were there,
+//! and it is suspended whenever they run out.
 //!
 //! ```
 //! use cps_runtime::shifting;
@@ -47,7 +48,7 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// The answer type of a parser's body.
+/// Whether a parser's body has paused or ended. Only signatures name it.
 pub struct Step<'a>(Option<Paused<'a>>);
 
 /// The buffer goes to the parser while the body is paused, so that neither has to share it.
@@ -61,14 +62,14 @@ struct Buffer {
     bytes: Vec<u8>,
     /// How many of them have been consumed.
     position: usize,
-    /// How many came before them.
+    /// How many earlier bytes have been removed from `bytes`.
     dropped: u64,
     is_ended: bool,
 }
 
 impl Buffer {
     fn extend(&mut self, chunk: &[u8]) {
-        // Moving bytes only when more have been consumed keeps the whole work linear.
+        // Removing the consumed bytes moves the others. Waiting until half are consumed keeps the cost linear.
         if self.position >= self.bytes.len() - self.position {
             self.bytes.drain(..self.position);
             self.dropped += std::mem::take(&mut self.position) as u64;
@@ -82,7 +83,7 @@ impl Buffer {
 /// The items and errors are the same however the bytes are split. The first error is the last result.
 pub struct Parser<'a, T, E = Error> {
     paused: Option<Paused<'a>>,
-    /// Kept apart from the answer, so that the handle need not name `T` and `E`.
+    /// The body leaves each item here. If the step carried it, `Input` would have to name `T` and `E`.
     result: Rc<Cell<Option<Result<T, E>>>>,
 }
 

@@ -1,11 +1,11 @@
-//! What the body of a search can do.
+//! The handle through which a search chooses and fails.
 
 use super::{Commitment, Node, State, Step, Var};
 use cps_runtime::{Cont, MultiShiftingFnOnce, Tag, abort, cps, shift};
 use std::cell::Cell;
 use std::rc::Rc;
 
-/// Lets a search's body choose and fail. Each branch has its own clone of the locals.
+/// Lets a search's body choose and fail. Each branch has its own clone of the locals that it changes.
 ///
 /// Its methods panic if they are called from outside that body.
 pub struct Chooser<'a>(Tag<'a, Step<'a>>);
@@ -18,7 +18,7 @@ impl<'a> Chooser<'a> {
         Self(tag)
     }
 
-    /// Goes on once with each item. They are taken one at a time, so there may be no end to them.
+    /// Returns once with each item, in a branch of its own. They are taken one at a time, so they may be endless.
     ///
     /// They cannot borrow the body's locals; for that there is [`pick`](Self::pick).
     #[inline]
@@ -28,7 +28,7 @@ impl<'a> Chooser<'a> {
         })
     }
 
-    /// Goes on once with each element of a slice, which may be a local.
+    /// As [`choose`](Self::choose), for the elements of a slice, which may be a local.
     pub fn pick<'s, T>(&self, items: &'s [T]) -> &'s T {
         &items[self.choose(0..items.len())]
     }
@@ -59,13 +59,14 @@ impl<'a> Chooser<'a> {
         result
     }
 
-    /// A variable that goes back to its old value when the search does.
+    /// Makes a shared variable whose changes are undone when the search backtracks.
     pub fn var<T: 'a>(&self, value: T) -> Var<'a, T> {
         let (value, state) = self.with_state(value);
         Var::new(value, Rc::clone(&state.store))
     }
 
-    /// Gets the state, while a value that need not be `Clone` waits outside the frames.
+    /// Gets the state, and gives `value` back. A local that is moved after a multi-shot shift must be `Clone`, so
+    /// `value` waits in an `Rc`. That is right because this shift is resumed only once.
     fn with_state<T>(&self, value: T) -> (T, Rc<State<'a>>) {
         let value = Rc::new(Cell::new(Some(value)));
         let state = self.state();

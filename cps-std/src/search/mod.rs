@@ -1,4 +1,5 @@
-//! Backtracking: a function chooses, and runs on once for each choice.
+//! Backtracking. Where the body calls [`Chooser::choose`], the rest of it runs once with each item. Each such run is a
+//! *branch*, with its own copy of the locals that it changes. A choice is *open* while it has items left to try.
 //!
 //! ```
 //! use cps_runtime::shifting;
@@ -28,7 +29,7 @@ use std::iter::FusedIterator;
 use std::rc::Rc;
 use var::{Store, Version};
 
-/// The answer type of a search's body.
+/// Why a branch of a search has stopped. Only signatures name it.
 pub struct Step<'a>(Node<'a>);
 
 /// Each item runs one branch, up to its next stop.
@@ -37,7 +38,9 @@ type Branches<'a> = Box<dyn Iterator<Item = Step<'a>> + 'a>;
 enum Node<'a> {
     /// The branch is over, and may have left a solution.
     End,
+    /// It has come to a choice.
     Choice(Branches<'a>),
+    /// It needs the search's `State`, so resume it with that at once.
     WantsState(Cont<'a, Rc<State<'a>>, Step<'a>>),
 }
 
@@ -48,13 +51,13 @@ struct State<'a> {
     commitment: RefCell<Option<Rc<Commitment>>>,
 }
 
-/// A call of [`Chooser::first`].
+/// A call of [`Chooser::first`]. It is *made* once its body has a result, which drops the choices that the body opened.
 struct Commitment {
     is_made: Cell<bool>,
     outer: Option<Rc<Self>>,
 }
 
-/// Deep nesting would otherwise be dropped by recursion.
+/// Drops the chain in a loop, since recursion could overflow the stack.
 impl Drop for Commitment {
     fn drop(&mut self) {
         while let Some(mut outer) = self.outer.take().and_then(Rc::into_inner) {
@@ -63,6 +66,7 @@ impl Drop for Commitment {
     }
 }
 
+/// An open choice, with the state that each of its branches starts from.
 struct Choice<'a> {
     branches: Branches<'a>,
     version: Version<'a>,
@@ -70,6 +74,7 @@ struct Choice<'a> {
 }
 
 impl Choice<'_> {
+    /// Whether a `first` around this choice already has its result.
     fn is_cut(&self) -> bool {
         std::iter::successors(self.commitment.as_ref(), |it| it.outer.as_ref()).any(|it| it.is_made.get())
     }
@@ -139,7 +144,7 @@ impl<'a, T: 'a> Search<'a, T> {
                 self.state.store.restore(&choice.version);
                 self.state.commitment.borrow_mut().clone_from(&choice.commitment);
                 if let Some(Step(node)) = choice.branches.next() {
-                    // A choice that is used up would keep its locals, and its values of the variables.
+                    // Drop a used-up choice now, which frees its locals and its old values of each `Var`.
                     if choice.branches.size_hint().1 == Some(0) {
                         self.choices.pop_front();
                     } else if let Order::Fair = self.order {
@@ -163,7 +168,7 @@ impl<'a, T: 'a> Iterator for Search<'a, T> {
                 node = k.resume(Rc::clone(&self.state)).0;
             }
             if let Node::Choice(branches) = node {
-                // So that a loop of `first`s takes constant memory.
+                // Drop cut choices before this one hides them, so that a loop of `first`s takes constant memory.
                 while self.choices.front().is_some_and(Choice::is_cut) {
                     self.choices.pop_front();
                 }

@@ -1,4 +1,4 @@
-//! Variables that follow a search from one branch to any other.
+//! Shared variables that have a value of their own in each branch of a search.
 //!
 //! A variable holds every value that some branch still needs, and each branch has a table that says which is its own.
 //! Going to another branch only swaps tables. A log of changes to undo would be as good for a depth-first search, but
@@ -32,11 +32,11 @@ impl Drop for Change<'_> {
 #[derive(Clone, Copy)]
 struct Place {
     key: usize,
-    /// The store's turn in which the value was put there.
+    /// The store's `turn` when the value was put there. While that has not moved on, no other branch can see the value.
     turn: u64,
 }
 
-/// The variables as an open choice found them.
+/// The values that the variables had when a choice was opened.
 pub struct Version<'a> {
     changes: Changes<'a>,
     _counted: Rc<()>,
@@ -45,11 +45,11 @@ pub struct Version<'a> {
 /// What all the variables of a search share.
 #[derive(Default)]
 pub struct Store<'a> {
-    /// Those of the running branch.
+    /// The changes of the running branch.
     changes: RefCell<Changes<'a>>,
-    /// Goes up whenever the current values may have become those of a saved version too.
+    /// Goes up on each save and restore, after which a saved version may share the current values.
     turn: Cell<u64>,
-    /// Each saved version holds a clone.
+    /// Counts the saved versions, each of which holds a clone.
     versions: Rc<()>,
     /// The indices of the variables that are alive. They are used again, which keeps the tables small.
     indices: RefCell<Slab<()>>,
@@ -119,8 +119,8 @@ impl<T> Variable<'_, T> {
 
 /// A variable that each branch of a search sees as that branch left it. Clones are the same variable.
 ///
-/// Helpers can change it through `&`, where `&mut` could not cross a choice. [`Chooser::var`](super::Chooser::var)
-/// makes one.
+/// It is like an `Rc<RefCell<T>>` whose changes are undone on backtracking. Use it for state that many values point to,
+/// or that is too large to clone for each branch. [`Chooser::var`](super::Chooser::var) makes one.
 pub struct Var<'a, T>(Rc<Variable<'a, T>>);
 
 impl<'a, T: 'a> Var<'a, T> {

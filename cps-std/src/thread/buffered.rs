@@ -13,7 +13,7 @@ const BLOCK: usize = 16 << 10;
 /// What an empty buffer keeps.
 const IDLE: usize = 2 << 10;
 
-/// Lends a block for reads to go to first, so that a connection needs no room for bytes that may never come.
+/// Lends a buffer that all connections read into first, so that an idle one needs no large buffer of its own.
 pub(super) fn with_scratch<R>(work: impl FnOnce(&mut [u8]) -> R) -> R {
     thread_local!(static SCRATCH: RefCell<Vec<u8>> = RefCell::new(vec![0; BLOCK]));
     SCRATCH.with_borrow_mut(|scratch| work(scratch))
@@ -36,7 +36,7 @@ crate::opaque!(Buffered);
 
 #[cps]
 impl Buffered {
-    /// It allocates no buffer yet.
+    /// Wraps a connection. Its buffers are allocated when they are first needed.
     pub fn new(stream: TcpStream) -> Self {
         Self { stream: Rc::new(stream), input: Vec::new(), position: 0, output: Vec::new() }
     }

@@ -21,7 +21,7 @@ impl Thread {
         Self { key, id, local: PhantomData }
     }
 
-    /// Ends the thread's [`Io::suspend`](super::Io::suspend), or its next one.
+    /// Wakes the thread from [`Io::suspend`](super::Io::suspend). If it is not there, its next one returns at once.
     pub fn resume(self) {
         scheduler::try_with(|scheduler| scheduler.grant_permit(self));
     }
@@ -49,7 +49,7 @@ impl fmt::Display for JoinError {
 
 impl std::error::Error for JoinError {}
 
-/// The right to a green thread's result.
+/// Lets you wait for a green thread's result. Dropping it lets the thread run on.
 pub struct JoinHandle<T>(Thread, PhantomData<T>);
 
 crate::opaque!(JoinHandle<T>);

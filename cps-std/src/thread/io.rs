@@ -1,4 +1,4 @@
-//! What a green thread can do by itself.
+//! The handle through which a green thread spawns, waits and times out. `sleep` is in `park.rs`.
 
 use super::park::{give_way, park, spend, spend_with_reserve};
 use super::scheduler::{self, Step, time_after};
@@ -10,7 +10,7 @@ use std::pin::pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-/// The handle of green threads. It stands for the tag of whichever is running, so all can share it.
+/// The handle of green threads. Its methods act on whichever thread is running, so all threads can share one.
 ///
 /// Its methods panic outside [`run`](super::run), as do those of sockets and channels that may wait.
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +28,8 @@ impl Io {
         assert!(reactor::is_open(), "{}", scheduler::OUTSIDE);
         let start = Box::new(move || {
             reset!(prompt!(move |tag| {
-                // The tag is evidently moved, so no frame has to keep it, and a sleeping thread fits in one chunk.
+                // Unlike `tag.unscoped()`, this call shows the macro that the tag is moved. So no frame keeps it, and a
+                // sleeping thread needs only one small allocation.
                 scheduler::set_tag(Tag::unscoped(tag));
                 F::call_then(body, (), |value| Step(Ok(Box::new(value) as Box<dyn Any>))).cps()
             }))
@@ -54,7 +55,7 @@ impl Io {
         }
     }
 
-    /// Runs `body` in this thread. If it waits or gives way after the time has run out, its locals are dropped.
+    /// Runs `body` in this thread. If it is waiting or gives way once the time has run out, it is dropped there.
     ///
     /// With a duration of zero, this tries a call without waiting.
     #[cps('a, B)]

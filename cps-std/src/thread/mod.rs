@@ -1,6 +1,7 @@
 //! Green threads: many sequential programs on one system thread, with timers, channels and TCP.
 //!
-//! A thread runs until it has to wait. Sockets and channels also make it give way after a number of calls that did not.
+//! A thread runs until it has to wait, and then the next that is ready takes a turn. So that a busy thread cannot
+//! starve the others, it also *gives way* after at most 64 calls of sockets and channels that did not have to wait.
 //!
 //! ```
 //! use cps_runtime::shifting;

@@ -1,4 +1,4 @@
-//! The ways in which a thread stops. Each is also where a timeout ends it.
+//! The ways in which a thread stops: to wait, to sleep, or to let others run. Timeouts are noticed only here.
 
 pub(super) use stops::{give_way, park, spend, spend_with_reserve};
 
@@ -13,10 +13,12 @@ mod stops {
         scheduler::with(|scheduler| scheduler.tag())
     }
 
+    /// Suspends the running thread, and hands the rest of it to the scheduler.
     fn stop() {
         shift!(tag(), |k: OnceCont<'static, (), Step>| Step(Err(k)))
     }
 
+    /// Leaves the body of the outermost timeout that has run out.
     fn time_out() {
         abort!(timeouts::expired().expect("the caller waited for it"), ())
     }
@@ -37,8 +39,8 @@ mod stops {
         time_after(duration)
     }
 
-    /// Stops until something wakes the thread. The caller has just found that it cannot go on, so a timeout that has
-    /// run out takes nothing from it.
+    /// Stops until something wakes the thread. The caller has just found that it cannot go on, so no result is lost if
+    /// a timeout ends it here.
     pub fn park() {
         if has_timed_out() {
             time_out();
@@ -47,7 +49,8 @@ mod stops {
         stop()
     }
 
-    // In sight of `sleep_until`, this needs no frame, and a sleeping thread fits in one chunk.
+    // This is here so that the macro sees `sleep_until`, and makes a tail call of it. With one frame fewer, a sleeping
+    // thread needs only one small allocation.
     impl Io {
         /// Stops for at least this long.
         pub fn sleep(&self, duration: Duration) {
@@ -71,6 +74,7 @@ mod stops {
         scheduler::with(|scheduler| scheduler.queue_last());
     }
 
+    /// Lets every thread that is ready run first.
     pub fn give_way() {
         wake_self();
         park()
@@ -80,7 +84,7 @@ mod stops {
         scheduler::with(|scheduler| scheduler.spend())
     }
 
-    /// Counts a call that may not have to wait, and gives way after many.
+    /// Counts a call that might finish without waiting, and gives way once the turn's `BUDGET` of those is spent.
     pub fn spend() {
         if spend_one() == 0 {
             give_way()

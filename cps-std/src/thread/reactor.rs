@@ -75,7 +75,7 @@ pub fn poll(timeout: Option<Duration>) -> Result<()> {
     })
 }
 
-/// While this lives, a thread that waits is no deadlock.
+/// Says that a thread waits for a socket or a future. While one exists, it is no deadlock if every thread waits.
 pub struct Expecting(());
 
 impl Expecting {
@@ -91,6 +91,7 @@ impl Drop for Expecting {
     }
 }
 
+/// How other system threads wake green ones: they add its key and id to the set, and interrupt the poll.
 struct Remote {
     woken: Mutex<BTreeSet<(u32, u64)>>,
     waker: mio::Waker,
@@ -117,6 +118,7 @@ pub fn waker(thread: Thread) -> Waker {
 struct Readiness {
     /// Any event wakes them all, readers and writers alike, and each tries its call again.
     waiters: Waiters,
+    /// The `run` that made the socket has ended.
     is_orphaned: Cell<bool>,
 }
 

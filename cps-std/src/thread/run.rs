@@ -75,6 +75,7 @@ fn cancel_all() {
     }
 }
 
+/// Cleans up when `run` ends, also by an error or a panic.
 struct Close;
 
 impl Drop for Close {

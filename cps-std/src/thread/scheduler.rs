@@ -13,7 +13,7 @@ use std::mem::{replace, take};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-/// The answer type of a thread's body.
+/// How a thread's turn has ended: with its result, or suspended. Only signatures name it.
 pub struct Step(pub(super) Result<Box<dyn Any>, OnceCont<'static, (), Self>>);
 
 crate::opaque!(Step);
@@ -50,6 +50,7 @@ impl State {
     }
 }
 
+/// What the scheduler knows of one thread.
 struct Slot {
     state: State,
     id: u64,
@@ -61,7 +62,9 @@ struct Slot {
     place: u32,
     /// Only its timer wakes it.
     is_sleeping: bool,
+    /// Its `JoinHandle` is gone, so nobody wants its result.
     is_detached: bool,
+    /// `Thread::resume` has been called since its last `Io::suspend`.
     has_permit: bool,
 }
 
@@ -90,7 +93,7 @@ pub fn try_with<R>(work: impl FnOnce(&mut Scheduler) -> R) -> Option<R> {
     SCHEDULER.try_with(|scheduler| work(&mut scheduler.borrow_mut())).ok()
 }
 
-/// Says where the running thread stops.
+/// Records the tag of the running thread's prompt, which it shifts to in order to stop.
 pub fn set_tag(tag: Tag<'static, Step>) {
     with(|scheduler| scheduler.tag = Some(tag));
 }
@@ -217,7 +220,7 @@ impl Scheduler {
         }
     }
 
-    /// Returns what is to be dropped.
+    /// Records how the running thread stopped. Returns what the caller must drop, once the scheduler is not borrowed.
     pub fn end_turn(&mut self, outcome: std::thread::Result<Step>) -> Option<State> {
         let (thread, tag) = (self.running.take().expect("a turn has started"), self.tag.take());
         let state = match outcome {

@@ -1,5 +1,7 @@
-//! The timeouts around the running code. A `wind!` keeps each here just while its body runs, so a thread that is
-//! stopped has none but its one timer, and a timeout that loses its race has nothing to clear away.
+//! The timeouts whose bodies the running code is inside.
+//!
+//! A `wind!` adds each when its body starts or is resumed, and removes it when the body ends or is suspended. So a
+//! stopped thread has only its one timer in the scheduler, and a body that ends in time leaves nothing to clear away.
 
 use super::scheduler::{NEVER, Time, now};
 use cps_runtime::Exit;
@@ -41,7 +43,7 @@ pub fn earliest() -> Time {
     TIMEOUTS.with_borrow(|timeouts| timeouts.iter().map(|&(deadline, _)| deadline).min().unwrap_or(NEVER))
 }
 
-/// The outermost that has run out.
+/// The way out of the outermost timeout that has run out.
 pub fn expired() -> Option<Exit<()>> {
     TIMEOUTS.with_borrow(|timeouts| {
         let now = timeouts.first().map(|_| now())?;

@@ -13,7 +13,7 @@ pub struct Waiters {
     woken: Cell<usize>,
 }
 
-/// A place in the queue, for a thread that may be cancelled or time out.
+/// A thread's place in the queue. If the thread is woken but then cancelled or timed out, dropping this wakes the next.
 struct Ticket<'a> {
     waiters: &'a Waiters,
     number: u64,
@@ -34,7 +34,7 @@ impl Drop for Ticket<'_> {
 
 #[cps]
 impl Waiters {
-    /// The caller checks its condition again afterwards.
+    /// Stops until this thread is woken in its turn. The caller must check its condition again afterwards.
     pub fn wait(&self) {
         let number = self.last_ticket.get() + 1;
         self.last_ticket.set(number);
@@ -57,7 +57,7 @@ impl Waiters {
         self.woken.get()
     }
 
-    /// Returns whether there was one.
+    /// Wakes the thread that has waited longest, and returns whether there was one.
     pub fn wake_one(&self) -> bool {
         let Some((_, thread)) = self.queue.borrow_mut().pop_first() else { return false };
         self.woken.update(|woken| woken + 1);
