@@ -1,4 +1,4 @@
-//! Makes every code block of the README and the manual a doctest.
+//! Makes every Rust block of the README and the manual a doctest. `tests/manual` checks the `diff` blocks of refusals.md.
 #![cfg(doctest)]
 
 macro_rules! pages {
@@ -12,6 +12,8 @@ pages! {
     readme: "../README.md",
     tutorial: "tutorial.md",
     reference: "reference.md",
+    attribute: "attribute.md",
+    closures: "closures.md",
     prompts: "prompts.md",
     generators: "generators.md",
     search: "search.md",
