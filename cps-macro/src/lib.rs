@@ -1,34 +1,126 @@
 //! The macros of `cps-runtime`. Depend on that crate, which re-exports them.
 //!
-//! The passes, in the order they run:
-//!
-//! 1. [`collect`] lists the functions, types and macros of the annotated item.
-//! 2. [`resolve`] ties names to variables and calls to functions.
-//! 3. [`find`] works out which functions shift.
-//! 4. [`desugar`] turns handlers and adaptors into simpler Rust.
-//! 5. [`infer`] works out answer types, modes and lifetimes.
-//! 6. [`rewrite`] gives each shifting function its [`signature`], and its body to [`closures`] or [`coroutine`].
-#![allow(rustdoc::private_intra_doc_links)]
+//! The crate is a pipeline, and `attribute` and `analyse` in this file are all of its flow. `docs/internals.md` defines the terms.
 
-mod closures;
-mod collect;
-mod coroutine;
-mod desugar;
-mod emit;
-mod find;
-mod infer;
-mod program;
-mod resolve;
-mod rewrite;
-mod signature;
+// Each module uses only those above it in this list, which a test checks.
+
+// Typed ids, and tables that they index.
+mod ids;
+// What a shift may do with its continuation.
+mod mode;
+// Tools for `syn`'s trees.
 mod syntax;
+// Answer types, and the lifetime of a continuation.
+mod answers;
+// What is guessed from the names in the standard library.
+mod std_names;
+// A type, as far as the source shows it.
+mod ty;
+// The errors of each function.
+mod errors;
+// Small pieces of generated code.
+mod emit;
+// Other attribute macros on the same item.
+mod attributes;
+
+// Lists the functions, types and macros of the annotated item.
+mod collect;
+// Ties names to variables, and calls to functions.
+mod resolve;
+// What an expression does with its variables.
+mod uses;
+// Code that has `rustc` confirm a guess.
+mod checks;
+// Finds the code that shifts.
+mod find;
+// Reads what each handler says of its continuation.
+mod handlers;
+// Turns handlers, operators and adaptors into simpler Rust.
+mod desugar;
+// Infers modes, answer types and lifetimes.
+mod infer;
+
+// All the tables together.
+mod program;
+// Simplifies bodies, now that their modes are known.
+mod prepare;
+// Gives a shifting function its new signature.
+mod signature;
+// The back end for one-shot code.
+mod coroutine;
+// The back end for multi-shot code.
+mod closures;
+// Chooses the back end for each body, and writes everything out.
+mod rewrite;
+
 #[cfg(test)]
 mod tests;
 
 use proc_macro::TokenStream;
 use proc_macro2::TokenStream as TokenStream2;
 use program::Program;
-use syntax::{attributes, expanded, limits};
+use syntax::{expanded, limits};
+
+/// What `#[cps(arguments)] item` becomes.
+fn attribute(arguments: TokenStream2, item: TokenStream2) -> TokenStream2 {
+    if expanded::contents(arguments.clone()).is_some() {
+        return item;
+    }
+    let expansion = guarded(&item, || {
+        let moved = attributes::after_last(arguments.clone());
+        let (items, bodies, root) = collect::item(moved.clone().unwrap_or(arguments.clone()), item.clone())?;
+        let program = analyse(items, bodies);
+        let shifts = program.functions.ids().any(|function| program.shifts.changes_signature(&program, function));
+        // Other attribute macros have to see a shifting function as it was written, so they go first.
+        let reordered = (shifts && moved.is_none()).then(|| attributes::with_cps_last(&arguments, item.clone()));
+        Ok(reordered.flatten().unwrap_or_else(|| rewrite::item(program, root)))
+    });
+    expansion.unwrap_or_else(|error| [error.into_compile_error(), item].into_iter().collect())
+}
+
+/// What a `reset!` or a `shifting!` becomes that is in no `#[cps]` item.
+fn lone(name: &str, input: TokenStream2) -> TokenStream2 {
+    expanded::contents(input.clone()).unwrap_or_else(|| {
+        let expansion = guarded(&input, || {
+            let (items, bodies) = collect::lone(name, input.clone())?;
+            Ok(rewrite::lone(analyse(items, bodies)))
+        });
+        expansion.unwrap_or_else(syn::Error::into_compile_error)
+    })
+}
+
+/// The passes between `collect` and `rewrite`. A pass that is given `&mut resolved` changes the code; all else that a
+/// pass finds is in the table that it returns.
+fn analyse(items: collect::Items, bodies: collect::Bodies) -> Program {
+    let mut errors = errors::Errors::default();
+    let mut resolved = resolve::run(items, bodies, &mut errors);
+    let shifts = find::run(&mut resolved, &mut errors);
+    let handlers = handlers::run(&resolved, &shifts);
+    let operations = desugar::run(&mut resolved, &shifts, &handlers, &mut errors);
+    let effects = infer::run(&resolved, &shifts, &handlers, &operations, &mut errors);
+    let mut program = Program::new(resolved, shifts, operations, effects, errors, rewrite::finish);
+    for function in program.functions.ids() {
+        if program.shifts.needs_rewriting(function) {
+            prepare::run(&mut program, function);
+            resolve::variables_again(&mut program, function);
+        }
+    }
+    program
+}
+
+/// Starts one use of a macro, and runs `expand` on a stack that is large enough for any input that is not refused.
+fn guarded(input: &TokenStream2, expand: impl FnOnce() -> syn::Result<TokenStream2>) -> syn::Result<TokenStream2> {
+    limits::check(input.clone())?;
+    emit::find_runtime();
+    syntax::hygiene::forget_guesses();
+    stacker::grow(limits::STACK, expand)
+}
+
+/// An operator is rewritten by the `#[cps]` or the `reset!` around it. So one that is expanded on its own has neither.
+fn operator(name: &str, input: TokenStream) -> TokenStream {
+    let input = TokenStream2::from(input);
+    expanded::contents(input.clone()).unwrap_or_else(|| find::no_reset(name, input).into_compile_error()).into()
+}
 
 /// Rewrites the functions that shift, in a function, an `impl`, a trait or an inline module.
 ///
@@ -166,49 +258,4 @@ pub fn resume(input: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn jump(input: TokenStream) -> TokenStream {
     operator("jump", input)
-}
-
-fn operator(name: &str, input: TokenStream) -> TokenStream {
-    let input = TokenStream2::from(input);
-    expanded::contents(input.clone()).unwrap_or_else(|| find::no_reset(name, input).into_compile_error()).into()
-}
-
-fn attribute(arguments: TokenStream2, item: TokenStream2) -> TokenStream2 {
-    if expanded::contents(arguments.clone()).is_some() {
-        return item;
-    }
-    let expansion = guarded(&item, || {
-        let moved = attributes::after_last(arguments.clone());
-        let (program, root) = collect::item(moved.clone().unwrap_or(arguments.clone()), item.clone())?;
-        let mut program = analyse(program);
-        let shifts = |id: usize| program.regions[id].shifts && !find::cannot_shift(&program, id);
-        let may_move = moved.is_none() && (0..program.functions.len()).any(shifts);
-        let reordered = may_move.then(|| attributes::with_cps_last(&arguments, item.clone())).flatten();
-        Ok(reordered.unwrap_or_else(|| rewrite::item(&mut program, root)))
-    });
-    expansion.unwrap_or_else(|error| [error.into_compile_error(), item].into_iter().collect())
-}
-
-fn lone(name: &str, input: TokenStream2) -> TokenStream2 {
-    expanded::contents(input.clone()).unwrap_or_else(|| {
-        let expansion = guarded(&input, || Ok(rewrite::lone(&mut analyse(collect::lone(name, input.clone())?))));
-        expansion.unwrap_or_else(syn::Error::into_compile_error)
-    })
-}
-
-fn guarded(input: &TokenStream2, expand: impl FnOnce() -> syn::Result<TokenStream2>) -> syn::Result<TokenStream2> {
-    limits::check(input.clone())?;
-    emit::find_runtime();
-    syntax::hygiene::forget_guesses();
-    stacker::grow(limits::STACK, expand)
-}
-
-fn analyse(mut program: Program) -> Program {
-    resolve::calls(&mut program);
-    find::shifts(&mut program);
-    desugar::bodies(&mut program);
-    infer::answers(&mut program);
-    closures::prepare(&mut program);
-    resolve::variables(&mut program);
-    program
 }

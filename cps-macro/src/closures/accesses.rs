@@ -1,13 +1,15 @@
 //! Lists what a body does with its variables, as far as the syntax shows. Each use is marked with its place in the list.
 
 use super::ir::{Block, Body, Role, Statement, Value, Variables};
-use super::uses::{Classifier, Role as Operand, macro_role};
-use crate::program::{Program, RegionId, VariableId};
-use crate::resolve::evidence::{is_comparison, is_compound_assignment};
-use crate::resolve::habits;
+use crate::ids::{FunctionId, VariableId};
+use crate::program::Program;
+use crate::std_names;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, variable, variables_bound, variables_free};
-use crate::syntax::{bare, bare_mut, block_tail, is_deferred, is_place, name_of};
+use crate::syntax::{
+    bare, bare_mut, block_tail, is_comparison, is_compound_assignment, is_deferred, is_place, name_of,
+};
+use crate::uses::{Classifier, Role as Operand, macro_role};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use syn::visit_mut::{self, VisitMut};
@@ -129,7 +131,7 @@ impl Use {
     }
 }
 
-pub fn mark(program: &Program, function: RegionId, body: &mut Body) -> Accesses {
+pub fn mark(program: &Program, function: FunctionId, body: &mut Body) -> Accesses {
     let needs = |id| match body.roles.get(&id) {
         Some(&Role::Found(recipe)) => {
             Some((variables_free(&body.recipes[recipe].value), body.recipes[recipe].is_shared))
@@ -152,7 +154,7 @@ pub fn mark(program: &Program, function: RegionId, body: &mut Body) -> Accesses 
 
 struct Marker<'a> {
     program: &'a Program,
-    function: RegionId,
+    function: FunctionId,
     /// What the recipe of each found variable uses, and whether it only reads that.
     needs: BTreeMap<VariableId, (Vec<VariableId>, bool)>,
     found: Accesses,
@@ -340,7 +342,7 @@ impl Marker<'_> {
     fn scrutinee<'p>(&mut self, expr: &mut Expr, patterns: impl IntoIterator<Item = &'p Pat>) {
         let (classifier, patterns): (_, Vec<&Pat>) =
             (Classifier::new(self.program, self.function), patterns.into_iter().collect());
-        let any = |test: fn(&super::uses::Shape) -> bool| patterns.iter().any(|it| test(&classifier.shape(it)));
+        let any = |test: fn(&crate::uses::Shape) -> bool| patterns.iter().any(|it| test(&classifier.shape(it)));
         let whole = patterns.first().map(|&it| if let Pat::Type(typed) = it { &*typed.pat } else { it });
         let access = match whole {
             _ if any(|it| it.mutates) => Access::Mutate,
@@ -365,10 +367,10 @@ impl Marker<'_> {
         Access::Unknown(match () {
             // If it may take `&mut self`, it has been given a part. What is left can only be read.
             () if self.program.shifting_site(expr).is_some() => Hint::None,
-            () if habits::consumes(&name, arguments) => Hint::Consumes,
-            () if habits::mutates(&name) => Hint::Mutates,
-            () if habits::lends(&name, arguments) => Hint::Lends,
-            () if habits::only_reads(&name, arguments) => Hint::Reads,
+            () if std_names::consumes(&name, arguments) => Hint::Consumes,
+            () if std_names::mutates(&name) => Hint::Mutates,
+            () if std_names::lends(&name, arguments) => Hint::Lends,
+            () if std_names::only_reads(&name, arguments) => Hint::Reads,
             () => Hint::None,
         })
     }

@@ -3,33 +3,23 @@
 use super::accesses::Declaration;
 use super::ir::{Block, Body, Leaf, Role, Value};
 use super::plan::Plan;
-use crate::program::{Program, RegionId, VariableId};
-use crate::resolve::evidence::Ty;
-use crate::resolve::habits;
+use crate::ids::{RegionId, VariableId};
+use crate::program::{Cloned, Program};
+use crate::std_names;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{variable, variables_bound};
 use crate::syntax::{bare, bare_type, generated, last_name, search, tails, type_arguments};
+use crate::ty::Ty;
 use quote::quote_spanned;
 use std::collections::BTreeSet;
 use syn::{Expr, FnArg, Ident, ReturnType, Signature, Stmt, Type, WherePredicate, parse_quote_spanned};
-
-/// Something in a signature that has to be `Clone`.
-#[derive(Clone, PartialEq)]
-pub enum Cloned {
-    /// A type parameter, of the function or of its `impl`.
-    Type(Ident),
-    /// The parameter at this position, if it is an `impl Trait`.
-    Parameter(usize),
-    /// The iterator of the parameter at this position.
-    Items(usize),
-}
 
 pub fn cloned_parameters(program: &Program, region: RegionId, body: &Body, plan: &Plan) -> Vec<Cloned> {
     let function = &program.functions[program.regions[region].function];
     let annotated = plan.declared.keys().filter_map(|&id| Some((id, program.variables[id].annotation.clone()?)));
     let mut typed: Vec<(VariableId, Type)> = annotated.collect();
     let output = match &function.signature.output {
-        ReturnType::Type(_, output) if program.regions[region].function == region => Some(&**output),
+        ReturnType::Type(_, output) if program.is_function(region) => Some(&**output),
         _ => None,
     };
     output.inspect(|output| add_results(&body.block, output, &mut typed));
@@ -59,15 +49,14 @@ pub fn cloned_parameters(program: &Program, region: RegionId, body: &Body, plan:
             return None;
         };
         let source = Some(plan.uses[*source]).filter(|it| it.moves_whole() && program.variables[id].is_mutable)?;
-        let at = function.parameters.iter().position(|bound| bound[..] == [source.variable])?;
+        let at = program.parameters[function.id].iter().position(|bound| bound[..] == [source.variable])?;
         let is_iterable = |traits: &[String]| traits.iter().any(|it| it.ends_with("Iterator"));
         matches!(&program.variables[source.variable].ty, Ty::Bounded(traits) if is_iterable(traits))
             .then_some(Cloned::Items(at))
     };
     let is_cloned =
         |bound: &Vec<VariableId>| matches!(bound[..], [id] if plan.home(id).is_some() && plan.is_cloned(id));
-    let parameters = function
-        .parameters
+    let parameters = program.parameters[function.id]
         .iter()
         .enumerate()
         .filter(|(_, bound)| is_cloned(bound))
@@ -153,7 +142,7 @@ fn add_held(ty: &Type, self_type: Option<&Type>, names: &mut BTreeSet<Ident>) {
         }
         Type::Tuple(tuple) => tuple.elems.iter().for_each(|part| add_held(part, self_type, names)),
         Type::Path(it) if it.path.is_ident("Self") => self_type.into_iter().for_each(|ty| add_held(ty, None, names)),
-        Type::Path(it) if habits::is_container(&last_name(&it.path)) => {
+        Type::Path(it) if std_names::is_container(&last_name(&it.path)) => {
             type_arguments(&it.path).for_each(|part| add_held(part, self_type, names));
         }
         Type::Path(it) => names.extend(it.path.get_ident().cloned()),

@@ -4,6 +4,7 @@
 use super::accesses::Access;
 use super::ir::{Body, Leaf};
 use super::plan::Plan;
+use crate::ids::VariableId;
 use crate::program::Program;
 use crate::syntax::marks::{Mark, variables_bound};
 use crate::syntax::{bare, refusal, search, start_of};
@@ -41,7 +42,7 @@ pub fn check(program: &Program, body: &Body, plan: &Plan) -> syn::Result<()> {
     error.map_or(Ok(()), Err)
 }
 
-fn add_cells(pattern: &Pat, value: &Expr, cells: &mut Vec<usize>) {
+fn add_cells(pattern: &Pat, value: &Expr, cells: &mut Vec<VariableId>) {
     match (pattern, bare(value)) {
         (Pat::Type(typed), _) => add_cells(&typed.pat, value, cells),
         (Pat::Tuple(patterns), Expr::Tuple(values)) if patterns.elems.len() == values.elems.len() => {

@@ -1,12 +1,14 @@
 //! Which one-shot bodies closures can take without any guess. Their frames are smaller and faster than a coroutine's.
 
-use super::cfg::attributes;
-use super::uses::{self, Role, Usage, has_temporary, is_constant, names_only_fields, operands};
-use crate::program::{Program, RegionId, RegionKind, SiteKind, VariableId};
-use crate::resolve::evidence::{Ty, is_compound_assignment};
+use crate::ids::{FunctionId, RegionId, VariableId};
+use crate::prepare::cfg::attributes;
+use crate::program::Program;
+use crate::resolve::{RegionKind, SiteKind};
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{variable, variables_bound, variables_used};
-use crate::syntax::{bare, contains, is_deferred, is_place, place_root, search};
+use crate::syntax::{bare, contains, is_compound_assignment, is_deferred, is_place, place_root, search};
+use crate::ty::Ty;
+use crate::uses::{self, Role, Usage, has_temporary, is_constant, names_only_fields, operands};
 use syn::{BinOp, Block, Expr, FnArg, Pat, Stmt};
 
 /// Whether every local of a body is a number or a shared reference, none is borrowed, and no value that has to be
@@ -15,7 +17,7 @@ pub fn is_evident(program: &Program, region: RegionId, body: &Expr) -> bool {
     let function = program.regions[region].function;
     let mut check = Check { program, function, locals: Vec::new() };
     let has_plain_surroundings = if program.regions[region].kind == RegionKind::Function {
-        check.locals = program.functions[function].parameters.concat();
+        check.locals = program.parameters[function].concat();
         check.has_plain_parameters(body)
     } else {
         let is_changed =
@@ -29,7 +31,7 @@ pub fn is_evident(program: &Program, region: RegionId, body: &Expr) -> bool {
 
 struct Check<'a> {
     program: &'a Program,
-    function: RegionId,
+    function: FunctionId,
     locals: Vec<VariableId>,
 }
 

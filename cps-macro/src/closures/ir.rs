@@ -2,7 +2,8 @@
 //!
 //! Code without forks stays as `syn` trees. A *segment* is the code from one fork to the next, and becomes one closure.
 
-use crate::program::{Mode, VariableId};
+use crate::ids::VariableId;
+use crate::mode::Mode;
 use std::collections::{BTreeMap, BTreeSet};
 use syn::{Expr, Ident, Lifetime, Pat, Stmt, Type};
 

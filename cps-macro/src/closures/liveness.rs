@@ -3,16 +3,17 @@
 use super::accesses::{Access, Use, bound_in};
 use super::ir::{Block, Body, Statement, Value, Variables};
 use super::plan::needed_by;
-use crate::program::{Program, RegionId, VariableId};
-use crate::resolve::evidence::Ty;
+use crate::ids::{FunctionId, VariableId};
+use crate::program::Program;
 use crate::syntax::marks::{Mark, variables_bound};
 use crate::syntax::{is_deferred, same_name};
+use crate::ty::Ty;
 use std::collections::BTreeMap;
 use syn::visit::{self, Visit};
 use syn::{BinOp, Expr, Lifetime, Stmt};
 
 /// Sets `is_last` on the uses, and `live_after` on the statements that fork.
-pub fn analyse(program: &Program, function: RegionId, body: &mut Body, uses: &mut [Use]) {
+pub fn analyse(program: &Program, function: FunctionId, body: &mut Body, uses: &mut [Use]) {
     let needs = body.roles.keys().map(|&id| (id, needed_by(&body.roles, &body.recipes, id))).collect();
     let mut liveness = Liveness { program, function, uses, needs, targets: Vec::new(), heads: BTreeMap::new() };
     liveness.block(&mut body.block, &mut Variables::new());
@@ -20,7 +21,7 @@ pub fn analyse(program: &Program, function: RegionId, body: &mut Body, uses: &mu
 
 struct Liveness<'a> {
     program: &'a Program,
-    function: RegionId,
+    function: FunctionId,
     uses: &'a mut [Use],
     /// What it takes to find each variable again.
     needs: BTreeMap<VariableId, Variables>,

@@ -14,9 +14,7 @@
 
 mod accesses;
 pub mod bounds;
-mod callbacks;
 mod cells;
-mod cfg;
 mod evident;
 mod exits;
 mod ir;
@@ -24,74 +22,27 @@ mod liveness;
 mod lower;
 mod outer;
 mod plan;
-mod simplify;
-pub mod uses;
 mod write;
 
-pub use cfg::for_each_version;
 pub use evident::is_evident;
-pub use outer::{has_loans, open_loans, passed_outer_variables};
+pub use outer::{has_loans, open_loans};
 pub use write::Written;
 
-use crate::desugar::in_place::forget_winds;
-use crate::desugar::local_closures;
-use crate::program::{Program, RegionId, RegionKind};
+use crate::emit::loan_named;
+use crate::ids::{FunctionId, RegionId};
+use crate::prepare::cfg::for_each_version;
+use crate::program::Program;
 use crate::signature::{Shifting, returned_inputs};
-use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, variable};
-use crate::syntax::{bare, generated, is_place, place_root, start_of};
-use lower::{let_statement, loan_named};
+use crate::syntax::{bare, generated, is_place, macros, place_root, start_of};
+use crate::uses;
+use lower::let_statement;
 use proc_macro2::Span;
 use quote::{format_ident, quote_spanned};
-use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Ident, Pat, Stmt, Type, parse_quote};
 
-/// Simplifies the bodies that may become closures. This adds variables, so it comes before they are resolved.
-pub fn prepare(program: &mut Program) {
-    /// Has the function, and the region in it.
-    struct Preparer<'a>(&'a mut Program, RegionId, RegionId);
-
-    impl Preparer<'_> {
-        fn body(&mut self, region: RegionId, body: &mut Expr) {
-            Preparer(self.0, self.1, region).visit_expr_mut(body);
-            let (facts, function) = (&self.0.regions[region].facts, self.0.regions[region].function);
-            if facts.mode.may_clone() || facts.changes_answer {
-                local_closures::inline(self.0, function, facts.mode.clones, body);
-                cfg::split_by_cfg(body);
-            }
-            if matches!(self.0.regions[region].kind, RegionKind::Reset | RegionKind::Prompt) {
-                forget_winds(body);
-            }
-        }
-    }
-
-    impl VisitMut for Preparer<'_> {
-        fn visit_item_mut(&mut self, _: &mut syn::Item) {}
-
-        fn visit_expr_mut(&mut self, expr: &mut Expr) {
-            callbacks::pass(self.0, self.1, expr);
-            if self.0.regions[self.2].facts.mode.clones {
-                _ = simplify::entry(expr)
-                    .or_else(|| simplify::option(expr))
-                    .or_else(|| simplify::drain(self.0, expr))
-                    .or_else(|| simplify::chained_calls(self.0, expr));
-            }
-            match (macros::kind(expr), Mark::Region.of(expr), expr) {
-                (Some(Kind::Reset), Some(region), Expr::Call(reset)) => self.body(region, &mut reset.args[0]),
-                (.., expr) => visit_mut::visit_expr_mut(self, expr),
-            }
-        }
-    }
-
-    program.change_bodies(|program, function, body| {
-        if program.needs_rewriting(function) {
-            Preparer(program, function, function).body(function, body);
-        }
-    });
-}
-
 /// Each parameter becomes a `let`. A `&mut` is given up first, and the loan that comes with it takes its place.
-pub fn function(program: &mut Program, id: RegionId, shifting: &Shifting, body: &Expr) -> syn::Result<Written> {
+pub fn function(program: &mut Program, id: FunctionId, shifting: &Shifting, body: &Expr) -> syn::Result<Written> {
     let span = generated(shifting.signature.ident.span());
     let mut parameters: Vec<(Pat, Ident)> =
         shifting.parameters.iter().map(|it| (it.pattern.clone(), it.name.clone())).collect();
@@ -100,7 +51,7 @@ pub fn function(program: &mut Program, id: RegionId, shifting: &Shifting, body: 
         return Err(lower::refused_cfg(cfg));
     }
     if let Some(receiver) = shifting.signature.receiver() {
-        let (variable, this) = (program.functions[id].parameters[0][0], receiver.self_token);
+        let (variable, this) = (program.parameters[id][0][0], receiver.self_token);
         let name = fresh_name(program, id, "this", this.span);
         program.variables[variable].generated_name = Some(name.clone());
         let touch = (receiver.reference.is_none() && receiver.mutability.is_some())
@@ -129,7 +80,7 @@ pub fn function(program: &mut Program, id: RegionId, shifting: &Shifting, body: 
     }
     start.extend(crate::emit::take_loans(span, loans));
     let written = versions(body, |body| {
-        chain(program, id, (inputs.clone(), prelude.clone()), body, shifting.output.clone(), span)
+        chain(program, id.region(), (inputs.clone(), prelude.clone()), body, shifting.output.clone(), span)
     })?;
     let step = written.step;
     Ok(Written { step: quote_spanned!(span=> #start #step), ..written })
@@ -170,7 +121,7 @@ fn chain(
     outer::check_changes(program, region, &body, &plan)?;
     cells::check(program, &body, &plan)?;
     let cloned = bounds::cloned_parameters(program, region, &body, &plan);
-    program.functions[function].cloned_parameters.extend(cloned);
+    program.cloned_parameters[function].extend(cloned);
     Ok(write::body(program, region, &body, &plan, output, span))
 }
 
@@ -179,8 +130,8 @@ const RESERVED: [&str; 12] =
     ["cx", "flow", "found", "item", "loans", "mode", "never", "parking", "stay", "step", "task", "value"];
 
 /// A generated name that no other variable of the function has.
-fn fresh_name(program: &mut Program, function: RegionId, name: &str, span: Span) -> Ident {
-    let taken = &mut program.functions[function].generated_names;
+fn fresh_name(program: &mut Program, function: FunctionId, name: &str, span: Span) -> Ident {
+    let taken = &mut program.generated_names[function];
     let count = taken.entry(name.to_owned()).or_insert(usize::from(RESERVED.contains(&name)));
     *count += 1;
     match *count {

@@ -4,57 +4,17 @@ use super::accesses::{Access, Hint};
 use super::ir::{Block, Body, Value};
 use super::lower::let_statement;
 use super::plan::Plan;
-use super::uses::{self, Usage};
 use crate::emit::context;
-use crate::program::{Program, RegionId, Variable, VariableId};
-use crate::resolve::evidence::Ty;
+use crate::ids::{RegionId, VariableId};
+use crate::program::Program;
+use crate::resolve::{RegionKind, Variable};
 use crate::syntax::macros::{self, Kind};
-use crate::syntax::marks::{Mark, variable, variables_declared, variables_free, variables_used};
+use crate::syntax::marks::{Mark, variables_declared, variables_used};
 use crate::syntax::template::template;
 use crate::syntax::{bare, block_tail, contains, is_deferred, refusal, search, start_of};
+use crate::uses::{self, Usage, loans, taken_variables};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Ident, Pat, Stmt};
-
-/// The outer variables that are only used by value. Taking them in lets a continuation outlive those that are `Copy`.
-pub fn passed_outer_variables(program: &Program, function: RegionId, body: &Expr) -> Vec<(VariableId, Ident)> {
-    let uses = uses::summary(program, function, body);
-    let is_passed = |&id: &VariableId| {
-        let is_value = |usage| {
-            matches!(usage, Usage::Move | Usage::Read)
-                || usage == Usage::Share && program.variables[id].ty == Ty::Primitive
-        };
-        let is_rewritten = contains(body, |expr| matches!(expr, Expr::Unary(it) if variable(&it.expr) == Some(id)));
-        let is_usable =
-            !matches!(program.variables[id].ty, Ty::Mutable(_)) && !is_rewritten && name_in(body, id) != "self";
-        is_usable && uses.iter().all(|&(used, usage)| used != id || is_value(usage))
-    };
-    let (passed, loans) = (variables_free(body).into_iter().filter(is_passed), loans(body));
-    passed.map(|id| (id, name_in(body, id))).filter(|(_, name)| !loans.contains(name)).collect()
-}
-
-/// What the body calls a variable. An enclosing body may have renamed it.
-fn name_in(body: &Expr, id: VariableId) -> Ident {
-    let mut name = None;
-    search(body, |expr| {
-        if let (Expr::Path(path), true) = (expr, variable(expr) == Some(id)) {
-            name = path.path.get_ident().cloned();
-        }
-        name.is_none()
-    });
-    name.expect("the body names it")
-}
-
-/// The loans that the code around a body has given it.
-fn loans(body: &Expr) -> Vec<Ident> {
-    let mut names = Vec::new();
-    search(body, |expr| {
-        if let (Expr::Path(path), Some(_)) = (expr, Mark::Loan.of(expr)) {
-            names.extend(path.path.get_ident().cloned());
-        }
-        !is_deferred(expr)
-    });
-    names
-}
 
 pub fn has_loans(body: &Expr) -> bool {
     !loans(body).is_empty()
@@ -98,11 +58,11 @@ pub fn take_in(program: &mut Program, region: RegionId, body: &mut Expr) -> (Vec
         return (inputs, prelude);
     }
     // A lone call may only reborrow its arguments, and its closure runs at once.
-    let is_reset = program.regions[region].kind == crate::program::RegionKind::Reset;
+    let is_reset = program.regions[region].kind == RegionKind::Reset;
     if is_reset && is_one_call(program, body) {
         return (inputs, prelude);
     }
-    for (outer, name) in crate::coroutine::taken_variables(program, program.regions[region].function, body) {
+    for (outer, name) in taken_variables(program, program.regions[region].function, body) {
         let own = Variable {
             ident: name.clone(),
             is_mutable: false,
@@ -137,7 +97,7 @@ fn is_one_call(program: &Program, body: &Expr) -> bool {
 
 /// Refuses a body that evidently changes an outer variable where more than one closure would need it, or one that is cloned.
 pub fn check_changes(program: &Program, region: RegionId, body: &Body, plan: &Plan) -> syn::Result<()> {
-    let mode = program.regions[region].facts.mode;
+    let mode = program.effects[region].mode;
     let mut inner = super::ir::Variables::new();
     body.block.walk(&mut |leaf| inner.extend(leaf.expressions().into_iter().flat_map(variables_declared)));
     let is_outer = |id: VariableId| plan.home(id).is_none() && !inner.contains(&id);

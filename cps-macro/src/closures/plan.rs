@@ -2,10 +2,11 @@
 
 use super::accesses::{Access, Accesses, Declaration, Depth, Hint, Use};
 use super::ir::{Block, Body, Recipe, Role, Statement, Value, Variables};
-use crate::program::{Program, VariableId};
-use crate::resolve::evidence::Ty;
+use crate::ids::VariableId;
+use crate::program::Program;
 use crate::syntax::marks::variables_used;
 use crate::syntax::start_of;
+use crate::ty::Ty;
 use proc_macro2::Span;
 use std::collections::BTreeMap;
 use syn::Expr;

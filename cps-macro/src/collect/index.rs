@@ -1,7 +1,8 @@
 //! The names that the annotated item declares and imports.
 
-use crate::program::{Owner, OwnerKind, RegionId, ScopeId};
-use crate::resolve::habits::is_in_prelude;
+use super::{Owner, OwnerKind};
+use crate::ids::{FunctionId, ScopeId, Table};
+use crate::std_names::{is_in_prelude, is_standard_crate};
 use crate::syntax::{bare_type, is_capitalised, last_name, name_of};
 use std::collections::HashMap;
 use syn::{Fields, Generics, Item, ItemMacro, Signature, Type, UseTree};
@@ -11,9 +12,9 @@ const LONGEST_IMPORT_CHAIN: usize = 8;
 
 #[derive(Default)]
 pub struct Index {
-    scopes: Vec<Scope>,
+    scopes: Table<ScopeId, Scope>,
     /// Functions of impls and traits, by name.
-    pub methods: HashMap<String, Vec<RegionId>>,
+    pub methods: HashMap<String, Vec<FunctionId>>,
     pub types: HashMap<String, TypeInfo>,
     pub traits: HashMap<String, Vec<String>>,
     /// A trait, and the type that implements it; `None` for a blanket `impl`.
@@ -33,7 +34,7 @@ pub struct Index {
 struct Scope {
     parent: Option<ScopeId>,
     module_name: Option<String>,
-    functions: HashMap<String, Vec<RegionId>>,
+    functions: HashMap<String, Vec<FunctionId>>,
     modules: HashMap<String, ScopeId>,
     /// A name, or `None` for a glob, and the path that it stands for.
     imports: Vec<(Option<String>, Vec<String>)>,
@@ -49,24 +50,23 @@ pub struct TypeInfo {
 
 impl Index {
     pub fn add_scope(&mut self, parent: Option<ScopeId>, module_name: Option<String>) -> ScopeId {
-        let id = self.scopes.len();
+        let id = self.scopes.next_id();
         if let (Some(parent), Some(name)) = (parent, &module_name) {
             self.scopes[parent].modules.insert(name.clone(), id);
         }
-        self.scopes.push(Scope { parent, module_name, ..Scope::default() });
-        id
+        self.scopes.push(Scope { parent, module_name, ..Scope::default() })
     }
 
     /// Whether a path that starts with this name may end at an item in sight.
     pub fn may_lead_into_sight(&self, first: &str) -> bool {
         let is_relative = |name: &str| {
-            ["crate", "self", "super"].contains(&name) || self.scopes.iter().any(|it| it.modules.contains_key(name))
+            ["crate", "self", "super"].contains(&name) || self.scopes.values().any(|it| it.modules.contains_key(name))
         };
-        let mut imports = self.scopes.iter().flat_map(|scope| &scope.imports);
+        let mut imports = self.scopes.values().flat_map(|scope| &scope.imports);
         is_relative(first) || imports.any(|(name, path)| name.as_deref() == Some(first) && is_relative(&path[0]))
     }
 
-    pub fn add_function(&mut self, scope: ScopeId, signature: &Signature, owner: &Owner, id: RegionId) {
+    pub fn add_function(&mut self, scope: ScopeId, signature: &Signature, owner: &Owner, id: FunctionId) {
         let name = name_of(&signature.ident);
         if owner.kind != OwnerKind::None {
             self.methods.entry(name.clone()).or_default().push(id);
@@ -131,7 +131,7 @@ impl Index {
 
     /// Whether a type of this name is declared in sight, or imported from outside the standard library.
     pub fn is_users_type(&self, name: &str) -> bool {
-        let mut imports = self.scopes.iter().flat_map(|scope| &scope.imports);
+        let mut imports = self.scopes.values().flat_map(|scope| &scope.imports);
         self.types.contains_key(name)
             || imports.any(|(imported, path)| imported.as_deref() == Some(name) && !is_standard_crate(&path[0]))
     }
@@ -145,7 +145,7 @@ impl Index {
     }
 
     /// The free functions that `path` names in `scope`: several if `#[cfg]` chooses between them.
-    pub fn functions(&self, scope: ScopeId, path: &[String]) -> Vec<RegionId> {
+    pub fn functions(&self, scope: ScopeId, path: &[String]) -> Vec<FunctionId> {
         self.find(scope, path, 0, &|scope, name| scope.functions.get(name).cloned()).unwrap_or_default()
     }
 
@@ -153,13 +153,12 @@ impl Index {
         let (name, before) = path.split_last()?;
         let start =
             || if before.is_empty() { Some(self.enclosing_module(scope)) } else { self.module(scope, before, depth) };
+        let outermost = self.scopes.values().next()?.modules.get(name).copied();
         match name.as_str() {
             "self" => start(),
             "super" => Some(self.enclosing_module(self.scopes[start()?].parent?)),
             // The attribute does not know its own path, so any from `crate` that ends in its name will do.
-            _ if before.first().is_some_and(|first| first == "crate") && self.scopes[0].modules.contains_key(name) => {
-                self.scopes[0].modules.get(name).copied()
-            }
+            _ if before.first().is_some_and(|first| first == "crate") && outermost.is_some() => outermost,
             _ => self.find(scope, path, depth, &|scope, name| scope.modules.get(name).copied()),
         }
     }
@@ -233,10 +232,6 @@ impl Index {
                 .or_else(|| self.find(scope.parent.filter(|_| !self.is_module(id))?, alone, depth, get))
         })
     }
-}
-
-pub fn is_standard_crate(name: &str) -> bool {
-    ["std", "core", "alloc"].contains(&name)
 }
 
 pub fn trait_names<'a>(bounds: impl IntoIterator<Item = &'a syn::TypeParamBound>) -> Vec<String> {

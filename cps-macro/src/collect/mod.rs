@@ -1,20 +1,31 @@
 //! Reads the annotated item into a [`Program`]: its functions, and an [`Index`] of the names around them.
 
 mod index;
+mod items;
+mod lifetimes;
+mod macros;
+mod transplant;
+mod types;
 
-pub use index::{Index, TypeInfo, impl_head, is_standard_crate, trait_names};
+pub use index::{Index, TypeInfo, impl_head, trait_names};
+pub use items::{Function, Items, Owner, OwnerKind};
+pub use lifetimes::Lifetimes;
 
-use crate::program::{Function, Owner, OwnerKind, Program, RegionKind, ScopeId};
-use crate::signature::closure_inputs;
+use crate::ids::{FunctionId, ScopeId, Table};
+use crate::syntax::closures::closure_inputs;
+use crate::syntax::macros::{after_move, open};
 use crate::syntax::marks::Mark;
 use crate::syntax::options::Options;
 use crate::syntax::template::block_expr;
-use crate::syntax::{expanded, fragments, last_name, macros, name_of, refusal};
+use crate::syntax::{expanded, fragments, last_name, name_of, refusal};
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::parse::Parse;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Block, Item, Meta, Signature, TraitItemFn, parse_quote};
+use syn::{Attribute, Block, Expr, Item, Meta, Signature, TraitItemFn, parse_quote};
+
+/// The block of each function that has one, with its macro calls opened.
+pub type Bodies = Table<FunctionId, Option<Expr>>;
 
 /// What `#[cps]` is on.
 pub enum Root {
@@ -23,9 +34,8 @@ pub enum Root {
     Declaration(Box<TraitItemFn>),
 }
 
-pub fn item(arguments: TokenStream, tokens: TokenStream) -> syn::Result<(Program, Root)> {
-    let mut collector = Collector { options: Options::read(arguments)?, ..Collector::default() };
-    collector.program.index.add_scope(None, None);
+pub fn item(arguments: TokenStream, tokens: TokenStream) -> syn::Result<(Items, Bodies, Root)> {
+    let mut collector = Collector::new(Options::read(arguments)?);
     let root = match fragments::parse(Item::parse, tokens.clone(), |visitor, item| visitor.visit_item_mut(item))? {
         mut item @ Item::Fn(_) => {
             collector.owner.kind = OwnerKind::Unseen;
@@ -48,11 +58,11 @@ pub fn item(arguments: TokenStream, tokens: TokenStream) -> syn::Result<(Program
             Root::Declaration(Box::new(method))
         }
     };
-    Ok((collector.finish()?, root))
+    collector.finish().map(|(items, bodies)| (items, bodies, root))
 }
 
 /// A `reset!` or the like outside any attribute is the body of a function of its own.
-pub fn lone(name: &str, input: TokenStream) -> syn::Result<Program> {
+pub fn lone(name: &str, input: TokenStream) -> syn::Result<(Items, Bodies)> {
     let one_expression = |input: syn::parse::ParseStream| {
         while name == "shifting" && input.peek(syn::Ident) && input.peek2(syn::Token![,]) {
             input.parse::<syn::Ident>()?;
@@ -61,19 +71,18 @@ pub fn lone(name: &str, input: TokenStream) -> syn::Result<Program> {
         input.parse::<syn::Expr>()?;
         input.parse::<Option<syn::Token![,]>>()
     };
-    fragments::parse(one_expression, macros::after_move(input.clone()).unwrap_or_else(|| input.clone()), |_, _| {})?;
-    let mut collector = Collector::default();
-    collector.program.index.add_scope(None, None);
-    collector.program.is_lone_reset = true;
+    fragments::parse(one_expression, after_move(input.clone()).unwrap_or_else(|| input.clone()), |_, _| {})?;
+    let mut collector = Collector::new(Options::default());
+    collector.items.is_lone_reset = true;
     let (runtime, name) = (crate::emit::crate_name(Span::call_site()), syn::Ident::new(name, Span::call_site()));
     let mut body: Block = parse_quote!({ ::#runtime::#name!(#input) });
     collector.function(&mut Vec::new(), &parse_quote!(fn __reset()), Some(&mut body));
     collector.finish()
 }
 
-#[derive(Default)]
 struct Collector {
-    program: Program,
+    items: Items,
+    bodies: Bodies,
     scope: ScopeId,
     owner: Owner,
     /// Those of the nearest `#[cps]`.
@@ -85,25 +94,32 @@ struct Collector {
 }
 
 impl Collector {
-    fn finish(mut self) -> syn::Result<Program> {
-        if let Some(error) = self.errors.pop() {
+    fn new(options: Options) -> Self {
+        let (mut items, bodies, owner, attributes, errors): (Items, _, _, _, _) = Default::default();
+        let scope = items.index.add_scope(None, None);
+        Self { items, bodies, scope, owner, options, is_annotated: false, attributes, errors }
+    }
+
+    /// Opens the macro calls, which needs the whole index, and adds the shifting variants.
+    fn finish(self) -> syn::Result<(Items, Bodies)> {
+        let Self { mut items, mut bodies, mut errors, .. } = self;
+        if let Some(error) = errors.pop() {
             return Err(error);
         }
-        let program = &mut self.program;
-        program.change_bodies(|program, _, body| macros::open(body, &|name| program.index.macros.contains_key(name)));
-        for original in 0..program.functions.len() {
-            let function = &program.functions[original];
+        for id in items.functions.ids() {
+            if let Some(body) = &mut bodies[id] {
+                open(body, &|name| items.index.macros.contains_key(name));
+            }
+            let function = &items.functions[id];
             if function.owner.trait_name.is_none() && closure_inputs(&function.signature).iter().any(Option::is_some) {
-                let mut twin = Function { is_twin: true, ..function.clone() };
-                twin.signature.ident = crate::emit::twin_name(&twin.signature.ident);
-                program.functions[original].twin = Some(program.functions.len());
-                program.functions.push(twin);
+                let mut variant =
+                    Function { id: items.functions.next_id(), is_shifting_variant: true, ..function.clone() };
+                variant.signature.ident = crate::emit::shifting_variant_name(&variant.signature.ident);
+                items.functions[id].shifting_variant = Some(items.functions.push(variant));
+                bodies.push(bodies[id].clone());
             }
         }
-        for function in 0..program.functions.len() {
-            program.add_region(RegionKind::Function, function);
-        }
-        Ok(self.program)
+        Ok((items, bodies))
     }
 
     /// Reads a `#[cps]` inside the outer one. What is left of it does nothing but keep its import in use.
@@ -128,31 +144,27 @@ impl Collector {
     }
 
     fn function(&mut self, attributes: &mut Vec<Attribute>, signature: &Signature, body: Option<&mut Block>) {
-        let id = self.program.functions.len();
+        let id = self.items.functions.next_id();
         self.attributes.push(attributes.clone());
         let own = self.nested_options(attributes);
         let is_annotated = std::mem::take(&mut self.is_annotated) || own.is_some();
-        let body_scope = self.program.index.add_scope(Some(self.scope), None);
-        self.program.functions.push(Function {
+        let body_scope = self.items.index.add_scope(Some(self.scope), None);
+        self.items.functions.push(Function {
+            id,
             attributes: attributes.clone(),
             unexpanded_attributes: self.attributes.iter().skip(1).flatten().cloned().collect(),
             signature: signature.clone(),
-            body: None,
             owner: self.owner.clone(),
             scope: self.scope,
             body_scope,
             options: own.unwrap_or_else(|| self.options.clone()),
             is_annotated,
-            twin: None,
-            is_twin: false,
-            has_reset: false,
-            parameters: Vec::new(),
-            generated_names: Default::default(),
-            cloned_parameters: Default::default(),
-            errors: Vec::new(),
+            shifting_variant: None,
+            is_shifting_variant: false,
         });
+        self.bodies.push(None);
         self.visit_signature_mut(&mut signature.clone());
-        self.program.index.add_function(self.scope, signature, &self.owner, id);
+        self.items.index.add_function(self.scope, signature, &self.owner, id);
         Mark::Function.set(attributes, id);
         // What a macro does to a function is not done to the functions inside it.
         let outer = std::mem::replace(&mut self.attributes, vec![Vec::new()]);
@@ -161,7 +173,7 @@ impl Collector {
                 this.scope = body_scope;
                 this.visit_block_mut(body);
             });
-            self.program.functions[id].body = Some(block_expr(body.clone()));
+            self.bodies[id] = Some(block_expr(body.clone()));
         }
         self.attributes = outer;
         self.attributes.pop();
@@ -170,7 +182,7 @@ impl Collector {
 
 impl VisitMut for Collector {
     fn visit_item_mut(&mut self, item: &mut Item) {
-        self.program.index.add_item(self.scope, item);
+        self.items.index.add_item(self.scope, item);
         let depth = self.attributes.len();
         if let Item::Impl(syn::ItemImpl { attrs, .. })
         | Item::Trait(syn::ItemTrait { attrs, .. })
@@ -183,14 +195,14 @@ impl VisitMut for Collector {
     }
 
     fn visit_type_trait_object_mut(&mut self, object: &mut syn::TypeTraitObject) {
-        self.program.index.objects.extend(trait_names(&object.bounds));
+        self.items.index.objects.extend(trait_names(&object.bounds));
         visit_mut::visit_type_trait_object_mut(self, object);
     }
 
     fn visit_item_mod_mut(&mut self, module: &mut syn::ItemMod) {
         let options = self.nested_options(&mut module.attrs);
         self.within(options, Owner::default(), |this| {
-            this.scope = this.program.index.add_scope(Some(this.scope), Some(name_of(&module.ident)));
+            this.scope = this.items.index.add_scope(Some(this.scope), Some(name_of(&module.ident)));
             visit_mut::visit_item_mod_mut(this, module);
         });
     }

@@ -4,11 +4,12 @@
 //! place is used after an `await` that follows its index: in a later index, and in the guards of a `match` on it.
 //! `(*&grid[i])[j.await]` turns the index into an address first.
 
-use crate::closures::uses::{Usage, place_usages};
-use crate::desugar::checks::standard_receiver;
-use crate::program::{Program, RegionId};
+use crate::checks::standard_receiver;
+use crate::ids::FunctionId;
+use crate::program::Program;
 use crate::syntax::template::template;
 use crate::syntax::{bare, bare_mut, mentions, projected, start_of, take};
+use crate::uses::{Usage, place_usages};
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use syn::Expr;
 
@@ -21,7 +22,7 @@ pub enum Access {
 }
 
 /// Mends the places that are operands of `expr`.
-pub fn mend(program: &Program, function: RegionId, expr: &mut Expr) {
+pub fn mend(program: &Program, function: FunctionId, expr: &mut Expr) {
     let guards_shift = matches!(expr, Expr::Match(it) if it.arms.iter().flat_map(|arm| &arm.guard).any(|(_, guard)| program.shifts(guard)));
     let is_guess = matches!(expr, Expr::MethodCall(_)) && program.callee(expr).is_none();
     for (place, usage) in place_usages(program, function, expr) {

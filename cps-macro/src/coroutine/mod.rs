@@ -9,22 +9,26 @@ mod outer;
 mod shortcuts;
 mod stages;
 
-pub use outer::{taken_variables, taking_outer};
+pub use outer::taking_outer;
 pub use shortcuts::take_shortcuts;
 
 use stages::Stages;
 
-use crate::desugar::{called, checks, make_lasting, passed_mut};
+use crate::checks;
+use crate::desugar::inline::{OWNS_CAPTURES, make_lasting};
 use crate::emit::{self, runtime};
-use crate::find::under_macro;
-use crate::program::{Mode, Program, RegionId, SiteKind};
-use crate::resolve::evidence::Ty;
+use crate::errors::under_macro;
+use crate::ids::{FunctionId, RegionId};
+use crate::mode::Mode;
+use crate::program::Program;
+use crate::resolve::SiteKind;
 use crate::signature::{Parameter, Shifting};
+use crate::syntax::closures::passed_mut;
 use crate::syntax::fragments::regroup;
-use crate::syntax::macros;
 use crate::syntax::marks::{Mark, clear_all};
 use crate::syntax::template::template;
-use crate::syntax::{generated, is_deferred, last_name, mentions, name_of, refusal, respanned, start_of, take};
+use crate::syntax::{generated, is_deferred, last_name, macros, mentions, name_of, refusal, respanned, start_of, take};
+use crate::ty::Ty;
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
@@ -34,8 +38,8 @@ use syn::{Expr, ExprClosure, FnArg, Ident, Item, Pat, Stmt, Type};
 ///
 /// Also tells whether that has to be a *staged* task, which can change the answer type and have a mode that is inferred.
 pub fn body(program: &mut Program, region: RegionId, mut body: Expr) -> syn::Result<(Expr, bool)> {
-    let (facts, function) = (&program.regions[region].facts, program.regions[region].function);
-    let (needs_stages, is_inferred) = (facts.changes_answer || facts.mode.unknown, facts.mode.unknown);
+    let (effect, function) = (&program.effects[region], program.regions[region].function);
+    let (needs_stages, is_inferred) = (effect.changes_answer || effect.mode.unknown, effect.mode.unknown);
     let stages = needs_stages.then(|| Stages::of(program, &mut body)).flatten();
     let (span, declared) = (start_of(&body), stages.as_ref().map(|it| it.declared(start_of(&body))));
     let body = rewrite(Rewriter { program, function, stages, is_inferred, macros: Vec::new(), error: None }, body)?;
@@ -106,13 +110,14 @@ pub fn task(
     output: Option<&Type>,
     (body, is_staged): (Expr, bool),
 ) -> Expr {
-    let mode = program.regions[region].facts.mode;
-    let sites = program.regions[region].sites.iter().map(|&site| &program.sites[site]).filter(|site| site.shifts);
+    let mode = program.effects[region].mode;
+    let sites =
+        program.regions[region].sites.iter().map(|&site| &program.sites[site]).filter(|site| program.shifts[site.id]);
     // An error about the whole body is shown at the first shift that asks the most of it.
     let span =
         sites.rev().max_by_key(|site| program.mode_of(site).sends).map_or_else(|| start_of(&body), |site| site.span);
     let (lane, mode_value) = (
-        emit::lane(program, region, 0, span),
+        program.combinator_copy(region, 0, span),
         emit::mode(if mode.unknown { mode.known().join(Mode::ONCE) } else { mode }, span),
     );
     let run = format_ident!("{}task", if mode.sends { "send_" } else { "" }, span = generated(span));
@@ -142,7 +147,7 @@ fn returning(output: Option<&Type>, body: Expr) -> Expr {
 }
 
 /// A closure that shifts becomes an `async` one, which its caller awaits with the caller's task.
-pub fn closure(program: &mut Program, function: RegionId, closure: &mut ExprClosure) -> syn::Result<()> {
+pub fn closure(program: &mut Program, function: FunctionId, closure: &mut ExprClosure) -> syn::Result<()> {
     let span = closure.or1_token.span;
     let runtime = runtime(span);
     clear_all(&mut closure.attrs);
@@ -159,7 +164,7 @@ pub fn closure(program: &mut Program, function: RegionId, closure: &mut ExprClos
 
 struct Rewriter<'a> {
     program: &'a mut Program,
-    function: RegionId,
+    function: FunctionId,
     stages: Option<Stages>,
     /// Only `rustc` knows the mode. If that clones, this code is compiled but never run.
     is_inferred: bool,
@@ -180,15 +185,7 @@ impl Rewriter<'_> {
 
     /// All the closures that a twin is given have to take a task, whether or not they shift.
     fn pass_closures(&mut self, call: &mut Expr) {
-        let Some(twin) = self.program.callee(call).filter(|callee| callee.is_twin) else { return };
-        let arities = crate::signature::closure_inputs(&twin.signature);
-        let (is_method, arguments) = match call {
-            Expr::Call(call) => (false, &mut call.args),
-            Expr::MethodCall(call) => (true, &mut call.args),
-            _ => return,
-        };
-        for (argument, arity) in arguments.iter_mut().zip(arities.into_iter().skip(usize::from(is_method))) {
-            let Some(arity) = arity.map(|inputs| inputs.len()) else { continue };
+        for (argument, inputs) in self.program.closure_arguments(call) {
             let mut is_standard_box = None;
             if let Expr::Call(syn::ExprCall { func, .. }) = argument {
                 let (span, written) = (start_of(func), func.clone());
@@ -202,15 +199,10 @@ impl Rewriter<'_> {
             }
             let passed = passed_mut(argument);
             let site = self.program.shifting_site(passed);
-            let takes_task = site
-                .is_some_and(|site| site.callees.first().is_none_or(|&callee| callee >= self.program.functions.len()));
+            let takes_task =
+                site.is_some_and(|site| site.callees.first().is_none_or(|&callee| !self.program.is_function(callee)));
             if matches!(passed, Expr::Path(_)) && !takes_task {
-                let names: Vec<_> =
-                    (0..arity).map(|at| format_ident!("argument{at}", span = Span::mixed_site())).collect();
-                let span = start_of(passed);
-                let call =
-                    called(self.program, take(passed), names.iter().map(|name| syn::parse_quote!(#name)).collect());
-                *passed = template!(span, [call] => |#(#names),*| _0);
+                *passed = Expr::Closure(self.program.closure_calling(take(passed), "argument", inputs.len()));
             }
             if let Expr::Closure(passed) = passed {
                 self.error = self.error.take().or(closure(self.program, self.function, passed).err());
@@ -271,7 +263,7 @@ impl VisitMut for Rewriter<'_> {
                 let (span, runtime) = (start_of(&copy), runtime(start_of(&copy)));
                 visit_mut::visit_expr_mut(self, &mut copy);
                 let context = self.context(&mut copy, span);
-                let copy = emit::call(self.program, copy, context);
+                let copy = self.program.with_context(copy, context);
                 block.stmts.push(Stmt::Expr(template!(span, [copy] => if false { _0; #runtime::diverge() }), None));
             }
             let is_call = matches!(&stmt, Stmt::Expr(call, Some(_)) if self.program.shifting_site(call).is_some());
@@ -291,7 +283,7 @@ impl VisitMut for Rewriter<'_> {
             *expr = template!(start_of(expr), [] => task);
         }
         make_lasting(expr);
-        if let (Some(_), Expr::Match(adaptor)) = (Mark::Captures.take(expr), &mut *expr) {
+        if let (Some(_), Expr::Match(adaptor)) = (OWNS_CAPTURES.take(expr), &mut *expr) {
             self.visit_expr_match_mut(adaptor);
             // `rustc` works out what an `async` block owns, just as it would have for the closure.
             let code = &mut *adaptor.arms[0].body;
@@ -319,12 +311,12 @@ impl VisitMut for Rewriter<'_> {
             }
             (SiteKind::LocalCall | SiteKind::Parameter, call) => {
                 let (attributes, call) =
-                    without_attributes(emit::call(self.program, call, template!(span, [] => task)));
+                    without_attributes(self.program.with_context(call, template!(span, [] => task)));
                 template!(span, [call] => #(#attributes)* _0 #wait)
             }
             (_, mut call) => {
                 let (context, runtime) = (self.context(&mut call, span), runtime(span));
-                let (attributes, call) = without_attributes(emit::call(self.program, call, context));
+                let (attributes, call) = without_attributes(self.program.with_context(call, context));
                 let on = Ident::new(if self.stages.is_some() { "on_stage" } else { "on" }, generated(span));
                 let outcome = template!(span, [call] => match _0.#on(task) {
                     #runtime::Ok(value) => value.take(),
@@ -343,8 +335,8 @@ fn without_attributes(mut call: Expr) -> (Vec<syn::Attribute>, Expr) {
     (attributes, call)
 }
 
-fn definition(program: &Program, function: RegionId, item: &syn::ItemMacro) -> TokenStream {
-    let variables = program.variables.iter().map(|variable| name_of(&variable.ident)).collect::<Vec<_>>();
+fn definition(program: &Program, function: FunctionId, item: &syn::ItemMacro) -> TokenStream {
+    let variables = program.variables.values().map(|variable| name_of(&variable.ident)).collect::<Vec<_>>();
     let rules = in_tokens(program, function, out_of_reach(item.mac.tokens.clone(), &variables));
     let name = &item.ident;
     quote!(macro_rules! #name { #rules })
@@ -363,7 +355,7 @@ fn out_of_reach(tokens: TokenStream, variables: &[String]) -> TokenStream {
 }
 
 /// Rewrites the shifting calls in tokens that cannot be parsed.
-fn in_tokens(program: &Program, function: RegionId, tokens: TokenStream) -> TokenStream {
+fn in_tokens(program: &Program, function: FunctionId, tokens: TokenStream) -> TokenStream {
     let trees: Vec<TokenTree> = tokens.into_iter().collect();
     let rewrite = |(at, tree): (usize, &TokenTree)| {
         let TokenTree::Group(group) = tree else { return tree.to_token_stream() };
@@ -373,7 +365,7 @@ fn in_tokens(program: &Program, function: RegionId, tokens: TokenStream) -> Toke
         let arguments = in_tokens(program, function, group.stream());
         let callees =
             at.checked_sub(1).map(|name| program.functions_in_tokens(&trees, name, &program.functions[function]));
-        if !callees.iter().flatten().any(|&callee| program.regions[callee].shifts) {
+        if !callees.iter().flatten().any(|callee| program.shifts[callee.region()]) {
             return regroup(group, arguments).into_token_stream();
         }
         let span = generated(group.span());

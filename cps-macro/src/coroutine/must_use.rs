@@ -3,8 +3,9 @@
 //! For a function, `rustc` gives it only where the call is all of its statement, and an awaited call is not. So the statement gets a
 //! copy that never runs: `if false { f(x, task.pass()); diverge() }`.
 
-use crate::find::family;
-use crate::program::{Program, SiteKind};
+use crate::ids::FunctionId;
+use crate::program::Program;
+use crate::resolve::SiteKind;
 use crate::syntax::{bare, contains, is_deferred, mentions};
 use syn::{Expr, Stmt};
 
@@ -13,11 +14,12 @@ pub fn ignored_call<'a>(program: &Program, stmt: &'a Stmt) -> Option<&'a Expr> {
     let Stmt::Expr(call, Some(_)) = stmt else { return None };
     let call = bare(call);
     let site = program.shifting_site(call)?;
-    let is_marked = |id: usize| program.functions[id].attributes.iter().any(|it| mentions(it, "must_use"));
+    let is_marked = |id: FunctionId| program.functions[id].attributes.iter().any(|it| mentions(it, "must_use"));
     let may_be_must_use = match site.kind {
         SiteKind::Marked => true,
         SiteKind::Call => {
-            site.callees.iter().any(|&id| is_marked(id) || family(program, id).into_iter().any(is_marked))
+            let mut callees = site.callees.iter().filter_map(|&callee| program.as_function(callee));
+            callees.any(|it| is_marked(it.id) || program.other_versions(it.id).into_iter().any(is_marked))
         }
         _ => false,
     };

@@ -5,14 +5,18 @@
 //! `f(a, &b(), c())` becomes `match (hold(a), &b(), c()) { (a, b, c) => f(a.take(), b, c) }`, where `hold` puts `a` in a
 //! temporary.
 
-use crate::closures::uses::{has_temporary, is_constant, names_only_fields};
-use crate::desugar::checks::as_operand;
+use crate::checks::as_operand;
 use crate::emit::runtime;
-use crate::program::{Program, RegionId, SiteKind, VariableId};
-use crate::resolve::evidence::{Ty, is_compound_assignment};
+use crate::ids::{FunctionId, VariableId};
+use crate::program::Program;
+use crate::resolve::SiteKind;
 use crate::syntax::marks::{Mark, variable, variables_free, variables_used};
 use crate::syntax::template::{Piece, fill, template};
-use crate::syntax::{bare, bare_mut, contains, generated, input_type, place_root, start_of, take};
+use crate::syntax::{
+    bare, bare_mut, contains, generated, input_type, is_compound_assignment, place_root, start_of, take,
+};
+use crate::ty::Ty;
+use crate::uses::{has_temporary, is_constant, names_only_fields};
 use proc_macro2::{Delimiter, Group, Span};
 use quote::{format_ident, quote_spanned};
 use syn::{BinOp, Expr};
@@ -28,7 +32,7 @@ pub fn terminating(expr: &mut Expr) -> Vec<&mut Expr> {
 }
 
 /// `tail_of` is the span of the block that `call` ends, if it is a tail.
-pub fn mend(program: &Program, function: RegionId, call: &mut Expr, tail_of: Option<Span>) {
+pub fn mend(program: &Program, function: FunctionId, call: &mut Expr, tail_of: Option<Span>) {
     let call = bare_mut(call);
     if program.shifting_site(call).is_none_or(|site| site.kind == SiteKind::Macro) {
         return;

@@ -5,7 +5,8 @@
 
 use crate::desugar::exits::spell_out_try;
 use crate::emit::{names_context, reachable, runtime};
-use crate::program::{Program, RegionId};
+use crate::ids::{FunctionId, VariableId};
+use crate::program::Program;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::variables_used;
 use crate::syntax::template::{block_expr, template};
@@ -14,7 +15,7 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, FnArg, Pat, Stmt, Type, parse_quote};
 
 /// Takes the shortcuts out of a function's body. They return steps.
-pub fn take_shortcuts(program: &Program, id: RegionId, output: Option<&Type>, body: &mut Expr) -> Vec<Stmt> {
+pub fn take_shortcuts(program: &Program, id: FunctionId, output: Option<&Type>, body: &mut Expr) -> Vec<Stmt> {
     let function = &program.functions[id];
     let is_named = |input: &FnArg| match input {
         FnArg::Receiver(receiver) => receiver.attrs.is_empty(),
@@ -30,9 +31,9 @@ pub fn take_shortcuts(program: &Program, id: RegionId, output: Option<&Type>, bo
         return Vec::new();
     }
     // The coroutine takes each parameter whole, and has to find it as it was.
-    let parameters = function.parameters.concat();
+    let parameters = program.parameters[id].concat();
     let can_move = |code: &Expr| {
-        let is_fixed = |id: &usize| !parameters.contains(id) || program.variables[*id].ty.has_no_drop();
+        let is_fixed = |id: &VariableId| !parameters.contains(id) || program.variables[*id].ty.has_no_drop();
         let has_macro = contains(code, |part| macros::kind(part) == Some(Kind::Unknown));
         !program.shifts(code) && !names_context(code) && !has_macro && variables_used(code).iter().all(is_fixed)
     };

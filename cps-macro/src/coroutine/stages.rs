@@ -3,15 +3,18 @@
 //! Each call takes the body from one *stage* to another. Where paths meet, their stages are made one, so `rustc` checks
 //! that branches agree and that a loop ends as it began.
 
-use crate::program::{Program, SiteKind};
-use crate::resolve::evidence::is_compound_assignment;
+use crate::program::Program;
+use crate::resolve::{Site, SiteKind};
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::Mark;
-use crate::syntax::{generated, is_deferred, same_name};
+use crate::syntax::{generated, is_compound_assignment, is_deferred, same_name};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Expr, Ident, Lifetime};
+
+/// On a call: its position in [`Stages::calls`].
+const CALL: Mark<usize> = Mark::new("__cps_stage");
 
 const FIRST: usize = 0;
 const LAST: usize = 1;
@@ -26,9 +29,12 @@ pub struct Stages {
 impl Stages {
     /// `None` if the body hands its task to a closure or a macro, which needs one answer type throughout.
     pub fn of(program: &Program, body: &mut Expr) -> Option<Self> {
-        let takes_task = |site: &&crate::program::Site| {
+        let takes_task = |site: &&Site| {
             matches!(site.kind, SiteKind::Macro | SiteKind::LocalCall | SiteKind::Parameter)
-                || site.callees.iter().any(|&callee| program.functions.get(callee).is_some_and(|it| it.is_twin))
+                || site
+                    .callees
+                    .iter()
+                    .any(|&callee| program.as_function(callee).is_some_and(|it| it.is_shifting_variant))
         };
         if program.shifting_sites(body).iter().any(takes_task) {
             return None;
@@ -60,7 +66,7 @@ impl Stages {
 
     /// The context for a call that has been marked.
     pub fn context(&self, call: &mut Expr, span: Span) -> TokenStream {
-        let (from, to) = self.calls[Mark::Stage.take(call).expect("each call has a mark")];
+        let (from, to) = self.calls[CALL.take(call).expect("each call has a mark")];
         let (from, to) = (self.name(from, span), self.name(to, span));
         quote_spanned!(generated(span)=> task.between(#from, #to))
     }
@@ -193,7 +199,7 @@ impl VisitMut for Walker<'_> {
                 }
                 if is_call && !matches!(expr, Expr::Path(_)) {
                     let (from, to) = (self.current.unwrap_or(LAST), self.fresh());
-                    Mark::Stage.put(expr, self.stages.calls.len());
+                    CALL.put(expr, self.stages.calls.len());
                     self.stages.calls.push((from, to));
                     self.current = Some(to);
                 }

@@ -1,53 +1,16 @@
 //! `option.map(|x| f(x))`, where `f` shifts, becomes the `match` that it stands for; and so for its kin.
 
+use super::Desugarer;
 use super::inline::Operands;
-use super::{Desugarer, chains, checks};
+use crate::checks;
 use crate::emit::runtime;
-use crate::resolve::evidence::Ty;
+use crate::std_names::adaptors::{ADAPTORS, is_from_fn};
 use crate::syntax::marks::Mark;
 use crate::syntax::template::template;
-use crate::syntax::{bare, generic_arguments, last_name, name_of, refusal, start_of, take};
+use crate::syntax::{bare, generic_arguments, name_of, refusal, start_of, take};
+use crate::ty::Ty;
 use quote::quote;
 use syn::{Expr, ExprCall, parse_quote};
-
-/// Each name, how many arguments it takes, and which of the runtime's `owners` have it. An entry is checked as it is split.
-const ADAPTORS: [(&str, usize, Option<&str>); 17] = [
-    ("map", 1, Some("OptionOrResult")),
-    ("and_then", 1, Some("OptionOrResult")),
-    ("map_or", 2, Some("OptionOrResult")),
-    ("map_or_else", 2, Some("OptionOrResult")),
-    ("unwrap_or_else", 1, Some("OptionOrResult")),
-    ("ok_or_else", 1, Some("Option")),
-    ("or_else", 1, Some("OptionOrResult")),
-    ("map_err", 1, Some("Result")),
-    ("filter", 1, Some("Option")),
-    ("inspect", 1, Some("OptionOrResult")),
-    ("is_some_and", 1, Some("Option")),
-    ("is_ok_and", 1, Some("Result")),
-    ("is_err_and", 1, Some("Result")),
-    ("is_none_or", 1, Some("Option")),
-    ("then", 1, Some("Bool")),
-    ("or_insert_with", 1, None),
-    ("get_or_insert_with", 1, Some("Option")),
-];
-
-/// Whether a standard method of this name may be given a closure that shifts.
-pub fn takes_closure(name: &str) -> bool {
-    ADAPTORS.iter().any(|(adaptor, ..)| *adaptor == name) || chains::takes_closure(name)
-}
-
-/// Whether this is `array::from_fn(…)`.
-pub fn is_from_fn(call: &ExprCall) -> bool {
-    let Expr::Path(path) = bare(&call.func) else { return false };
-    call.args.len() == 1 && path.path.segments.iter().rev().take(2).map(|it| &it.ident).eq(["from_fn", "array"])
-}
-
-/// The name of the function, if this makes an iterator from a closure.
-pub fn source_name(call: &ExprCall) -> Option<&'static str> {
-    let Expr::Path(path) = bare(&call.func) else { return None };
-    let name = ["repeat_with", "from_fn"].into_iter().find(|&name| last_name(&path.path) == name);
-    name.filter(|_| call.args.len() == 1 && !is_from_fn(call))
-}
 
 impl Desugarer<'_> {
     pub(super) fn adaptor(&mut self, expr: &mut Expr) -> bool {
@@ -78,7 +41,7 @@ impl Desugarer<'_> {
                 )
             }
             Expr::MethodCall(call) if adaptor.is_some() => {
-                let ty = self.program.type_of(&call.receiver, &self.program.functions[self.function]);
+                let ty = self.type_of(&call.receiver);
                 let mut receiver = take(&mut call.receiver);
                 let is_array = call.method == "map" && matches!(ty.target(), Ty::Named(name, _) if name == "[]");
                 let owner = if is_array { Some("Array") } else { adaptor.and_then(|&(.., owner)| owner) };

@@ -2,10 +2,11 @@
 //!
 //! The loop pulls an item and pushes it through the steps, so closures run in the order that they would.
 
-use super::adaptors::source_name;
-use super::inline::{Callback, Operands};
-use super::{Desugarer, checks};
+use super::Desugarer;
+use super::inline::{Callback, LASTING, Operands};
+use crate::checks;
 use crate::emit::runtime;
+use crate::std_names::adaptors::{BORROWING, ENDS, Links, STEPS, link_takes_closure, source_name};
 use crate::syntax::marks::Mark;
 use crate::syntax::template::template;
 use crate::syntax::{bare, bare_mut, generated, is_place, name_of, start_of, take};
@@ -13,61 +14,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::{Expr, ExprMethodCall, Ident, Lifetime, parse_quote};
 
-/// Each name, how many arguments it takes, and whether the last is a closure.
-type Table = [(&'static str, usize, bool)];
-
-const STEPS: &Table = &[
-    ("map", 1, true),
-    ("filter", 1, true),
-    ("filter_map", 1, true),
-    ("flat_map", 1, true),
-    ("inspect", 1, true),
-    ("take_while", 1, true),
-    ("skip_while", 1, true),
-    ("map_while", 1, true),
-    ("scan", 2, true),
-    ("take", 1, false),
-    ("skip", 1, false),
-    ("zip", 1, false),
-    ("enumerate", 0, false),
-    ("flatten", 0, false),
-    ("cloned", 0, false),
-    ("copied", 0, false),
-];
-
-const ENDS: &Table = &[
-    ("for_each", 1, true),
-    ("try_for_each", 1, true),
-    ("fold", 2, true),
-    ("try_fold", 2, true),
-    ("reduce", 1, true),
-    ("any", 1, true),
-    ("all", 1, true),
-    ("find", 1, true),
-    ("find_map", 1, true),
-    ("position", 1, true),
-    ("partition", 1, true),
-    ("min_by_key", 1, true),
-    ("max_by_key", 1, true),
-    ("collect", 0, false),
-    ("unzip", 0, false),
-    ("sum", 0, false),
-    ("product", 0, false),
-    ("count", 0, false),
-    ("next", 0, false),
-    ("last", 0, false),
-    ("min", 0, false),
-    ("max", 0, false),
-];
-
-/// The ends that take `&mut self`.
-const BORROWING: [&str; 8] = ["try_for_each", "try_fold", "any", "all", "find", "find_map", "position", "next"];
-
-pub fn takes_closure(name: &str) -> bool {
-    STEPS.iter().chain(ENDS).any(|&(known, _, takes_closure)| known == name && takes_closure)
-}
-
-fn link_of<'a>(table: &Table, expr: &'a Expr) -> Option<&'a ExprMethodCall> {
+fn link_of<'a>(table: &Links, expr: &'a Expr) -> Option<&'a ExprMethodCall> {
     let Expr::MethodCall(call) = bare(expr) else { return None };
     let is_known = table.iter().any(|&(name, arguments, _)| call.method == name && call.args.len() == arguments);
     (is_known && Mark::Site.get(&call.attrs).is_none()).then_some(call)
@@ -129,7 +76,8 @@ impl Desugarer<'_> {
         // A multi-shot shift can make an iterator over `&mut` again, but not the closures of the steps on top of it.
         let is_exclusive =
             (first.is_some() || end_shifts) && steps.last().is_some_and(|first| gives_mut(&first.receiver));
-        let first = first.max(steps.iter().rposition(|step| is_exclusive && takes_closure(&name_of(&step.method))));
+        let first =
+            first.max(steps.iter().rposition(|step| is_exclusive && link_takes_closure(&name_of(&step.method))));
         let count = if is_generated { steps.len() } else { first.map_or(0, |first| first + 1) };
         let nests = steps[..count].iter().any(|step| step.method == "flat_map" || step.method == "flatten");
         if count == 0 && !end_shifts && !is_generated || nests && matches!(expr, Expr::ForLoop(_)) {
@@ -233,7 +181,7 @@ impl Desugarer<'_> {
             _2
         }));
         if lasting > 0 {
-            Mark::Lasting.put(bare_mut(&mut whole), lasting);
+            LASTING.put(bare_mut(&mut whole), lasting);
         }
         whole
     }
@@ -252,7 +200,7 @@ impl Desugarer<'_> {
 
     fn link(&mut self, operands: &mut Operands, mut call: ExprMethodCall) -> Link {
         let name = name_of(&call.method);
-        let closure = takes_closure(&name).then(|| call.args.pop().expect("`link_of` checked").into_value());
+        let closure = link_takes_closure(&name).then(|| call.args.pop().expect("`link_of` checked").into_value());
         let runtime = runtime(operands.span);
         let state = match call.args.pop().map(|argument| argument.into_value()) {
             Some(other) if name == "zip" => template!(operands.span, [other] => #runtime::IntoIterator::into_iter(_0)),

@@ -1,10 +1,11 @@
 //! The ways out of code that is moved into a closure, where `return` and `break` would mean something else.
 
+use crate::checks;
 use crate::emit::{reachable, runtime};
-use crate::program::Program;
-use crate::syntax::macros;
+use crate::find::Shifts;
+use crate::resolve::Resolved;
 use crate::syntax::template::template;
-use crate::syntax::{is_deferred, last_name, refusal, same_name, start_of, take};
+use crate::syntax::{is_deferred, last_name, macros, refusal, same_name, start_of, take};
 use proc_macro2::Span;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Lifetime, Pat, parse_quote};
@@ -20,7 +21,7 @@ pub fn spell_out_try(expr: &mut Expr) {
 }
 
 /// A `return` that an unknown macro may hide becomes one that can be seen.
-pub fn spell_out_macro(program: &Program, expr: &mut Expr) {
+pub fn spell_out_macro(program: &Resolved, shifts: &Shifts, expr: &mut Expr) {
     let Expr::Call(call) = expr else { unreachable!("an opened macro is a call") };
     let (mac, span) = (macros::original(call), start_of(&call.func));
     let runtime = runtime(span);
@@ -28,7 +29,7 @@ pub fn spell_out_macro(program: &Program, expr: &mut Expr) {
     let attributes: Vec<_> = call.attrs.extract_if(.., |attribute| attribute.path().is_ident("cfg")).collect();
     // As an expression, a macro cannot declare a local that would then be dropped too soon.
     *expr = match take(expr) {
-        call if program.shifting_site(&call).is_some() => call,
+        call if shifts.site_of(program, &call).is_some() => call,
         call if !hides_exit => template!(span, [call] => #(#attributes)* (_0)),
         // An `async` block finishes only if the macro returns. A `break` in it does not compile.
         call if diverges => template!(span, [call] => #(#attributes)* (
@@ -66,10 +67,10 @@ pub struct Detours {
 
 impl Detours {
     /// Makes `body` fit for a closure. If it has no exits, it stays as it is.
-    pub fn new(program: &Program, body: &mut Expr) -> syn::Result<Option<Self>> {
+    pub fn new(program: &Resolved, shifts: &Shifts, body: &mut Expr) -> syn::Result<Option<Self>> {
         let span = start_of(body);
-        super::checks::no_hidden_exits(program, body);
-        let mut finder = Finder { program, inner: Vec::new(), exits: Vec::new(), error: None };
+        checks::no_hidden_exits(program, body);
+        let mut finder = Finder { program, shifts, inner: Vec::new(), exits: Vec::new(), error: None };
         finder.visit_expr_mut(body);
         let Finder { exits, error, .. } = finder;
         if !exits.is_empty() {
@@ -108,7 +109,8 @@ fn is_same_label(a: Option<&Lifetime>, b: Option<&Lifetime>) -> bool {
 }
 
 struct Finder<'a> {
-    program: &'a Program,
+    program: &'a Resolved,
+    shifts: &'a Shifts,
     /// The loops and labelled blocks around the current expression, with whether each is a loop.
     inner: Vec<(Option<Lifetime>, bool)>,
     exits: Vec<Expr>,
@@ -156,12 +158,12 @@ impl VisitMut for Finder<'_> {
         let is_hidden_exit = self.program.is_hidden_exit(expr);
         match &mut *expr {
             _ if is_hidden_exit => {
-                if self.program.shifting_site(expr).is_some() {
+                if self.shifts.site_of(self.program, expr).is_some() {
                     let problem = "this macro shifts and may `return`, inside a `wind!` or a `catch_panic!`";
                     self.error = Some(refusal(start_of(expr), problem, "move it to a function of its own"));
                     return;
                 }
-                spell_out_macro(self.program, expr);
+                spell_out_macro(self.program, self.shifts, expr);
             }
             Expr::ForLoop(repeat) => {
                 self.visit_expr_mut(&mut repeat.expr);

@@ -1,41 +1,25 @@
 //! Reads each `shift!`'s handler, and gives it the continuation that it needs, if it needs one.
 
-use super::Desugarer;
 use super::operators::{step, with_context};
-use super::resumes::{Callee, Resumes, shifting_resumes};
-use crate::closures::passed_outer_variables;
-use crate::closures::uses::has_temporary;
+use super::resumes::Resumes;
+use super::{ContinuationCall, Desugarer, Operation};
 use crate::emit::{runtime, taking};
-use crate::infer::handler::{Declared, declared_by_constructor, declared_by_function, declared_by_use, facts};
-use crate::infer::tags::of_tagged_shift;
-use crate::program::{Continuation, Mode, Outer, RegionId, RegionKind, SiteId, VariableId};
-use crate::resolve::evidence::Ty;
+use crate::ids::{RegionId, SiteId, VariableId};
+use crate::mode::Mode;
+use crate::resolve::RegionKind;
+use crate::syntax::closures::annotation;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{
     Mark, attributes_mut, clear_all, variable, variables_bound, variables_free, variables_used,
 };
 use crate::syntax::operators::Operator;
 use crate::syntax::template::template;
-use crate::syntax::{bare, bare_mut, generated, last_name, refusal, search, start_of, take};
+use crate::syntax::{bare, bare_mut, generated, last_name, refusal, start_of, take};
+use crate::ty::Ty;
+use crate::uses::{has_temporary, passed_outer_variables};
 use proc_macro2::Span;
 use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Expr, ExprClosure, Ident, Macro, Pat, Type, parse_quote};
-
-/// Methods that may call their closure many times.
-const REPEATING: [&str; 12] = [
-    "map",
-    "flat_map",
-    "filter",
-    "filter_map",
-    "for_each",
-    "try_for_each",
-    "fold",
-    "try_fold",
-    "any",
-    "all",
-    "find",
-    "find_map",
-];
 
 /// Whether this is an `abort!`, or a shift that ignores its continuation and does not say what it would yield.
 pub fn never_yields(expr: &Expr) -> bool {
@@ -47,28 +31,9 @@ pub fn never_yields(expr: &Expr) -> bool {
     handler.inputs.first().is_some_and(|k| !matches!(k, Pat::Type(_)) && is_unused(k))
 }
 
-/// Whether a handler uses `k` in any other way than to call it or its methods.
-fn is_given_away(body: &Expr, k: VariableId) -> bool {
-    let mut calls = 0;
-    search(body, |expr| {
-        if let Expr::Call(syn::ExprCall { func: called, .. })
-        | Expr::MethodCall(syn::ExprMethodCall { receiver: called, .. }) = expr
-        {
-            calls += usize::from(variable(called) == Some(k));
-        }
-        true
-    });
-    calls < variables_used(body).iter().filter(|&&id| id == k).count()
-}
-
-/// The type of a closure's one input, if it is written.
-pub fn annotation(closure: &ExprClosure) -> Option<Type> {
-    if let Some(Pat::Type(typed)) = closure.inputs.first() { Some((*typed.ty).clone()) } else { None }
-}
-
 /// `Cont<'_, _, _>` or one of its kin.
 pub fn continuation_type(mode: Mode, span: Span) -> Type {
-    let name = Ident::new(crate::emit::continuation_name(mode), generated(span));
+    let name = Ident::new(mode.continuation_name(), generated(span));
     let runtime = crate::emit::crate_name(span);
     syn::parse_quote_spanned!(generated(span)=> ::#runtime::#name<'_, _, _>)
 }
@@ -95,14 +60,7 @@ impl Desugarer<'_> {
         let (original, tag) = (macros::original(call).clone(), call.args.get(1).cloned());
         let argument = bare_mut(&mut call.args[0]);
         self.program.sites[site].arguments = vec![crate::resolve::origins::whole(variables_free(argument))];
-        let Expr::Closure(handler) = argument else {
-            let declared = self.program.sites[site]
-                .handler
-                .and_then(|handler| declared_by_function(self.program, handler, self.function))
-                .or_else(|| declared_by_constructor(self.program, argument, self.function));
-            self.program.sites[site].facts = facts(self.program, self.function, declared, None, is_statement);
-            return;
-        };
+        let Expr::Closure(handler) = argument else { return self.record(site, Operation::Shift) };
         if handler.inputs.len() != 1 {
             return self.refuse(refusal(
                 handler.or1_token.span,
@@ -133,72 +91,63 @@ impl Desugarer<'_> {
         let taken = variables_used(&handler.body);
         let is_apart = variables_used(tag).iter().all(|id| !taken.contains(id));
         let is_constant = variable(tag).is_some_and(|id| !self.program.variables[id].is_mutable);
-        let is_fixed = is_constant || is_apart && !has_temporary(tag) && !self.program.shifts(tag);
+        let is_fixed = is_constant || is_apart && !has_temporary(tag) && !self.shifts(tag);
         let name = (!is_fixed).then(|| self.fresh("tag"))?;
         Some((name.clone(), std::mem::replace(tag, parse_quote!(#name))))
     }
 
-    fn handled(&mut self, shift: &Shift, mut handler: ExprClosure) -> Expr {
-        let (span, runtime) = (shift.span, runtime(shift.span));
-        let mut declared = self.declared(shift, &handler);
-        let mut names = Resumes(shift.k.into_iter().collect());
-        names.visit_expr_mut(&mut handler.body);
-        let resumes = shifting_resumes(&handler.body, &names.0);
-        let sites = &self.program.regions[shift.region].sites;
-        let shifts = sites.iter().any(|site| self.program.sites[*site].shifts && !resumes.contains(site));
-        let ignores = shift.k.is_none_or(|k| !variables_used(&handler.body).contains(&k));
-        let is_in_place =
-            if shifts { ignores && shift.tag.is_none() } else { ignores || self.resumes_last(shift, &handler) };
-        if is_in_place || ignores {
-            declared.mode = Mode::ESCAPE;
-        }
-        let mut facts =
-            facts(self.program, self.function, Some(declared), Some((&handler, shift.k)), shift.is_statement);
-        facts.needs_answer |= shifts;
-        let mode = facts.mode;
-        // It could borrow no variable for that long.
-        if matches!(&facts.outer, Outer::Named(lifetime) if lifetime.ident == "static") && !is_in_place {
-            handler.capture.get_or_insert_default();
-        }
-        let site = &mut self.program.sites[shift.site];
-        site.facts = if shift.tag.is_some() { of_tagged_shift(facts, &handler.body, shift.k) } else { facts };
-        site.operation = match (&shift.tag, is_in_place) {
-            (None, _) => "",
-            (_, true) => "answer_to",
-            _ if last_name(&shift.call.path) == "control" => "control_to",
-            _ => "shift_to",
+    /// What a shift becomes whose handler is a closure.
+    fn handled(&mut self, shift: &Shift, mut closure: ExprClosure) -> Expr {
+        let (span, runtime, handler) = (shift.span, runtime(shift.span), &self.handlers[&shift.site]);
+        Resumes(&handler.names).visit_expr_mut(&mut closure.body);
+        let is_in_place = match handler.shifts {
+            true => handler.ignores_k && shift.tag.is_none(),
+            false => handler.ignores_k || self.resumes_last(shift, &closure),
         };
-        let (taken, values) = (self.taken_by(shift, &handler), self.values_taken_by(shift, &handler));
-        if let (Some(k), Some(_), false) = (shift.k, &shift.tag, is_in_place) {
-            let is_reused = mode.clones || mode.unknown && self.most_uses(&handler.body, k) > 1;
-            let last = self.last_resumes(&mut handler.body, k, &taken);
-            let kind = Continuation { mode, is_open: self.program.operation_of(shift.region) == "control_to" };
-            let callee = Callee { names: names.0, kind, is_reused, region: shift.region };
-            self.make_resumes_shift(&mut handler.body, &callee, &last);
+        // A `'static` handler cannot borrow locals, so make it a `move` closure.
+        if handler.outer.is_static() && !is_in_place {
+            closure.capture.get_or_insert_default();
+        }
+        let is_open = last_name(&shift.call.path) == "control";
+        let operation = match (&shift.tag, is_in_place) {
+            (None, false) => Operation::Shift,
+            (None, true) => Operation::Answer { ends_reset: self.ending_resets.contains(&shift.site) },
+            (Some(_), false) => Operation::ShiftTo { is_open },
+            (Some(_), true) => Operation::AnswerTo,
+        };
+        self.record(shift.site, operation);
+        let (taken, values) = (self.taken_by(shift, &closure), self.values_taken_by(shift, &closure));
+        if let (Some(k), Operation::ShiftTo { .. }) = (shift.k, operation) {
+            let last = self.last_resumes(&mut closure.body, k, &taken);
+            let call = ContinuationCall { region: shift.region, mode: handler.mode, is_open, is_last: false };
+            self.make_resumes_shift(&mut closure.body, shift.site, call, &last);
         }
         match shift.tag {
-            Some(_) => self.inside_prompt(&mut handler.body, None, &[&taken, shift.k.as_slice()].concat()),
-            None => self.inside_reset(&mut handler.body, &[]),
+            Some(_) => self.inside_prompt(&mut closure.body, None, &[&taken, shift.k.as_slice()].concat()),
+            None => self.inside_reset(&mut closure.body, &[]),
         }
-        if shifts && shift.tag.is_none() {
-            let mut reset = macros::opened(Kind::Reset, shift.call.clone(), [take(&mut handler.body)]);
+        if handler.shifts && shift.tag.is_none() {
+            let mut reset = macros::opened(Kind::Reset, shift.call.clone(), [take(&mut closure.body)]);
             Mark::Region.put(&mut reset, shift.region);
-            *handler.body = template!(span, [reset] => { _0 });
+            *closure.body = template!(span, [reset] => { _0 });
         }
         let value = if is_in_place {
             self.program.sites[shift.site].arguments.clear();
-            self.in_place(shift, &mut handler, ignores)
+            self.in_place(shift, &mut closure, handler.ignores_k)
         } else {
-            let arguments =
-                [self.capturing(shift, handler, mode, [&taken, &values])].into_iter().chain(shift.tag.clone());
-            let mut call = macros::opened(Kind::Shift, shift.call.clone(), arguments);
+            let closure = self.capturing(shift, closure, handler.mode, [&taken, &values]);
+            let mut call =
+                macros::opened(Kind::Shift, shift.call.clone(), [closure].into_iter().chain(shift.tag.clone()));
             Mark::Site.put(&mut call, shift.site);
             call
         };
+        // If `k` is gone from the code, something else has to tell `rustc` what the shift yields.
         match &shift.annotation {
-            _ if !is_in_place && !ignores => value,
+            _ if !is_in_place && !handler.ignores_k => value,
             Some(annotation) => template!(span, [value] => (#runtime::resumed::<#annotation>(_0))),
-            None if ignores && shift.is_statement => template!(span, [value] => (#runtime::identity::<()>(_0))),
+            None if handler.ignores_k && shift.is_statement => {
+                template!(span, [value] => (#runtime::identity::<()>(_0)))
+            }
             None => template!(span, [value] => (_0)),
         }
     }
@@ -207,8 +156,7 @@ impl Desugarer<'_> {
     /// reached, and becomes `same_type(1, shift!(|_| 0))`.
     pub(super) fn binary(&mut self, expr: &mut Expr) {
         let Expr::Binary(binary) = expr else { unreachable!("the caller matched it") };
-        let is_number =
-            |operand| self.program.type_of(operand, &self.program.functions[self.function]) == Ty::Primitive;
+        let is_number = |operand| self.type_of(operand) == Ty::Primitive;
         let is_arithmetic =
             matches!(binary.op, BinOp::Add(_) | BinOp::Sub(_) | BinOp::Mul(_) | BinOp::Div(_) | BinOp::Rem(_));
         let is_unreached = is_arithmetic
@@ -220,72 +168,6 @@ impl Desugarer<'_> {
             let (runtime, [left, right]) = (runtime(span), operands);
             *expr = template!(span, [left, right] => #runtime::same_type(_0, _1));
         }
-    }
-
-    /// What kind of continuation the handler takes.
-    fn declared(&self, shift: &Shift, handler: &ExprClosure) -> Declared {
-        if let Some(annotation) = &shift.annotation {
-            return Declared::from_annotation(self.program, annotation, self.function, self.function);
-        }
-        let by_use = shift.k.and_then(|k| declared_by_use(self.program, &handler.body, k, self.function));
-        by_use.unwrap_or_else(|| {
-            let is_multi = shift.k.is_some_and(|k| self.most_uses(&handler.body, k) > 1);
-            let promised = self.program.functions[self.function].options.mode;
-            // A handler that only calls `k`, once, has no use for more than that.
-            let is_given_away = shift.k.is_some_and(|k| is_given_away(&handler.body, k));
-            let mode = if is_multi || promised.clones && is_given_away { Mode::MULTI } else { Mode::ONCE };
-            Declared { mode: Mode { sends: promised.sends && is_given_away, ..mode }, ..Declared::default() }
-        })
-    }
-
-    /// How often `k` may be used on one path; 2 stands for more.
-    fn most_uses(&self, expr: &Expr, k: VariableId) -> usize {
-        let mut count = 0;
-        search(expr, |expr| {
-            let of = |expr| self.most_uses(expr, k);
-            let block = |block: &syn::Block| self.most_uses(&crate::syntax::template::block_expr(block.clone()), k);
-            let repeated = |block: &syn::Block| self.uses_that_repeat(block, k);
-            count += match expr {
-                Expr::Path(_) => usize::from(variable(expr) == Some(k)),
-                Expr::If(it) => {
-                    of(&it.cond) + block(&it.then_branch).max(it.else_branch.as_ref().map_or(0, |(_, other)| of(other)))
-                }
-                Expr::Match(it) => {
-                    let guards: usize = it.arms.iter().flat_map(|arm| &arm.guard).map(|(_, guard)| of(guard)).sum();
-                    of(&it.expr) + guards + it.arms.iter().map(|arm| of(&arm.body)).max().unwrap_or(0)
-                }
-                Expr::ForLoop(it) => of(&it.expr) + repeated(&it.body),
-                Expr::While(it) => 2 * of(&it.cond) + repeated(&it.body),
-                Expr::Loop(it) => repeated(&it.body),
-                // What returns the handler's value is on a path of its own.
-                Expr::Return(it) => it.expr.as_deref().map_or(0, of) / 2 * 2,
-                Expr::MethodCall(it) if it.method == "clone" && variable(&it.receiver) == Some(k) => 2,
-                Expr::MethodCall(it) if REPEATING.iter().any(|name| it.method == name) => {
-                    let ty = self.program.type_of(&it.receiver, &self.program.functions[self.function]);
-                    let times = if matches!(ty.target(), Ty::Named(name, _) if name == "Option" || name == "Result") {
-                        1
-                    } else {
-                        2
-                    };
-                    of(&it.receiver) + times * it.args.iter().map(of).sum::<usize>()
-                }
-                _ => return true,
-            };
-            false
-        });
-        count.min(2)
-    }
-
-    fn uses_that_repeat(&self, body: &syn::Block, k: VariableId) -> usize {
-        let mut body = crate::syntax::template::block_expr(body.clone());
-        struct WithoutBreaks;
-        impl VisitMut for WithoutBreaks {
-            fn visit_expr_break_mut(&mut self, exit: &mut syn::ExprBreak) {
-                exit.expr = None;
-            }
-        }
-        WithoutBreaks.visit_expr_mut(&mut body);
-        2 * self.most_uses(&body, k)
     }
 
     /// The variables that a handler takes, if it gets its continuation. It borrows those outside its prompt or reset,
@@ -327,7 +209,7 @@ impl Desugarer<'_> {
             Some(annotation) => annotation.clone(),
             None => continuation_type(mode, span),
         };
-        if shift.tag.is_some() && self.program.regions[shift.region].shifts {
+        if shift.tag.is_some() && self.shifts[shift.region] {
             self.run_at_prompt(shift, &mut handler, &mut pattern, taken);
         }
         let (pat, ty) = (Box::new(pattern), Box::new(ty));
@@ -349,7 +231,7 @@ impl Desugarer<'_> {
             let runtime = runtime(span);
             body = template!(span, [body] => #runtime::identity::<#output>(_0));
         }
-        if self.program.shifts(&body) {
+        if self.shifts(&body) {
             let name = self.fresh("continuation");
             let own = std::mem::replace(k, parse_quote!(#name));
             if shift.k.is_some_and(|k| variables_used(&body).contains(&k)) {

@@ -2,18 +2,20 @@
 //!
 //! `shift!(|k| { a(); k(x) })` becomes `{ leave(&cx); a(); enter(x, &cx) }`, where the two calls run any `wind!`.
 
+use super::Desugarer;
 use super::handlers::Shift;
-use super::resumes::resumed_value;
-use super::{Desugarer, checks};
-use crate::closures::uses::has_temporary;
+use crate::checks;
 use crate::emit::{context, runtime};
-use crate::program::VariableId;
-use crate::resolve::evidence::{Ty, is_compound_assignment};
+use crate::handlers::resumed_value;
+use crate::ids::VariableId;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, variable, variables_bound, variables_declared, variables_used};
 use crate::syntax::template::template;
-use crate::syntax::{bare, bare_mut, contains, expanded, is_deferred, is_place, last_name, place_root, search, take};
-use syn::visit_mut::{self, VisitMut};
+use crate::syntax::{
+    bare, bare_mut, contains, expanded, is_compound_assignment, is_deferred, is_place, place_root, search, take,
+};
+use crate::ty::Ty;
+use crate::uses::has_temporary;
 use syn::{Expr, ExprClosure, Stmt};
 
 impl Desugarer<'_> {
@@ -164,45 +166,5 @@ impl Shift {
                 };
             }
         }
-    }
-}
-
-/// Takes `leave` and `enter` out of the body of a reset or a prompt, where they have no `wind!` to find.
-///
-/// They stay if anything else in it may shift: after a `control!` or a `capture!`, the rest can be resumed in a `wind!`.
-pub fn forget_winds(body: &mut Expr) {
-    struct Forget;
-
-    fn is_call_of(expr: &Expr, name: &str) -> bool {
-        let Expr::Call(call) = expr else { return false };
-        matches!(&*call.func, Expr::Path(path) if last_name(&path.path) == name)
-            && matches!(call.args.last(), Some(Expr::Reference(cx)) if Mark::Context.of(&cx.expr).is_some())
-    }
-
-    impl VisitMut for Forget {
-        fn visit_item_mut(&mut self, _: &mut syn::Item) {}
-
-        fn visit_block_mut(&mut self, block: &mut syn::Block) {
-            block.stmts.retain(|stmt| !matches!(stmt, Stmt::Expr(expr, _) if is_call_of(expr, "leave")));
-            visit_mut::visit_block_mut(self, block);
-        }
-
-        fn visit_expr_mut(&mut self, expr: &mut Expr) {
-            if let (true, Expr::Call(call)) = (is_call_of(expr, "enter"), &mut *expr) {
-                *expr = take(&mut call.args[0]);
-            }
-            if !is_deferred(expr) {
-                visit_mut::visit_expr_mut(self, expr);
-            }
-        }
-    }
-
-    let mut may_be_captured = false;
-    search(body, |expr| {
-        may_be_captured |= Mark::Site.of(expr).is_some() && macros::kind(expr) != Some(Kind::Answer);
-        !is_deferred(expr)
-    });
-    if !may_be_captured {
-        Forget.visit_expr_mut(body);
     }
 }

@@ -1,16 +1,35 @@
 //! Puts a closure's body where the closure would be called.
 
 use super::Desugarer;
-use crate::closures::uses::{self, Usage};
+use crate::checks;
 use crate::emit::{runtime, tuples};
-use crate::program::{Variable, VariableId};
-use crate::resolve::evidence::Ty;
+use crate::ids::VariableId;
+use crate::resolve::{Resolved, Variable};
 use crate::syntax::marks::{Mark, variables_free};
 use crate::syntax::template::template;
 use crate::syntax::{bare, bare_mut, is_deferred, name_of, refusal, search, start_of, take};
+use crate::ty::Ty;
+use crate::uses::{self, Usage};
 use proc_macro2::Span;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, ExprClosure, Ident, Lifetime, Pat, ReturnType, parse_quote};
+
+/// On the `match` that an adaptor becomes: its arm has to own, and drop, what the closures in it would have.
+pub const OWNS_CAPTURES: Mark<()> = Mark::new("__cps_owns_captures");
+
+/// On the `match` that a chain becomes: how many of its operands are temporaries, to be dropped with the statement.
+pub const LASTING: Mark<usize> = Mark::new("__cps_lasting");
+
+/// Makes names for the variables and labels that are added to a function.
+#[derive(Default)]
+pub struct FreshNames(usize);
+
+impl FreshNames {
+    pub fn next(&mut self, role: &str) -> Ident {
+        self.0 += 1;
+        Ident::new(&format!("__{role}{}", self.0), Span::mixed_site())
+    }
+}
 
 /// The operands of a call that is being desugared. They are evaluated first, in order, and live until it ends.
 pub struct Operands {
@@ -25,6 +44,12 @@ pub struct Operands {
 impl Operands {
     pub fn new(span: Span) -> Self {
         Self { span, pairs: Vec::new(), taken: Vec::new(), may_own_more: false }
+    }
+
+    /// Adds a value, and gives back the name by which the body can use it.
+    pub fn add(&mut self, name: Ident, value: Expr) -> Ident {
+        self.pairs.push((parse_quote!(mut #name), value));
+        name
     }
 
     /// Adds code that only `rustc` needs.
@@ -44,16 +69,16 @@ impl Operands {
         let (names, operands) = tuples(self.span, self.pairs);
         let mut whole = template!(self.span, [operands, names, body] => match _0 { _1 => _2 });
         if self.may_own_more {
-            Mark::Captures.put(&mut whole, 0);
+            OWNS_CAPTURES.put(&mut whole, ());
         }
         template!(self.span, [whole] => (_0))
     }
 }
 
-/// Carries out a [`Mark::Lasting`]: `match (a, b) { (x, y) => body }` becomes `match (a, b) { (x, y) => (body, x) }.0`.
+/// Carries out a [`LASTING`]: `match (a, b) { (x, y) => body }` becomes `match (a, b) { (x, y) => (body, x) }.0`.
 /// What is left of that tuple is a temporary.
 pub fn make_lasting(expr: &mut Expr) {
-    let (Some(count), Expr::Match(syn::ExprMatch { arms, .. })) = (Mark::Lasting.take(expr), &mut *expr) else {
+    let (Some(count), Expr::Match(syn::ExprMatch { arms, .. })) = (LASTING.take(expr), &mut *expr) else {
         return;
     };
     let syn::Arm { pat: Pat::Tuple(names), body, .. } = &mut arms[0] else { unreachable!("`around` made it") };
@@ -74,13 +99,11 @@ pub struct Callback(Expr);
 impl Desugarer<'_> {
     pub(super) fn is_shifting_callback(&self, argument: &Expr) -> bool {
         matches!(bare(argument), Expr::Closure(_) | Expr::Path(_))
-            && self.program.shifting_site(bare(argument)).is_some()
+            && self.shifts.site_of(self.program, bare(argument)).is_some()
     }
 
     pub(super) fn operand(&mut self, operands: &mut Operands, role: &str, value: Expr) -> Ident {
-        let name = self.fresh(role);
-        operands.pairs.push((parse_quote!(mut #name), value));
-        name
+        operands.add(self.fresh(role), value)
     }
 
     pub(super) fn callback(&mut self, operands: &mut Operands, mut argument: Expr, is_once: bool) -> Callback {
@@ -164,14 +187,10 @@ impl Desugarer<'_> {
     pub(super) fn arity(&self, Callback(callback): &Callback) -> Option<usize> {
         match callback {
             Expr::Closure(closure) => Some(closure.inputs.len()),
-            _ => Some(
-                self.program
-                    .functions
-                    .get(*self.program.shifting_site(callback)?.callees.first()?)?
-                    .signature
-                    .inputs
-                    .len(),
-            ),
+            _ => {
+                let callee = *self.shifts.site_of(self.program, callback)?.callees.first()?;
+                Some(self.program.as_function(callee)?.signature.inputs.len())
+            }
         }
     }
 
@@ -182,48 +201,58 @@ impl Desugarer<'_> {
         }
     }
 
-    /// `|p| body`, applied to `a`, becomes `{ let t = a; let p = t; 'closure: { body } }`.
     pub(super) fn inline(&mut self, closure: ExprClosure, arguments: Vec<Expr>) -> Expr {
-        let span = closure.or1_token.span;
-        if closure.inputs.len() != arguments.len() {
-            self.refuse(syn::Error::new(span, format!("this closure should take {} arguments", arguments.len())));
-        }
-        let mut body = *closure.body;
-        super::checks::no_hidden_exits(self.program, &mut body);
-        search(&body, |expr| {
-            if self.program.is_hidden_exit(expr) {
-                let problem = "this macro may `return` from a closure that shifts, or is in a chain that does";
-                self.refuse(refusal(start_of(expr), problem, "write the closure's body as a function, or use a loop"));
-            }
-            !is_deferred(expr)
-        });
-        let label = Lifetime::new(&format!("'{}", self.fresh("closure")), Span::mixed_site());
-        let mut returns = Returns { label: &label, found: false };
-        returns.visit_expr_mut(&mut body);
-        if returns.found {
-            body = template!(span, [body] => (#label: { _0 }));
-        }
-        if let ReturnType::Type(_, ty) = &closure.output {
-            let runtime = runtime(span);
-            body = template!(span, [body] => #runtime::identity::<#ty>(_0));
-        }
-        for (input, argument) in closure.inputs.into_iter().zip(arguments).rev() {
-            body = match input {
-                Pat::Ident(syn::PatIdent { by_ref: None, subpat: None, .. }) => {
-                    template!(span, [input, argument, body] => { let _0 = _1; _2 })
-                }
-                Pat::Type(syn::PatType { pat, ty, .. }) => {
-                    let name = self.fresh("argument");
-                    template!(span, [*pat, argument, body] => { let #name: #ty = _1; let _0 = #name; _2 })
-                }
-                _ => {
-                    let name = self.fresh("argument");
-                    template!(span, [input, argument, body] => { let #name = _1; let _0 = #name; _2 })
-                }
-            };
-        }
-        body
+        inline(self.program, &mut self.names, closure, arguments, |error| self.errors.add(self.function, error))
     }
+}
+
+/// `|p| body`, applied to `a`, becomes `{ let t = a; let p = t; 'closure: { body } }`.
+pub fn inline(
+    program: &Resolved,
+    names: &mut FreshNames,
+    closure: ExprClosure,
+    arguments: Vec<Expr>,
+    mut refuse: impl FnMut(syn::Error),
+) -> Expr {
+    let span = closure.or1_token.span;
+    if closure.inputs.len() != arguments.len() {
+        refuse(syn::Error::new(span, format!("this closure should take {} arguments", arguments.len())));
+    }
+    let mut body = *closure.body;
+    checks::no_hidden_exits(program, &mut body);
+    search(&body, |expr| {
+        if program.is_hidden_exit(expr) {
+            let problem = "this macro may `return` from a closure that shifts, or is in a chain that does";
+            refuse(refusal(start_of(expr), problem, "write the closure's body as a function, or use a loop"));
+        }
+        !is_deferred(expr)
+    });
+    let label = Lifetime::new(&format!("'{}", names.next("closure")), Span::mixed_site());
+    let mut returns = Returns { label: &label, found: false };
+    returns.visit_expr_mut(&mut body);
+    if returns.found {
+        body = template!(span, [body] => (#label: { _0 }));
+    }
+    if let ReturnType::Type(_, ty) = &closure.output {
+        let runtime = runtime(span);
+        body = template!(span, [body] => #runtime::identity::<#ty>(_0));
+    }
+    for (input, argument) in closure.inputs.into_iter().zip(arguments).rev() {
+        body = match input {
+            Pat::Ident(syn::PatIdent { by_ref: None, subpat: None, .. }) => {
+                template!(span, [input, argument, body] => { let _0 = _1; _2 })
+            }
+            Pat::Type(syn::PatType { pat, ty, .. }) => {
+                let name = names.next("argument");
+                template!(span, [*pat, argument, body] => { let #name: #ty = _1; let _0 = #name; _2 })
+            }
+            _ => {
+                let name = names.next("argument");
+                template!(span, [input, argument, body] => { let #name = _1; let _0 = #name; _2 })
+            }
+        };
+    }
+    body
 }
 
 /// Makes `return` and `?` leave a labelled block.

@@ -1,49 +1,60 @@
 //! Rewrites handlers, operators, and closures that are given to standard adaptors, as simpler Rust.
 
-pub mod adaptors;
+mod adaptors;
 mod chains;
-pub mod checks;
 pub mod exits;
 mod handlers;
-pub mod in_place;
-mod inline;
-pub mod local_closures;
+mod in_place;
+pub mod inline;
+mod operation;
 pub mod operators;
-pub mod resumes;
+mod resumes;
 
-pub use inline::make_lasting;
+pub use operation::{ContinuationCall, Operation, Operations};
 
-use crate::program::{Program, RegionId, SiteKind, Variable, VariableId};
+use crate::checks;
+use crate::errors::Errors;
+use crate::find::Shifts;
+use crate::handlers::Handlers;
+use crate::ids::{FunctionId, SiteId, VariableId};
+use crate::resolve::{Resolved, SiteKind, Variable};
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, attributes_mut, variable, variables_declared, variables_free};
 use crate::syntax::operators::Operator;
 use crate::syntax::template::template;
-use crate::syntax::{bare, bare_mut, search, start_of, tails, take};
+use crate::syntax::{bare, search, start_of, tails, take};
+use crate::ty::Ty;
+use inline::FreshNames;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, ExprCall, Ident, Pat, Stmt};
 
-pub fn bodies(program: &mut Program) {
-    program.change_bodies(|program, function, body| {
-        if program.needs_rewriting(function) {
-            Desugarer { tags: tags_named(body), ..Desugarer::new(program, function) }.visit_expr_mut(body);
-        }
-    });
-}
-
-/// The closure in `&closure`, `&mut closure` or `Box::new(closure)`, or else the expression itself.
-pub fn passed_mut(argument: &mut Expr) -> &mut Expr {
-    let is_boxed = matches!(bare(argument), Expr::Call(call) if call.args.len() == 1 && {
-        matches!(&*call.func, Expr::Path(path) if path.path.segments.iter().map(|it| &it.ident).eq(["Box", "new"]))
-    });
-    match (is_boxed, bare_mut(argument)) {
-        (_, Expr::Reference(reference)) => passed_mut(&mut reference.expr),
-        (true, Expr::Call(boxed)) => passed_mut(&mut boxed.args[0]),
-        (_, other) => other,
+/// Rewrites the bodies in `program`, and keeps its sites and variables up to date with them.
+pub fn run(program: &mut Resolved, shifts: &Shifts, handlers: &Handlers, errors: &mut Errors) -> Operations {
+    let mut operations = Operations::default();
+    for function in program.functions.ids().filter(|&function| shifts.needs_rewriting(function)) {
+        program.change_body(function, |program, body| {
+            let (operations, tags) = (&mut operations, tags_named(body));
+            let (delimiters, ending_resets, names) = Default::default();
+            Desugarer {
+                program,
+                shifts,
+                handlers,
+                operations,
+                errors,
+                function,
+                delimiters,
+                tags,
+                ending_resets,
+                names,
+            }
+            .visit_expr_mut(body);
+        });
     }
+    operations
 }
 
 /// The call of a path that was passed as a function. The path's site becomes the call's.
-pub fn called(program: &mut Program, mut function: Expr, arguments: Vec<Expr>) -> Expr {
+pub fn called(program: &mut Resolved, mut function: Expr, arguments: Vec<Expr>) -> Expr {
     let site = Mark::Site.of(&function);
     Mark::Site.clear(attributes_mut(&mut function).expect("a path takes marks"));
     let paren_token = syn::token::Paren(start_of(&function));
@@ -51,9 +62,10 @@ pub fn called(program: &mut Program, mut function: Expr, arguments: Vec<Expr>) -
         ExprCall { attrs: Vec::new(), func: Box::new(function), paren_token, args: arguments.into_iter().collect() };
     if let Some(id) = site {
         Mark::Site.set(&mut call.attrs, id);
-        let site = &mut program.sites[id];
+        let site = &program.sites[id];
         if site.kind == SiteKind::Passed {
-            site.kind = if site.callees[0] < program.functions.len() { SiteKind::Call } else { SiteKind::LocalCall };
+            program.sites[id].kind =
+                if program.is_function(site.callees[0]) { SiteKind::Call } else { SiteKind::LocalCall };
         }
     }
     Expr::Call(call)
@@ -72,12 +84,19 @@ fn tags_named(body: &Expr) -> Vec<VariableId> {
 }
 
 struct Desugarer<'a> {
-    program: &'a mut Program,
-    function: RegionId,
+    program: &'a mut Resolved,
+    shifts: &'a Shifts,
+    handlers: &'a Handlers,
+    operations: &'a mut Operations,
+    errors: &'a mut Errors,
+    function: FunctionId,
     /// The resets, prompts and handlers around the current expression, innermost last.
     delimiters: Vec<Delimiter>,
+    /// The variables that shifts in this function take as their tags.
     tags: Vec<VariableId>,
-    names: usize,
+    /// The shifts that are all of their reset's value.
+    ending_resets: Vec<SiteId>,
+    names: FreshNames,
 }
 
 struct Delimiter {
@@ -87,9 +106,17 @@ struct Delimiter {
     locals: Vec<VariableId>,
 }
 
-impl<'a> Desugarer<'a> {
-    fn new(program: &'a mut Program, function: RegionId) -> Self {
-        Self { program, function, delimiters: Vec::new(), tags: Vec::new(), names: 0 }
+impl Desugarer<'_> {
+    fn record(&mut self, site: SiteId, operation: Operation) {
+        self.operations.0.insert(site, operation);
+    }
+
+    fn type_of(&self, expr: &Expr) -> Ty {
+        self.program.type_of(expr, &self.program.functions[self.function])
+    }
+
+    fn shifts(&self, expr: &Expr) -> bool {
+        self.shifts.within(self.program, expr)
     }
 
     /// The variables that a shift's continuation owns, or `None` if that is all of the function's.
@@ -98,14 +125,12 @@ impl<'a> Desugarer<'a> {
         self.delimiters.iter().rfind(stops).map(|delimiter| &delimiter.locals[..])
     }
 
-    /// A name that nothing else in the function has.
     fn fresh(&mut self, role: &str) -> Ident {
-        self.names += 1;
-        Ident::new(&format!("__{role}{}", self.names), proc_macro2::Span::mixed_site())
+        self.names.next(role)
     }
 
     fn refuse(&mut self, error: syn::Error) {
-        self.program.functions[self.function].errors.push(error);
+        self.errors.add(self.function, error);
     }
 
     /// The two sides of `let x = x`, which moves a variable into an inner scope.
@@ -129,7 +154,7 @@ impl<'a> Desugarer<'a> {
         if let [last] = tails(body)[..]
             && handlers::never_yields(last)
         {
-            self.program.sites[Mark::Site.of(bare(last)).expect("a shift has a site")].ends_reset = true;
+            self.ending_resets.extend(Mark::Site.of(bare(last)));
         }
         let mut taken = if is_move { variables_free(body) } else { Vec::new() };
         taken.retain(|&id| self.program.variables[id].ident != "self");

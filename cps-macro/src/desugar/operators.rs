@@ -1,17 +1,18 @@
 //! Makes calls of the runtime out of `prompt!` and the other operators. A body becomes a closure that takes a context.
 
-use super::Desugarer;
 use super::exits::Detours;
-use super::handlers::{annotation, continuation_type};
-use super::resumes::{Callee, Resumes};
+use super::handlers::continuation_type;
+use super::resumes::Resumes;
+use super::{ContinuationCall, Desugarer, Operation};
 use crate::emit::{crate_name, runtime};
-use crate::infer::handler::{Declared, declared_by_use, facts};
-use crate::infer::tags::of_tagged_shift;
-use crate::program::{Answers, Continuation, Facts, Mode, RegionId, SiteId, SiteKind, VariableId};
+use crate::ids::{RegionId, SiteId, VariableId};
+use crate::mode::Mode;
+use crate::syntax::closures::annotation;
 use crate::syntax::macros::{self, Kind};
-use crate::syntax::marks::{Mark, clear_all, variable, variables_bound, variables_free, variables_used};
+use crate::syntax::marks::{Mark, clear_all, variables_bound, variables_free, variables_used};
 use crate::syntax::operators::Operator;
 use crate::syntax::template::template;
+use crate::syntax::types::tag_arguments;
 use crate::syntax::{bare_mut, contains, expanded, generated, name_of, start_of, take};
 use proc_macro2::Span;
 use syn::visit_mut::VisitMut;
@@ -87,7 +88,9 @@ impl Desugarer<'_> {
         let Expr::Call(opened) = expr else { unreachable!("an opened macro is a call") };
         let call = Call { span, site, original: macros::original(opened).clone() };
         let value = match operator {
-            Operator::Abort | Operator::Resume | Operator::Jump => return self.plain_operator(operator, site, opened),
+            Operator::Abort => return self.plain_operator(site, Operation::Abort, opened),
+            Operator::Resume => return self.plain_operator(site, Operation::Resume, opened),
+            Operator::Jump => return self.plain_operator(site, Operation::Jump, opened),
             Operator::Prompt | Operator::Escape => self.delimiter(&call, operator, take(&mut opened.args[0])),
             Operator::Capture => self.capture(&call, take(&mut opened.args[0]), opened.args.get(1).cloned()),
             Operator::Wind | Operator::CatchPanic | Operator::Finally => {
@@ -106,23 +109,11 @@ impl Desugarer<'_> {
         *expr = Expr::Paren(syn::ExprParen { attrs, paren_token, expr: Box::new(value) });
     }
 
-    fn plain_operator(&mut self, operator: Operator, id: SiteId, call: &mut ExprCall) {
+    /// An operator without a body stays a call, with its arguments as they are.
+    fn plain_operator(&mut self, site: SiteId, operation: Operation, call: &mut ExprCall) {
         call.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
-        let k = variable(crate::resolve::operators::without_copy(&call.args[0]));
-        let annotation = k.and_then(|k| self.program.variables[k].annotation.as_ref());
-        let declared = annotation.map(|ty| Declared::from_annotation(self.program, ty, self.function, self.function));
-        let site = &mut self.program.sites[id];
-        if site.kind == SiteKind::Shift {
-            let answer = declared.and_then(|declared| declared.answers.rest);
-            let answers = Answers { rest: answer.clone(), reset: answer };
-            site.facts = Facts { needs_answer: true, answers, ..Facts::default() };
-        }
-        site.operation = match operator {
-            Operator::Abort => "abort",
-            Operator::Resume if site.operation == "resume_last" => return,
-            Operator::Resume => "resume",
-            _ => "jump",
-        };
+        // A `k(x)` has become a `resume!`, and has its operation already.
+        self.operations.0.entry(site).or_insert(operation);
     }
 
     /// `prompt!(|p| body)` becomes `prompt(|tag, cx| { let p = tag; body })`, and `escape!` likewise.
@@ -151,7 +142,7 @@ impl Desugarer<'_> {
         if let Pat::Type(typed) = &mut closure.inputs[0] {
             leave_outside_open(&mut typed.ty);
         }
-        self.program.sites[call.site].operation = if operator == Operator::Prompt { "prompt" } else { "escape" };
+        self.record(call.site, if operator == Operator::Prompt { Operation::Prompt } else { Operation::Escape });
         // With the user's name, an error about the tag's lifetime makes sense.
         let written = tag.map(|tag| self.program.variables[tag].ident.clone());
         let written = written.filter(|name| name != "cx" && name != "task");
@@ -194,29 +185,14 @@ impl Desugarer<'_> {
     /// `capture!(|k| value)` becomes `match capture() { Captured(k) => value, Resumed(x) => x }`.
     fn capture(&mut self, call: &Call, closure: Expr, mut tag: Option<Expr>) -> Expr {
         let Expr::Closure(mut closure) = closure else { unreachable!("`operators::arguments` checked") };
-        let (span, runtime, k) = (call.span, runtime(call.span), variables_bound(&closure.inputs[0]).pop());
-        let written = annotation(&closure);
-        let declared = match &written {
-            Some(ty) => Some(Declared::from_annotation(self.program, ty, self.function, self.function)),
-            None => k.and_then(|k| declared_by_use(self.program, &closure.body, k, self.function)),
-        };
-        let mut declared = declared.unwrap_or_default();
-        declared.mode = declared.mode.join(Mode::MULTI);
-        let mut names = Resumes(k.into_iter().collect());
-        names.visit_expr_mut(&mut closure.body);
-        let facts = facts(self.program, self.function, Some(declared), None, false);
-        let (mode, site) = (facts.mode, &mut self.program.sites[call.site]);
-        (site.operation, site.facts) = match tag {
-            Some(_) => ("capture_to", of_tagged_shift(facts, &closure.body, k)),
-            None => {
-                let answers = Answers { rest: facts.answers.rest.clone(), reset: facts.answers.rest.clone() };
-                ("capture", Facts { changes_answer: false, answers, ..facts })
-            }
-        };
-        let (kind, region) = (Continuation { mode, is_open: true }, site.region);
-        self.make_resumes_shift(&mut closure.body, &Callee { names: names.0, kind, is_reused: true, region }, &[]);
+        let (span, runtime, written) = (call.span, runtime(call.span), annotation(&closure));
+        let (handler, region) = (&self.handlers[&call.site], self.program.sites[call.site].region);
+        Resumes(&handler.names).visit_expr_mut(&mut closure.body);
+        self.record(call.site, if tag.is_some() { Operation::CaptureTo } else { Operation::Capture });
+        let resume = ContinuationCall { region, mode: handler.mode, is_open: true, is_last: false };
+        self.make_resumes_shift(&mut closure.body, call.site, resume, &[]);
         tag.iter_mut().chain([&mut *closure.body]).for_each(|part| self.visit_expr_mut(part));
-        let ty = written.unwrap_or_else(|| continuation_type(mode, span));
+        let ty = written.unwrap_or_else(|| continuation_type(handler.mode, span));
         let arrival = call.with(tag.into_iter().chain([template!(span, [] => #runtime::PhantomData::<#ty>)]));
         let name = self.fresh("continuation");
         let value = self.inline(closure, vec![parse_quote!(#name)]);
@@ -232,13 +208,13 @@ impl Desugarer<'_> {
             unreachable!("`operators::arguments` checked")
         };
         let turn = template!(call.span, [effect(before), effect(after)] => |__is_entering| if __is_entering { _0 } else { _1 });
-        let (result, detours) = self.enclose(call, "wind", Some(turn), body);
+        let (result, detours) = self.enclose(call, Operation::Wind, Some(turn), body);
         if let Some(detours) = detours { detours.rejoin(result) } else { result }
     }
 
     fn catch_panic(&mut self, call: &Call, body: Expr) -> Expr {
         let (span, runtime) = (call.span, runtime(call.span));
-        let (result, detours) = self.enclose(call, "catch_panic", None, body);
+        let (result, detours) = self.enclose(call, Operation::CatchPanic, None, body);
         let Some(detours) = detours else { return result };
         template!(span, [result, detours.rejoin(template!(span, [] => __outcome))] => match _0 {
             #runtime::Ok(__outcome) => #runtime::Ok(_1),
@@ -250,14 +226,15 @@ impl Desugarer<'_> {
     fn enclose(
         &mut self,
         call: &Call,
-        name: &'static str,
+        operation: Operation,
         first: Option<Expr>,
         mut body: Expr,
     ) -> (Expr, Option<Detours>) {
-        let detours = Detours::new(self.program, &mut body).map_err(|error| self.refuse(error)).ok().flatten();
-        let site = &mut self.program.sites[call.site];
-        site.operation = name;
-        let body = step_closure(call.span, None, step(call.span, site.body.expect("it has a body"), body));
+        let detours =
+            Detours::new(self.program, self.shifts, &mut body).map_err(|error| self.refuse(error)).ok().flatten();
+        self.record(call.site, operation);
+        let region = self.program.sites[call.site].body.expect("it has a body");
+        let body = step_closure(call.span, None, step(call.span, region, body));
         (call.with(first.into_iter().chain([body])), detours)
     }
 
@@ -280,7 +257,7 @@ fn effect(code: Expr) -> Expr {
 
 /// `Tag<'_, R>` becomes `Tag<'_, R, _>`, which does not shorten the life of its continuations.
 fn leave_outside_open(ty: &mut Type) {
-    if let Some(arguments) = crate::signature::tag_arguments(ty) {
+    if let Some(arguments) = tag_arguments(ty) {
         arguments.push(parse_quote!(_));
     }
 }

@@ -1,47 +1,24 @@
 //! What `k(x)` becomes: `k.resume(x)`, or under a tag `resume!(k, x)`.
 
-use super::{Desugarer, checks};
-use crate::closures::uses::has_temporary;
+use super::{ContinuationCall, Desugarer, Operation};
+use crate::checks;
 use crate::emit::crate_name;
-use crate::program::{Continuation, Program, RegionId, SiteId, VariableId};
-use crate::resolve::evidence::Ty;
-use crate::resolve::operators::without_copy;
+use crate::handlers::{resumed_value, shifting_resumes};
+use crate::ids::{SiteId, VariableId};
 use crate::syntax::macros::{self, Kind};
-use crate::syntax::marks::{Mark, attributes_mut, variable, variables_bound, variables_declared};
+use crate::syntax::marks::{Mark, attributes_mut, variable, variables_declared};
 use crate::syntax::template::template;
-use crate::syntax::{bare, generated, is_deferred, search, start_of, tails, take};
+use crate::syntax::{generated, is_deferred, search, start_of, tails, take};
+use crate::ty::Ty;
+use crate::uses::has_temporary;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Ident};
 
-/// The `x` of `k.resume(x)`.
-pub fn resumed_value(expr: &Expr, k: VariableId) -> Option<&Expr> {
-    match bare(expr) {
-        Expr::MethodCall(call)
-            if call.method == "resume" && variable(&call.receiver) == Some(k) && call.args.len() == 1 =>
-        {
-            call.args.first()
-        }
-        _ => None,
-    }
-}
+/// `k(x)` becomes `k.resume(x)`, for each of these names of `k`.
+pub struct Resumes<'a>(pub &'a [VariableId]);
 
-/// `k(x)` becomes `k.resume(x)`, also where `k` has been cloned, borrowed or moved to another variable.
-pub struct Resumes(pub Vec<VariableId>);
-
-impl VisitMut for Resumes {
+impl VisitMut for Resumes<'_> {
     fn visit_item_mut(&mut self, _: &mut syn::Item) {}
-
-    fn visit_local_mut(&mut self, local: &mut syn::Local) {
-        visit_mut::visit_local_mut(self, local);
-        if local
-            .init
-            .as_ref()
-            .and_then(|init| variable(without_copy(&init.expr)))
-            .is_some_and(|source| self.0.contains(&source))
-        {
-            self.0.extend(variables_bound(&local.pat));
-        }
-    }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         visit_mut::visit_expr_mut(self, expr);
@@ -60,26 +37,6 @@ impl VisitMut for Resumes {
             });
         }
     }
-}
-
-/// The sites of the `k(x)` in a body that shift.
-pub fn shifting_resumes(body: &Expr, names: &[VariableId]) -> Vec<SiteId> {
-    let mut sites = Vec::new();
-    search(body, |expr| {
-        sites.extend(Mark::Site.of(expr).filter(|_| names.iter().any(|&k| resumed_value(expr, k).is_some())));
-        true
-    });
-    sites
-}
-
-/// A continuation whose calls shift.
-pub struct Callee {
-    /// The variables that hold it.
-    pub names: Vec<VariableId>,
-    pub kind: Continuation,
-    pub is_reused: bool,
-    /// The region that it is given to.
-    pub region: RegionId,
 }
 
 impl Desugarer<'_> {
@@ -102,7 +59,7 @@ impl Desugarer<'_> {
         // What is matched lives until the end of its arm.
         let has_scrutinee = crate::syntax::contains(body, |expr| match expr {
             Expr::Match(syn::ExprMatch { expr, .. }) | Expr::Let(syn::ExprLet { expr, .. }) => {
-                let ty = self.program.type_of(expr, &self.program.functions[self.function]);
+                let ty = self.type_of(expr);
                 has_temporary(expr) || variable(expr).is_none() && !self.program.seems_to_drop_unseen(&ty)
             }
             _ => false,
@@ -134,15 +91,25 @@ impl Desugarer<'_> {
         self.program.variables[id].tag_of.is_some() || self.tags.contains(&id)
     }
 
-    pub(super) fn make_resumes_shift(&mut self, body: &mut Expr, k: &Callee, last: &[SiteId]) {
-        let sites = shifting_resumes(body, &k.names);
-        Shifter { program: self.program, k, sites, last }.visit_expr_mut(body);
+    /// Each `k.resume(x)` in the handler of `site` becomes `resume!(k, x)`. `last` are the calls that end the handler.
+    pub(super) fn make_resumes_shift(
+        &mut self,
+        body: &mut Expr,
+        site: SiteId,
+        call: ContinuationCall,
+        last: &[SiteId],
+    ) {
+        let handler = &self.handlers[&site];
+        let sites = shifting_resumes(body, &handler.names);
+        for &site in &sites {
+            self.record(site, Operation::CallContinuation(ContinuationCall { is_last: last.contains(&site), ..call }));
+        }
+        Shifter { clones_k: handler.reuses_k, sites, last }.visit_expr_mut(body);
     }
 }
 
 struct Shifter<'a> {
-    program: &'a mut Program,
-    k: &'a Callee,
+    clones_k: bool,
     sites: Vec<SiteId>,
     last: &'a [SiteId],
 }
@@ -156,14 +123,11 @@ impl VisitMut for Shifter<'_> {
         else {
             return;
         };
-        let site = &mut self.program.sites[id];
-        site.operation = if self.last.contains(&id) { "resume_last" } else { "resume" };
-        (site.handler, site.continuation) = (Some(self.k.region), self.k.kind);
         if self.last.contains(&id) {
             call.args.iter_mut().for_each(checks::consumed_iterators);
         }
         let (span, mut k) = (start_of(&call.receiver), take(&mut call.receiver));
-        if self.k.is_reused {
+        if self.clones_k {
             k = template!(span, [k] => _0.clone());
         }
         let (runtime, name) = (crate_name(span), Ident::new("resume", span));

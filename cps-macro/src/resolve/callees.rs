@@ -1,24 +1,24 @@
 //! Which functions in sight a call may reach. A wrong answer shows as a wrong number of arguments, never as a wrong
 //! program.
 
-use super::evidence::Ty;
-use super::habits;
-use crate::collect::impl_head;
-use crate::program::{Function, OwnerKind, Program, RegionId, SiteKind};
-use crate::syntax::macros;
+use super::Resolved;
+use crate::collect::{Function, OwnerKind, impl_head};
+use crate::ids::FunctionId;
+use crate::std_names;
 use crate::syntax::{is_capitalised, name_of};
-use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
+use crate::ty::Ty;
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use syn::{ExprPath, Type, TypePath};
 
-impl Program {
+impl Resolved {
     /// For `f`, `module::f`, `Type::f`, `Trait::f` and `<Type as Trait>::f`.
-    pub(super) fn functions_at(&self, path: &ExprPath, caller: &Function) -> Vec<RegionId> {
+    pub(super) fn functions_at(&self, path: &ExprPath, caller: &Function) -> Vec<FunctionId> {
         let names: Vec<String> = path.path.segments.iter().map(|segment| name_of(&segment.ident)).collect();
         let (name, before) = names.split_last().expect("a path has a segment");
         let owner = match (&path.qself, before.last()) {
             (_, Some(owner)) if self.index.traits.contains_key(owner) => Ty::Bounded(vec![owner.clone()]),
             (Some(qualified), _) => self.read_type(&qualified.ty, caller),
-            (None, Some(owner)) if is_capitalised(owner) || habits::is_primitive(owner) => {
+            (None, Some(owner)) if is_capitalised(owner) || std_names::is_primitive(owner) => {
                 let segments = path.path.segments.iter().take(before.len()).cloned().collect();
                 let path = syn::Path { leading_colon: None, segments };
                 self.read_type(&Type::Path(TypePath { qself: None, path }), caller)
@@ -29,7 +29,7 @@ impl Program {
         self.methods_among(self.index.methods.get(name).cloned().unwrap_or_default(), name, &owner)
     }
 
-    pub(super) fn methods_on(&self, receiver: &Ty, name: &str, arguments: Option<usize>) -> Vec<RegionId> {
+    pub(super) fn methods_on(&self, receiver: &Ty, name: &str, arguments: Option<usize>) -> Vec<FunctionId> {
         let mut candidates = self.index.methods.get(name).cloned().unwrap_or_default();
         candidates.retain(|&method| {
             let signature = &self.functions[method].signature;
@@ -41,7 +41,7 @@ impl Program {
             if direct.is_empty() { self.methods_among(candidates.clone(), name, receiver.target()) } else { direct };
         match receiver.target() {
             // It may dereference to a type in sight, or the evidence may be too loose.
-            Ty::Named(owner, _) if found.is_empty() && !habits::is_container(owner) => {
+            Ty::Named(owner, _) if found.is_empty() && !std_names::is_container(owner) => {
                 let derefs = self.index.implements(owner, "Deref");
                 let is_foreign = !self.index.types.contains_key(owner);
                 if derefs || is_foreign && owner.ends_with("Guard") {
@@ -54,21 +54,21 @@ impl Program {
         }
     }
 
-    fn methods_among(&self, mut candidates: Vec<RegionId>, name: &str, ty: &Ty) -> Vec<RegionId> {
-        let is_inherent = |&method: &RegionId| self.functions[method].owner.trait_name.is_none();
+    fn methods_among(&self, mut candidates: Vec<FunctionId>, name: &str, ty: &Ty) -> Vec<FunctionId> {
+        let is_inherent = |&method: &FunctionId| self.functions[method].owner.trait_name.is_none();
         candidates.retain(|&method| {
             let owner = &self.functions[method].owner;
             let head = owner.self_type.as_ref().map(|ty| impl_head(ty, &owner.generics));
-            let is_blanket = head == Some(None) && !habits::is_standard(name);
+            let is_blanket = head == Some(None) && !std_names::is_standard(name);
             match (ty, owner.kind) {
-                (Ty::Unknown, _) => !habits::is_standard(name),
+                (Ty::Unknown, _) => !std_names::is_standard(name),
                 (Ty::Named(own, _), OwnerKind::Unseen) => own == "Self",
                 (Ty::Named(own, _), OwnerKind::Trait) => {
                     owner.trait_name.as_ref().is_some_and(|name| self.index.implements(own, name))
                 }
                 (Ty::Named(own, _), _) => is_blanket || head.flatten().is_some_and(|head| head == *own),
-                (Ty::Primitive, OwnerKind::Trait) => !habits::is_standard(name),
-                (Ty::Primitive, _) => is_blanket || head.flatten().is_some_and(|head| habits::is_primitive(&head)),
+                (Ty::Primitive, OwnerKind::Trait) => !std_names::is_standard(name),
+                (Ty::Primitive, _) => is_blanket || head.flatten().is_some_and(|head| std_names::is_primitive(&head)),
                 (Ty::Bounded(traits), _) => {
                     let has = |name: &String| traits.iter().any(|bound| self.extends(bound, name, 0));
                     is_blanket || owner.trait_name.as_ref().is_some_and(has) || head.flatten().as_ref().is_some_and(has)
@@ -89,7 +89,7 @@ impl Program {
     }
 
     /// The functions that `name(…)` at `trees[at]` may call, going by the tokens alone.
-    pub fn functions_in_tokens(&self, trees: &[TokenTree], at: usize, caller: &Function) -> Vec<RegionId> {
+    pub fn functions_in_tokens(&self, trees: &[TokenTree], at: usize, caller: &Function) -> Vec<FunctionId> {
         let (TokenTree::Ident(name), Some(TokenTree::Group(arguments))) = (&trees[at], trees.get(at + 1)) else {
             return Vec::new();
         };
@@ -109,7 +109,7 @@ impl Program {
     }
 
     /// The functions that a macro's tokens seem to call, outside resets.
-    pub fn functions_called_in(&self, tokens: &TokenStream, caller: &Function) -> Vec<RegionId> {
+    pub fn functions_called_in(&self, tokens: &TokenStream, caller: &Function) -> Vec<FunctionId> {
         let trees: Vec<TokenTree> = tokens.clone().into_iter().collect();
         let of_tree = |(at, tree): (usize, &TokenTree)| match tree {
             TokenTree::Group(_) if at >= 2 && trees[at - 2].to_string() == "reset" => Vec::new(),
@@ -117,55 +117,5 @@ impl Program {
             _ => self.functions_in_tokens(&trees, at, caller),
         };
         trees.iter().enumerate().flat_map(of_tree).collect()
-    }
-
-    /// The names of the macros that a call of `name` on `arguments` calls, itself included, as far as is in sight.
-    pub fn macros_reached(&self, name: &Ident, arguments: &TokenStream) -> Vec<String> {
-        let mut reached = vec![name_of(name)];
-        reached.extend(macros::called(arguments).iter().map(name_of));
-        let mut at = 0;
-        while let Some(name) = reached.get(at) {
-            let inner = self.index.macros.get(name).map(|(_, definition)| macros::called(&definition.mac.tokens));
-            for name in inner.iter().flatten().map(name_of) {
-                if !reached.contains(&name) {
-                    reached.push(name);
-                }
-            }
-            at += 1;
-        }
-        reached
-    }
-
-    /// The arguments of a macro call, and the definitions in sight that it reaches.
-    pub fn tokens_reached(&self, call: &syn::Macro) -> TokenStream {
-        let names = self.macros_reached(&call.path.segments.last().expect("a path has a segment").ident, &call.tokens);
-        let definitions = names.iter().filter_map(|name| self.index.macros.get(name));
-        definitions.map(|(_, definition)| definition.mac.tokens.clone()).chain([call.tokens.clone()]).collect()
-    }
-
-    /// Whether a `macro_rules!` has a shifting call in its definition, or in one that it reaches.
-    pub fn hides_shifting_call(&self, definition: &syn::ItemMacro) -> bool {
-        let Some(name) = &definition.ident else { return false };
-        let tokens = self.tokens_reached(&definition.mac);
-        let callers = self.sites.iter().filter(|site| site.kind == SiteKind::Macro && site.shifts);
-        let mut callers = callers.map(|site| &self.functions[self.regions[site.region].function]);
-        self.index.macros.contains_key(&name_of(name))
-            && callers.any(|caller| {
-                self.functions_called_in(&tokens, caller).iter().any(|&callee| self.regions[callee].shifts)
-            })
-    }
-
-    /// Whether this is itself a call of an unknown macro that may hide an exit.
-    pub fn is_hidden_exit(&self, expr: &syn::Expr) -> bool {
-        macros::kind(expr) == Some(macros::Kind::Unknown)
-            && matches!(expr, syn::Expr::Call(call) if self.may_hide_exit(macros::original(call)))
-    }
-
-    /// Whether a call of an unknown macro may `return`, `break` or `continue`.
-    pub fn may_hide_exit(&self, call: &syn::Macro) -> bool {
-        let names = self.macros_reached(&call.path.segments.last().expect("a path has a segment").ident, &call.tokens);
-        let is_known =
-            |name: &String| self.index.macros.contains_key(name) || macros::is_standard(name) || name == "dbg";
-        !names.iter().all(is_known) || macros::spells_exit(&self.tokens_reached(call))
     }
 }

@@ -1,78 +1,93 @@
 //! Marks each name with its variable, and each call with the functions that it may reach.
 
 mod callees;
-pub mod evidence;
-pub mod habits;
-pub mod operators;
+mod evidence;
+mod operators;
 pub mod origins;
+mod resolved;
 mod sites;
+mod spelling;
 
-use crate::program::{Function, Program, RegionId, Variable, VariableId};
-use crate::signature::closure_inputs;
-use crate::syntax::macros;
+pub use resolved::{Region, RegionKind, Resolved, Site, SiteKind, Variable};
+
+use crate::collect::{Bodies, Function, Items};
+use crate::errors::Errors;
+use crate::ids::{FunctionId, RegionId, VariableId};
+use crate::syntax::closures::closure_inputs;
 use crate::syntax::marks::Mark;
-use crate::syntax::{bare_mut, is_capitalised, last_name, name_of, same_name};
-use evidence::Ty;
+use crate::syntax::{bare_mut, is_capitalised, last_name, macros, name_of, same_name, without_copy};
+use crate::ty::Ty;
 use origins::{Origin, Origins};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, FnArg, Ident, Member, Pat, Type};
 
-/// The first run, which also makes the regions and sites.
-pub fn calls(program: &mut Program) {
-    resolve(program, true);
-}
-
-/// Marks the variables afresh, once desugaring has added some.
-pub fn variables(program: &mut Program) {
-    resolve(program, false);
-}
-
-fn resolve(program: &mut Program, makes_sites: bool) {
-    program.change_bodies(|program, id, body| {
-        if makes_sites || program.needs_rewriting(id) {
-            let function = program.functions[id].clone();
-            let mut resolver =
-                Resolver { program, function, region: id, scope: Vec::new(), outside: Vec::new(), makes_sites };
-            resolver.parameters(id);
-            resolver.visit_expr_mut(body);
+pub fn run(items: Items, bodies: Bodies, errors: &mut Errors) -> Resolved {
+    let mut program = Resolved::new(items, bodies);
+    for function in program.functions.ids() {
+        if let Some(error) = resolve(&mut program, function, true) {
+            errors.add(function, error);
         }
+    }
+    program
+}
+
+/// Marks the variables of a function afresh, after other passes have added some. Its sites and regions stay.
+pub fn variables_again(program: &mut Resolved, function: FunctionId) {
+    resolve(program, function, false);
+}
+
+fn resolve(program: &mut Resolved, id: FunctionId, makes_sites: bool) -> Option<syn::Error> {
+    let mut error = None;
+    program.change_body(id, |program, body| {
+        let (function, (scope, outside)) = (program.functions[id].clone(), Default::default());
+        let mut resolver =
+            Resolver { program, function, region: id.region(), scope, outside, makes_sites, error: None };
+        resolver.parameters();
+        resolver.visit_expr_mut(body);
+        error = resolver.error;
     });
+    error
 }
 
 struct Resolver<'a> {
-    program: &'a mut Program,
-    /// Without its body.
+    program: &'a mut Resolved,
     function: Function,
     region: RegionId,
     scope: Vec<VariableId>,
     /// The names that a lone reset takes from around it.
     outside: Vec<VariableId>,
+    /// This is the first run.
     makes_sites: bool,
+    error: Option<syn::Error>,
 }
 
 impl Resolver<'_> {
-    fn parameters(&mut self, id: RegionId) {
+    fn parameters(&mut self) {
         let mut signature = self.function.signature.clone();
         let takes_closure = closure_inputs(&signature);
-        let mut parameters = Vec::new();
+        let (mut parameters, mut patterns) = (Vec::new(), Vec::new());
         for (input, takes_closure) in signature.inputs.iter_mut().zip(takes_closure) {
-            let first = self.program.variables.len();
+            let first = self.program.variables.next_id();
             match input {
                 FnArg::Receiver(receiver) => {
                     let ty = self.program.read_type(&receiver.ty, &self.function);
                     let is_mutable = receiver.reference.is_none() && receiver.mutability.is_some();
                     self.declare(Variable { is_mutable, ..Variable::new(receiver.self_token.into(), ty) });
                 }
-                FnArg::Typed(typed) => self.bind_typed(&mut typed.pat, &typed.ty, &[]),
+                FnArg::Typed(typed) => {
+                    self.bind_typed(&mut typed.pat, &typed.ty, &[]);
+                    patterns.push((*typed.pat).clone());
+                }
             }
-            let bound = first..self.program.variables.len();
-            for variable in &mut self.program.variables[bound.clone()] {
-                variable.is_shifting_parameter = takes_closure.is_some() && self.function.is_twin;
+            let bound: Vec<VariableId> = self.program.variables.ids_from(first).collect();
+            for &id in &bound {
+                self.program.variables[id].is_shifting_parameter =
+                    takes_closure.is_some() && self.function.is_shifting_variant;
             }
-            parameters.push(bound.collect());
+            parameters.push(bound);
         }
-        let function = &mut self.program.functions[id];
-        (function.signature, function.parameters) = (signature, parameters);
+        self.program.parameters[self.function.id] = parameters;
+        self.program.patterns[self.function.id] = patterns;
     }
 
     fn declare(&mut self, variable: Variable) -> VariableId {
@@ -297,13 +312,14 @@ impl VisitMut for Resolver<'_> {
             self.visit_expr_mut(otherwise);
             return self.bind_to(&mut local.pat, &init.expr);
         }
-        let first = self.program.variables.len();
+        let first = self.program.variables.next_id();
         let is_by_value = !crate::syntax::mentions(&local.pat, "ref");
         let origins = if is_by_value { self.origins().of(&init.expr) } else { self.origins().of_place(&init.expr) };
         self.bind_whole(&mut local.pat, self.type_of(&init.expr), &origins);
-        let continuation = crate::syntax::marks::variable(operators::without_copy(&init.expr));
+        let continuation = crate::syntax::marks::variable(without_copy(&init.expr));
         let continuation = continuation.and_then(|id| self.program.variables[id].continuation_of);
-        if let [variable] = &mut self.program.variables[first..] {
+        if let [only] = self.program.variables.ids_from(first).collect::<Vec<_>>()[..] {
+            let variable = &mut self.program.variables[only];
             (variable.closure, variable.continuation_of) = (closure, continuation);
         }
     }

@@ -1,23 +1,13 @@
 //! The sites and regions of tagged shifts, `prompt!` and the other operators.
 
-use super::Resolver;
-use super::evidence::Ty;
 use super::origins::Reach;
-use crate::program::{RegionId, RegionKind, SiteKind, Variable};
-use crate::syntax::bare;
+use super::{RegionKind, Resolver, SiteKind, Variable};
+use crate::ids::RegionId;
 use crate::syntax::marks::{Mark, variables_bound};
 use crate::syntax::operators::Operator;
+use crate::ty::Ty;
 use syn::Expr;
 use syn::visit_mut::VisitMut;
-
-/// The `x` of `x`, `&x` or `x.clone()`.
-pub fn without_copy(value: &Expr) -> &Expr {
-    match bare(value) {
-        Expr::Reference(borrow) => &borrow.expr,
-        Expr::MethodCall(call) if call.method == "clone" => &call.receiver,
-        other => other,
-    }
-}
 
 impl Resolver<'_> {
     pub(super) fn tagged_shift(&mut self, expr: &mut Expr) {

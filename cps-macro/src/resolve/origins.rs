@@ -1,13 +1,14 @@
 //! Which variables a value may borrow through. This decides which parameters must outlive a continuation, so a wrong
 //! guess either way fails to compile.
 
-use super::evidence::Ty;
-use super::habits;
-use crate::program::{Function, Program, VariableId};
-use crate::signature::has_elided_lifetime;
+use super::Resolved;
+use crate::collect::Function;
+use crate::ids::VariableId;
+use crate::std_names;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{variable, variables_free};
 use crate::syntax::{bare, is_capitalised, is_place, last_name, mentions, name_of, place_root, projected, tails};
+use crate::ty::Ty;
 use syn::{Expr, ExprMethodCall, FnArg, ReturnType, Type};
 
 /// How much of a variable a value keeps.
@@ -44,7 +45,7 @@ fn kept(reach: Reach, origins: Vec<Origin>) -> Vec<Origin> {
     origins.into_iter().map(|(id, origin)| (id, reach.through(origin))).collect()
 }
 
-pub struct Origins<'a>(pub &'a Program, pub &'a Function);
+pub struct Origins<'a>(pub &'a Resolved, pub &'a Function);
 
 impl Origins<'_> {
     /// For an expression that may be borrowed where it lies.
@@ -99,7 +100,7 @@ impl Origins<'_> {
 
     fn of_call<'e>(&self, callee: &Function, arguments: impl Iterator<Item = &'e Expr>) -> Vec<Origin> {
         let ReturnType::Type(_, output) = &callee.signature.output else { return Vec::new() };
-        let has_lifetime = has_elided_lifetime(self.0, output)
+        let has_lifetime = self.0.has_elided_lifetime(output)
             || mentions(output, "impl")
             || quote::ToTokens::to_token_stream(output).to_string().contains('\'');
         let of_argument = |(input, argument): (&FnArg, &Expr)| {
@@ -116,8 +117,7 @@ impl Origins<'_> {
     }
 
     fn of_standard_method(&self, call: &ExprMethodCall) -> Vec<Origin> {
-        let is_iterator =
-            matches!(bare(&call.receiver), Expr::MethodCall(inner) if habits::gives_iterator(&name_of(&inner.method)));
+        let is_iterator = matches!(bare(&call.receiver), Expr::MethodCall(inner) if std_names::gives_iterator(&name_of(&inner.method)));
         match &*name_of(&call.method) {
             "clone" | "to_owned" | "to_vec" | "into_owned" | "concat" => {
                 kept(Reach::Contents, self.of_place(&call.receiver))
@@ -128,10 +128,10 @@ impl Origins<'_> {
             }
             "cloned" | "copied" if !is_iterator => kept(Reach::Contents, self.of_place(&call.receiver)),
             "collect" => kept(Reach::Held, self.of_items(&call.receiver)),
-            name if name == "into" || habits::gives_owned(name) => Vec::new(),
+            name if name == "into" || std_names::gives_owned(name) => Vec::new(),
             name => {
                 let all = self.of_place(&call.receiver).into_iter().chain(call.args.iter().flat_map(|it| self.of(it)));
-                kept(if habits::lends(name, call.args.len()) { Reach::Whole } else { Reach::Perhaps }, all.collect())
+                kept(if std_names::lends(name, call.args.len()) { Reach::Whole } else { Reach::Perhaps }, all.collect())
             }
         }
     }

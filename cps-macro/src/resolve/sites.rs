@@ -1,15 +1,16 @@
 //! Makes a site of everything that may shift, and a region of everything that may hold a shift.
 
-use super::evidence::Ty;
 use super::origins::Origin;
-use super::{Resolver, habits};
-use crate::desugar::adaptors;
-use crate::program::{OwnerKind, RegionId, RegionKind, SiteId, SiteKind};
-use crate::signature::closure_inputs;
+use super::{RegionKind, Resolver, SiteKind};
+use crate::collect::OwnerKind;
+use crate::errors::under_macro;
+use crate::ids::{FunctionId, RegionId, SiteId};
+use crate::std_names::{self, adaptors};
+use crate::syntax::closures::{closure_inputs, passed_mut};
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, attributes_mut, variable};
-use crate::syntax::operators;
-use crate::syntax::{bare, bare_mut, is_capitalised, last_name, name_of, refusal, start_of, take};
+use crate::syntax::{bare, bare_mut, is_capitalised, last_name, name_of, operators, refusal, start_of, take};
+use crate::ty::Ty;
 use syn::Expr;
 use syn::visit_mut::VisitMut;
 
@@ -39,7 +40,7 @@ impl Resolver<'_> {
                 match self.initialiser(closure).filter(|_| matches!(closure, Expr::Closure(_))) {
                     Some(region) => {
                         let region = &mut self.program.regions[region];
-                        (region.kind, region.facts.mode) = (RegionKind::ShiftingClosure, mode);
+                        (region.kind, region.flags) = (RegionKind::ShiftingClosure, mode);
                     }
                     None => self.error(refusal(
                         start_of(closure),
@@ -54,7 +55,7 @@ impl Resolver<'_> {
                 self.unknown_macro(macros::original(call));
                 self.names(expr);
                 if !callees.is_empty() {
-                    self.add_site(expr, SiteKind::Macro, callees);
+                    self.add_site(expr, SiteKind::Macro, bodies_of(callees));
                 }
             }
             (_, Expr::MethodCall(call)) if call.method == "cps" && call.args.is_empty() => {
@@ -83,19 +84,18 @@ impl Resolver<'_> {
 
     /// Resolves what a `let` is given, and returns its region if it is a closure.
     pub(super) fn initialiser(&mut self, value: &mut Expr) -> Option<RegionId> {
-        let is_closure = matches!(crate::desugar::passed_mut(value), Expr::Closure(_));
+        let is_closure = matches!(passed_mut(value), Expr::Closure(_));
         let site = self.argument(value, is_closure.then_some(&Ty::Unknown), &[])?;
         self.program.sites[site].kind = SiteKind::Defined;
         self.program.sites[site].callees.first().copied()
     }
 
     fn error(&mut self, error: syn::Error) {
-        let function = self.program.regions[self.region].function;
-        self.program.functions[function].errors.push(error);
+        self.error.get_or_insert(error);
     }
 
     pub(super) fn in_region(&mut self, kind: RegionKind, visit: impl FnOnce(&mut Self)) -> RegionId {
-        let region = self.program.add_region(kind, self.program.regions[self.region].function);
+        let region = self.program.add_region(kind, self.function.id);
         let outer = std::mem::replace(&mut self.region, region);
         self.program.regions[region].parent = Some(outer);
         visit(self);
@@ -115,7 +115,7 @@ impl Resolver<'_> {
         let body = bare_mut(body);
         let is_unseen = match &*body {
             _ if !is_call(body) || Mark::Site.of(body).is_some() => false,
-            Expr::MethodCall(call) => !habits::is_standard(&name_of(&call.method)),
+            Expr::MethodCall(call) => !std_names::is_standard(&name_of(&call.method)),
             Expr::Call(call) => match bare(&call.func) {
                 Expr::Path(path) if variable(&call.func).is_none() => !is_capitalised(&last_name(&path.path)),
                 _ => false,
@@ -140,14 +140,14 @@ impl Resolver<'_> {
             && !macros::calls(&call.tokens, "reset")
             && name != "reset"
         {
-            self.error(crate::find::under_macro(shift.span(), &name));
+            self.error(under_macro(shift.span(), &name));
         }
     }
 
     /// Resolves an argument. `parameter` is given if it may be a closure that shifts, and is what that would take;
     /// the value for it comes from the variables `source`.
     fn argument(&mut self, argument: &mut Expr, parameter: Option<&Ty>, source: &[Origin]) -> Option<SiteId> {
-        let passed = crate::desugar::passed_mut(argument);
+        let passed = passed_mut(argument);
         match (&mut *passed, parameter) {
             (Expr::Closure(closure), Some(parameter)) if self.makes_sites && closure.asyncness.is_none() => {
                 let region = self.in_region(RegionKind::Closure, |this| this.closure(closure, parameter, source));
@@ -174,8 +174,10 @@ impl Resolver<'_> {
             (Some(variable), _) if variable.is_shifting_parameter => Some((SiteKind::Parameter, Vec::new())),
             (Some(variable), _) if self.can_resume(variable) => Some((SiteKind::Operator, Vec::new())),
             (Some(variable), _) => Some((SiteKind::LocalCall, vec![variable.closure?])),
-            (None, Expr::Path(path)) => Some((SiteKind::Call, self.program.functions_at(path, &self.function)))
-                .filter(|(_, found)| !found.is_empty()),
+            (None, Expr::Path(path)) => {
+                Some((SiteKind::Call, bodies_of(self.program.functions_at(path, &self.function))))
+                    .filter(|(_, found)| !found.is_empty())
+            }
             (None, Expr::Unary(dereferenced)) => self.target(&dereferenced.expr),
             _ => None,
         }
@@ -204,7 +206,7 @@ impl Resolver<'_> {
                 let (receiver, name) = (self.type_of(&call.receiver), name_of(&call.method));
                 let methods = self.program.methods_on(&receiver, &name, Some(call.args.len()));
                 if !methods.is_empty() {
-                    target = Some((SiteKind::Call, methods));
+                    target = Some((SiteKind::Call, bodies_of(methods)));
                 } else if adaptors::takes_closure(&name) {
                     item = Some(if call.args.len() == 1 { receiver.content() } else { Ty::Unknown });
                 }
@@ -215,9 +217,10 @@ impl Resolver<'_> {
         let callee = target
             .as_ref()
             .filter(|(kind, _)| *kind == SiteKind::Call)
-            .map(|(_, callees)| &self.program.functions[callees[0]]);
+            .and_then(|(_, callees)| self.program.as_function(callees[0]));
+        let is_method = callee.is_some_and(|callee| callee.owner.kind != OwnerKind::None);
         // For each closure that the callee takes, the type of its input, if it has one whose methods are in sight.
-        let takes_closure: Option<Vec<Option<Ty>>> = callee.filter(|callee| callee.twin.is_some()).map(|callee| {
+        let takes_closure: Option<Vec<Option<Ty>>> = callee.filter(|callee| callee.shifting_variant.is_some()).map(|callee| {
             let is_in_sight = |ty: &Ty| matches!(ty.without_references(), Ty::Named(name, parts) if parts.is_empty() && self.program.index.types.contains_key(name));
             let input = |inputs: Vec<syn::Type>| match &inputs[..] {
                 [only] => Some(self.program.read_type(only, callee)).filter(is_in_sight).unwrap_or_default(),
@@ -234,8 +237,7 @@ impl Resolver<'_> {
         }
         if let Some((kind, callees)) = target.or(is_marked.then_some((SiteKind::Marked, Vec::new()))) {
             // A method is found by a guess at its receiver's type. The mark says that it shifts, even if the guess does not.
-            let is_guess = kind == SiteKind::Call && self.program.functions[callees[0]].owner.kind != OwnerKind::None;
-            let site = self.add_site(expr, if is_marked && is_guess { SiteKind::Marked } else { kind }, callees);
+            let site = self.add_site(expr, if is_marked && is_method { SiteKind::Marked } else { kind }, callees);
             let site = &mut self.program.sites[site];
             (site.closures, site.arguments, site.argument_types) = (closures, named, types);
         }
@@ -244,4 +246,8 @@ impl Resolver<'_> {
 
 fn is_call(expr: &Expr) -> bool {
     matches!(expr, Expr::Call(_) | Expr::MethodCall(_)) && macros::kind(expr).is_none()
+}
+
+fn bodies_of(functions: Vec<FunctionId>) -> Vec<RegionId> {
+    functions.into_iter().map(FunctionId::region).collect()
 }

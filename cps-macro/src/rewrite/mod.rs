@@ -1,25 +1,32 @@
 //! Writes the program back: each function that needs it is rewritten, and the rest is left as it was.
 
+mod back_end;
 mod bodies;
+mod broken;
+mod docs;
 mod functions;
 
-use crate::closures::bounds::{Cloned, clone_bound};
+use crate::closures::bounds::clone_bound;
 use crate::collect::Root;
-use crate::coroutine;
-use crate::program::{Program, RegionId, SiteKind};
-use crate::resolve::evidence::{is_comparison, is_compound_assignment};
+use crate::emit::runtime;
+use crate::ids::FunctionId;
+use crate::mode::Mode;
+use crate::program::{Cloned, Part, Program};
+use crate::resolve::SiteKind;
 use crate::syntax::hygiene::is_generated;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, attributes_mut, clear_all, variable};
-use crate::syntax::{block_tail, contains, expanded, generated, hygiene, start_of, take};
+use crate::syntax::{block_tail, contains, expanded, generated, is_comparison, is_compound_assignment, start_of, take};
+use crate::{checks, coroutine};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, BinOp, Expr, ImplItem, Item, Stmt, TraitItem};
 
-pub fn item(program: &mut Program, root: Root) -> TokenStream {
-    let mut writer = Writer { program, function: 0 };
+/// Writes out the annotated item.
+pub fn item(mut program: Program, root: Root) -> TokenStream {
+    let mut writer = Writer { program: &mut program };
     match root {
         Root::Item(mut item) => {
             writer.visit_item_mut(&mut item);
@@ -33,49 +40,27 @@ pub fn item(program: &mut Program, root: Root) -> TokenStream {
     }
 }
 
-pub fn lone(program: &mut Program) -> TokenStream {
-    let Some(Expr::Block(body)) = program.functions[0].body.clone() else { unreachable!("`collect` made a block") };
+/// Writes out a lone `reset!` or `shifting!`, without the function that `collect` has put around it.
+pub fn lone(mut program: Program) -> TokenStream {
+    let function = program.functions.ids().next().expect("`collect` made a function");
+    let Some(Expr::Block(body)) = &program.bodies[function] else { unreachable!("`collect` made a block") };
     let call = block_tail(&body.block.stmts).cloned().expect("`collect` made a call");
-    match program.functions[0].errors.first().cloned() {
-        Some(error) => Writer { program, function: 0 }.broken(0, call, &error),
+    match program.errors.of(function).cloned() {
+        Some(error) => broken::body(&mut program, call, &error),
         None => {
-            let (value, checks) = (finished(program, 0, call), hygiene::checks());
+            let (value, checks) = (program.finished(call), checks::spelled_alike());
             if checks.is_empty() { value } else { quote!(({ #checks #value })) }
         }
     }
 }
 
 /// Makes part of a body ready to print: its resets are expanded, its macro calls closed and its marks removed.
-pub fn finished<T: Part>(program: &mut Program, function: RegionId, mut part: T) -> TokenStream {
-    part.visit(&mut Writer { program, function });
-    part.into_token_stream()
-}
-
-pub trait Part: ToTokens {
-    fn visit(&mut self, writer: &mut dyn VisitMut);
-}
-
-impl Part for Expr {
-    fn visit(&mut self, writer: &mut dyn VisitMut) {
-        writer.visit_expr_mut(self);
-    }
-}
-
-impl Part for Stmt {
-    fn visit(&mut self, writer: &mut dyn VisitMut) {
-        writer.visit_stmt_mut(self);
-    }
-}
-
-impl Part for syn::Pat {
-    fn visit(&mut self, writer: &mut dyn VisitMut) {
-        writer.visit_pat_mut(self);
-    }
+pub fn finish(program: &mut Program, part: &mut dyn Part) {
+    part.visit(&mut Writer { program });
 }
 
 struct Writer<'a> {
     program: &'a mut Program,
-    function: RegionId,
 }
 
 impl VisitMut for Writer<'_> {
@@ -83,7 +68,9 @@ impl VisitMut for Writer<'_> {
 
     fn visit_item_mut(&mut self, item: &mut Item) {
         let rewritten = match item {
-            Item::Fn(function) => self.function(&mut function.attrs, &function.vis.to_token_stream()),
+            Item::Fn(function) => {
+                functions::function(self.program, &mut function.attrs, function.vis.to_token_stream())
+            }
             Item::Macro(definition) if self.program.hides_shifting_call(definition) => {
                 // Only its copies are used, and a generated name is not warned of.
                 definition.ident.iter_mut().for_each(|name| name.set_span(generated(name.span())));
@@ -92,13 +79,13 @@ impl VisitMut for Writer<'_> {
             Item::Impl(block) if block.trait_.is_some() => {
                 let marked =
                     |item: &ImplItem| if let ImplItem::Fn(it) = item { Mark::Function.get(&it.attrs) } else { None };
-                let methods: Vec<RegionId> = block.items.iter().filter_map(marked).collect();
+                let methods: Vec<FunctionId> = block.items.iter().filter_map(marked).collect();
                 visit_mut::visit_item_impl_mut(self, block);
                 let own: Vec<_> = block.generics.type_params().map(|it| it.ident.clone()).collect();
                 let is_cloned = |name: &&syn::Ident| {
-                    methods.iter().any(|&id| {
-                        self.program.functions[id].cloned_parameters.contains(&Cloned::Type((*name).clone()))
-                    })
+                    methods
+                        .iter()
+                        .any(|&id| self.program.cloned_parameters[id].contains(&Cloned::Type((*name).clone())))
                 };
                 let bounds = own.iter().filter(is_cloned).map(clone_bound);
                 return bounds.for_each(|bound| block.generics.make_where_clause().predicates.push(bound));
@@ -114,7 +101,7 @@ impl VisitMut for Writer<'_> {
     fn visit_impl_item_mut(&mut self, item: &mut ImplItem) {
         let ImplItem::Fn(function) = item else { return visit_mut::visit_impl_item_mut(self, item) };
         let (visibility, default) = (&function.vis, &function.defaultness);
-        match self.function(&mut function.attrs, &quote!(#visibility #default)) {
+        match functions::function(self.program, &mut function.attrs, quote!(#visibility #default)) {
             Some(tokens) => *item = ImplItem::Verbatim(tokens),
             None => visit_mut::visit_impl_item_mut(self, item),
         }
@@ -122,7 +109,7 @@ impl VisitMut for Writer<'_> {
 
     fn visit_trait_item_mut(&mut self, item: &mut TraitItem) {
         let TraitItem::Fn(function) = item else { return visit_mut::visit_trait_item_mut(self, item) };
-        match self.function(&mut function.attrs, &quote!()) {
+        match functions::function(self.program, &mut function.attrs, quote!()) {
             Some(tokens) => *item = TraitItem::Verbatim(tokens),
             None => visit_mut::visit_trait_item_mut(self, item),
         }
@@ -155,22 +142,23 @@ impl VisitMut for Writer<'_> {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         let kind = macros::kind(expr);
         if let (Some(Kind::Reset), Some(region), Expr::Call(call)) = (kind, Mark::Region.of(expr), &mut *expr) {
-            let reset = self.reset(region, take(&mut call.args[0]), start_of(&call.func));
+            let reset = bodies::reset(self.program, region, take(&mut call.args[0]), start_of(&call.func));
             clear_all(&mut call.attrs);
             let (attributes, reset) = (&call.attrs, expanded::call(&macros::original(call).path, reset));
             *expr = Expr::Verbatim(quote!(#(#attributes)* #reset));
             return;
         }
         if let (None, Some(region), Expr::Call(finally)) = (kind, Mark::Region.of(expr), &mut *expr)
-            && self.program.regions[region].facts.mode.may_clone()
+            && self.program.effects[region].mode.may_clone()
         {
-            let (span, runtime) = (start_of(&finally.func), crate::emit::runtime(start_of(&finally.func)));
+            let (span, runtime) = (start_of(&finally.func), runtime(start_of(&finally.func)));
             *finally.func = crate::syntax::template::template!(span, [] => #runtime::finally_shared);
         }
-        let site = Mark::Site.of(expr).map(|site| &self.program.sites[site]);
-        if let (true, Expr::Closure(closure)) =
-            (site.is_some_and(|site| site.shifts && site.kind == SiteKind::Defined), &mut *expr)
-            && let Err(error) = coroutine::closure(self.program, self.function, closure)
+        let site = Mark::Site.of(expr).filter(|&site| self.program.shifts[site]).map(|site| &self.program.sites[site]);
+        let defined_in =
+            site.filter(|site| site.kind == SiteKind::Defined).map(|site| self.program.function_around(site));
+        if let (Some(function), Expr::Closure(closure)) = (defined_in, &mut *expr)
+            && let Err(error) = coroutine::closure(self.program, function, closure)
         {
             *expr = Expr::Verbatim(error.into_compile_error());
         }
@@ -182,9 +170,23 @@ impl VisitMut for Writer<'_> {
         }
         if let (Some(kind), Expr::Call(_)) = (kind, &*expr) {
             let Expr::Call(call) = take(expr) else { unreachable!("just matched") };
-            *expr = macros::close(kind, call);
+            *expr = if kind == Kind::Shifting { shifting_value(call) } else { macros::close(kind, call) };
         }
     }
+}
+
+/// `shifting!(closure)`, whose closure has been rewritten, becomes the runtime's wrapper for its mode.
+fn shifting_value(call: syn::ExprCall) -> Expr {
+    let (mut mac, span, closure) = (macros::original(&call).clone(), start_of(&call.func), &call.args[0]);
+    let runtime = runtime(span);
+    mac.tokens = expanded::arguments(match macros::flags(&mac).filter(|&mode| mode != Mode::ONCE) {
+        Some(mode) => {
+            let mode = crate::emit::mode(mode, span);
+            quote!(#runtime::body(#mode, #closure))
+        }
+        None => quote!(#runtime::Shifting(#closure)),
+    });
+    Expr::Macro(syn::ExprMacro { attrs: call.attrs, mac })
 }
 
 /// Arithmetic that starts or ends in a renamed variable would be reported, if it panics, at the attribute. Parentheses

@@ -1,23 +1,14 @@
 //! The lifetimes and bounds that a shifting function's signature gains.
 
-use crate::program::{Facts, Function, OwnerKind, Program};
+use crate::collect::{Function, Lifetimes, OwnerKind};
+use crate::infer::Effect;
+use crate::program::Program;
 use crate::resolve::origins::Reach;
 use crate::syntax::{mentions, name_of, respanned};
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, FnArg, GenericParam, Generics, Ident, Lifetime, Signature, Type, WherePredicate, parse_quote};
-
-/// Those that it leaves out are `'_`.
-pub fn lifetimes_of(program: &Program, ty: &Type) -> Vec<Lifetime> {
-    let mut lifetimes = Lifetimes { program, name: &mut || Lifetime::new("'_", Span::call_site()), all: Vec::new() };
-    lifetimes.visit_type_mut(&mut ty.clone());
-    lifetimes.all
-}
-
-pub fn has_elided_lifetime(program: &Program, ty: &Type) -> bool {
-    lifetimes_of(program, ty).iter().any(|lifetime| lifetime.ident == "_")
-}
 
 /// Makes everything that a frame may hold outlive `'lent`, and all that a handler may hold outlive `'outer` or its tag.
 pub struct Bounds<'a> {
@@ -54,16 +45,16 @@ impl Bounds<'_> {
         function: &Function,
         signature: &mut Signature,
         output: &mut Type,
-        outlived: &[(Lifetime, &Facts)],
+        outlived: &[(Lifetime, &Effect)],
         is_opaque: bool,
         lent: &[usize],
     ) {
-        let output_borrows = is_opaque || has_elided_lifetime(self.program, output);
+        let output_borrows = is_opaque || self.program.has_elided_lifetime(output);
         let (mut sources, mut borrows_self) = (Vec::new(), false);
         for (at, input) in signature.inputs.iter_mut().enumerate() {
             let outer: Vec<(&Lifetime, Reach)> = outlived
                 .iter()
-                .filter_map(|(lifetime, facts)| Some((lifetime, *facts.outer_parameters.get(&at)?)))
+                .filter_map(|(lifetime, effect)| Some((lifetime, *effect.outer_parameters.get(&at)?)))
                 .collect();
             let (is_receiver, is_outer) = (matches!(input, FnArg::Receiver(_)), !outer.is_empty());
             let (ty, is_conditional) = match input {
@@ -82,7 +73,7 @@ impl Bounds<'_> {
             }
             let (program, mut all) = (self.program, Vec::new());
             if !is_conditional {
-                let mut named = Lifetimes { program, name: &mut || self.fresh(), all: Vec::new() };
+                let mut named = Lifetimes { items: program, name: &mut || self.fresh(), all: Vec::new() };
                 named.visit_type_mut(ty);
                 all = named.all;
             }
@@ -120,14 +111,14 @@ impl Bounds<'_> {
             }
         }
         if let Some(source) = sources.first() {
-            Lifetimes { program: self.program, name: &mut || source.clone(), all: Vec::new() }.visit_type_mut(output);
+            Lifetimes { items: self.program, name: &mut || source.clone(), all: Vec::new() }.visit_type_mut(output);
         }
     }
 
-    pub fn generics(&mut self, function: &Function, outlived: &[(Lifetime, &Facts)]) {
+    pub fn generics(&mut self, function: &Function, outlived: &[(Lifetime, &Effect)]) {
         let lent = self.lent;
         let outer = |name: String| {
-            outlived.iter().filter(move |(_, facts)| facts.outer_types.contains(&name)).map(|(lifetime, _)| lifetime)
+            outlived.iter().filter(move |(_, effect)| effect.outer_types.contains(&name)).map(|(lifetime, _)| lifetime)
         };
         self.require(self.outer, lent);
         if function.owner.kind != OwnerKind::None
@@ -177,41 +168,6 @@ pub fn add_predicates(generics: &mut Generics, of_owner: &Generics, predicates: 
         if !bound_in_place(generics, &predicate) && !bound_in_place(&mut of_owner.clone(), &predicate) {
             generics.make_where_clause().predicates.push(predicate);
         }
-    }
-}
-
-/// Names the elided lifetimes of a type, and lists all its lifetimes.
-pub struct Lifetimes<'a> {
-    pub program: &'a Program,
-    pub name: &'a mut dyn FnMut() -> Lifetime,
-    pub all: Vec<Lifetime>,
-}
-
-impl VisitMut for Lifetimes<'_> {
-    fn visit_type_bare_fn_mut(&mut self, _: &mut syn::TypeBareFn) {}
-    fn visit_parenthesized_generic_arguments_mut(&mut self, _: &mut syn::ParenthesizedGenericArguments) {}
-
-    fn visit_trait_bound_mut(&mut self, bound: &mut syn::TraitBound) {
-        if bound.lifetimes.is_none() {
-            visit_mut::visit_trait_bound_mut(self, bound);
-        }
-    }
-
-    fn visit_type_reference_mut(&mut self, reference: &mut syn::TypeReference) {
-        reference.lifetime.get_or_insert_with(|| Lifetime::new("'_", reference.and_token.span));
-        visit_mut::visit_type_reference_mut(self, reference);
-    }
-
-    fn visit_type_path_mut(&mut self, path: &mut syn::TypePath) {
-        self.program.reveal_lifetimes(&mut path.path);
-        visit_mut::visit_type_path_mut(self, path);
-    }
-
-    fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
-        if lifetime.ident == "_" {
-            *lifetime = (self.name)();
-        }
-        self.all.push(lifetime.clone());
     }
 }
 

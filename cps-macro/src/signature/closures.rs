@@ -1,78 +1,28 @@
 //! Parameters that are closures, and what they become in a twin.
 
-use super::bounds::Lifetimes;
+use crate::collect::{Function, Lifetimes};
 use crate::emit::{self, runtime};
-use crate::infer::Rename;
-use crate::program::{Function, Mode, Program, RegionId, RegionKind, SiteKind};
+use crate::ids::FunctionId;
+use crate::mode::Mode;
+use crate::program::Program;
+use crate::resolve::{RegionKind, SiteKind};
+use crate::syntax::closures::{bounds_of, closure_inputs, is_fn_bound, pointee};
+use crate::syntax::types::{RenameLifetime, behind_references, tag_arguments};
 use crate::syntax::{bare_type, last_name, mentions};
 use proc_macro2::Span;
 use quote::{ToTokens, format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
-use syn::{FnArg, Ident, Lifetime, Signature, Type, TypeParamBound, WherePredicate, parse_quote};
+use syn::{FnArg, Ident, Lifetime, Signature, Type, TypeParamBound, parse_quote};
 
 /// The lifetime that a closure's result shares with its arguments.
 const BORROWED: &str = "'cps_borrow";
 
 /// A multi-shot closure cannot be generic in that lifetime, so it takes the one of the twin's own result.
 pub fn tie_results(program: &Program, signature: &mut Signature, output: &Type, lent: &Lifetime) {
-    let mut lifetimes = Lifetimes { program, name: &mut || lent.clone(), all: Vec::new() };
+    let mut lifetimes = Lifetimes { items: program, name: &mut || lent.clone(), all: Vec::new() };
     lifetimes.visit_type_mut(&mut output.clone());
     let from = &Lifetime::new(BORROWED, Span::mixed_site());
-    Rename { from, to: lifetimes.all.first().unwrap_or(lent) }.visit_signature_mut(signature);
-}
-
-fn fn_inputs(bound: &TypeParamBound) -> Option<Vec<Type>> {
-    let TypeParamBound::Trait(bound) = bound else { return None };
-    match &bound.path.segments.last()?.arguments {
-        syn::PathArguments::Parenthesized(arguments) if last_name(&bound.path).starts_with("Fn") => {
-            Some(arguments.inputs.iter().cloned().collect())
-        }
-        _ => None,
-    }
-}
-
-fn is_fn_bound(bound: &TypeParamBound) -> bool {
-    fn_inputs(bound).is_some()
-}
-
-/// The type behind `&`, `&mut` and `Box`.
-fn pointee(ty: &mut Type) -> &mut Type {
-    let is_box = matches!(ty, Type::Path(path) if last_name(&path.path) == "Box" && crate::syntax::type_arguments(&path.path).count() == 1);
-    match (is_box, ty) {
-        (
-            _,
-            Type::Reference(syn::TypeReference { elem, .. })
-            | Type::Paren(syn::TypeParen { elem, .. })
-            | Type::Group(syn::TypeGroup { elem, .. }),
-        ) => pointee(elem),
-        (true, Type::Path(path)) => match &mut path.path.segments.last_mut().expect("a path has a segment").arguments {
-            syn::PathArguments::AngleBracketed(list) => match list.args.last_mut() {
-                Some(syn::GenericArgument::Type(inner)) => pointee(inner),
-                _ => unreachable!("it has a type argument"),
-            },
-            _ => unreachable!("it has a type argument"),
-        },
-        (_, other) => other,
-    }
-}
-
-/// The bounds of each type parameter, from both places where they can be written.
-fn bounds_of(generics: &mut syn::Generics) -> Vec<(Ident, &mut TypeParamBound)> {
-    let mut bounds = Vec::new();
-    for parameter in &mut generics.params {
-        if let syn::GenericParam::Type(parameter) = parameter {
-            bounds.extend(parameter.bounds.iter_mut().map(|bound| (parameter.ident.clone(), bound)));
-        }
-    }
-    for predicate in generics.where_clause.iter_mut().flat_map(|clause| &mut clause.predicates) {
-        if let WherePredicate::Type(predicate) = predicate
-            && let Type::Path(path) = &predicate.bounded_ty
-            && let Some(name) = path.path.get_ident()
-        {
-            bounds.extend(predicate.bounds.iter_mut().map(|bound| (name.clone(), bound)));
-        }
-    }
-    bounds
+    RenameLifetime { from, to: lifetimes.all.first().unwrap_or(lent) }.visit_signature_mut(signature);
 }
 
 /// `ty` with `_` for the signature's own parameters.
@@ -98,37 +48,18 @@ pub fn without_generics(mut ty: Type, signature: &Signature) -> Type {
     ty
 }
 
-/// For each parameter that is a closure or a function pointer, the types that it takes.
-pub fn closure_inputs(signature: &Signature) -> Vec<Option<Vec<Type>>> {
-    let mut generics = signature.generics.clone();
-    let bounds = bounds_of(&mut generics);
-    let arity = |input: &FnArg| {
-        let FnArg::Typed(input) = input else { return None };
-        match pointee(&mut input.ty.clone()) {
-            Type::BareFn(pointer) => Some(pointer.inputs.iter().map(|input| input.ty.clone()).collect()),
-            Type::ImplTrait(syn::TypeImplTrait { bounds, .. })
-            | Type::TraitObject(syn::TypeTraitObject { bounds, .. }) => bounds.iter().find_map(fn_inputs),
-            Type::Path(path) => {
-                bounds.iter().filter(|(name, _)| path.path.is_ident(name)).find_map(|(_, bound)| fn_inputs(bound))
-            }
-            _ => None,
-        }
-    };
-    signature.inputs.iter().map(arity).collect()
-}
-
 /// If a twin calls its closures in a prompt of its own, that prompt's answer type: the `R` of a `Tag<'_, R>` that a
 /// closure takes, or else what the code shows.
-pub fn prompt_around_closures(program: &Program, twin: RegionId) -> Option<Type> {
-    let mut calls = program.sites.iter().filter(|site| site.kind == SiteKind::Parameter);
+pub fn prompt_around_closures(program: &Program, twin: FunctionId) -> Option<Type> {
+    let mut calls = program.sites.values().filter(|site| site.kind == SiteKind::Parameter);
     let call = calls.find(|site| program.regions[site.region].function == twin)?;
     let prompt = program.enclosing(call.region).find(|&region| program.regions[region].kind == RegionKind::Prompt)?;
     let mut inputs = closure_inputs(&program.functions[twin].signature).into_iter().flatten().flatten();
-    let of_tag = inputs.find_map(|mut input| match super::tag_arguments(&mut input)?.last()? {
+    let of_tag = inputs.find_map(|mut input| match tag_arguments(&mut input)?.last()? {
         syn::GenericArgument::Type(answer) => Some(answer.clone()),
         _ => None,
     });
-    of_tag.or_else(|| program.regions[prompt].expected.rest.clone())
+    of_tag.or_else(|| program.effects.type_of_prompt(prompt).cloned())
 }
 
 /// In a twin, `Fn(A) -> R` becomes `AsyncFn(A, Task<…>) -> R`; in a multi-shot one, `Fn(A, Within<…>, Cx<…>) -> Step<R>`.
@@ -148,7 +79,7 @@ pub fn take_shifting_closures(
         let (runtime, mode_type) = (runtime(last.ident.span()), emit::mode(mode, lent.span()));
         let syn::PathArguments::Parenthesized(arguments) = &mut last.arguments else { unreachable!("it is an `Fn`") };
         // More lifetimes would leave an elided one in the result ambiguous.
-        let mut named = Lifetimes { program, name: &mut || borrowed.clone(), all: Vec::new() };
+        let mut named = Lifetimes { items: program, name: &mut || borrowed.clone(), all: Vec::new() };
         named.visit_return_type_mut(&mut arguments.output);
         let lends = named.all.contains(&borrowed);
         // A tag's lifetime cannot be shortened to the call's, so it has its own.
@@ -158,16 +89,16 @@ pub fn take_shifting_closures(
                 tags.push(Lifetime::new(&format!("'cps_tag{}", tags.len()), Span::mixed_site()));
                 tags[tags.len() - 1].clone()
             };
-            let is_tag = crate::infer::tags::holds_tag(program, &program.read_type(input, function));
+            let is_tag = program.holds_tag(&program.read_type(input, function));
             // Nor can a loan's, or any in the type that it leads to.
             if is_tag || super::loans::is_lent(input) {
-                let inner = if super::loans::is_lent(input) { input } else { super::tags::behind_references(input) };
-                Lifetimes { program, name, all: Vec::new() }.visit_type_mut(inner);
+                let inner = if super::loans::is_lent(input) { input } else { behind_references(input) };
+                Lifetimes { items: program, name, all: Vec::new() }.visit_type_mut(inner);
             }
         }
         if lends || mode.clones {
             let name = &mut || if lends { borrowed.clone() } else { call.clone() };
-            let mut named = Lifetimes { program, name, all: Vec::new() };
+            let mut named = Lifetimes { items: program, name, all: Vec::new() };
             arguments.inputs.iter_mut().for_each(|input| named.visit_type_mut(input));
         }
         if lends && !mode.clones {

@@ -1,6 +1,6 @@
 //! The `&mut` parameters of a function that may be resumed more than once. Each comes with a `Loan`, in the context.
 
-use super::bounds::{Bounds, has_elided_lifetime, lifetimes_of};
+use super::bounds::Bounds;
 use crate::emit::{self, runtime};
 use crate::program::Program;
 use crate::syntax::{bare_type, input_type, mentions};
@@ -22,7 +22,7 @@ pub fn name_lifetimes(bounds: &mut Bounds<'_>, signature: &mut Signature, output
             && let Type::Reference(reference) = &mut **ty
             && let Type::TraitObject(syn::TypeTraitObject { bounds: traits, .. }) = bare_type(&reference.elem)
             && !traits.iter().any(|it| matches!(it, TypeParamBound::Lifetime(_)))
-            && !has_elided_lifetime(bounds.program, output)
+            && !bounds.program.has_elided_lifetime(output)
         {
             let lifetime = bounds.fresh();
             *reference.elem = parse_quote!((dyn #traits + #lifetime));
@@ -47,7 +47,7 @@ pub fn wanted<'a>(inputs: impl Iterator<Item = &'a Type>, lent: &[usize], span: 
 /// The positions of the references among the parameters that the result may borrow from.
 pub fn returned_inputs(program: &Program, signature: &Signature) -> Vec<usize> {
     let ReturnType::Type(_, output) = &signature.output else { return Vec::new() };
-    let (named, is_elided) = (lifetimes_of(program, output), has_elided_lifetime(program, output));
+    let (named, is_elided) = (program.lifetimes_of(output), program.has_elided_lifetime(output));
     let has_self = signature.receiver().is_some_and(|it| matches!(*it.ty, Type::Reference(_)));
     let is_returned = |(at, input): &(usize, &FnArg)| match bare_type(input_type(input)) {
         Type::Reference(_) if mentions(output, "impl") => true,

@@ -5,17 +5,17 @@ mod closures;
 mod loans;
 mod tags;
 
-pub use bounds::{has_elided_lifetime, lifetimes_of};
-pub use closures::{closure_inputs, without_generics};
+pub use closures::without_generics;
 pub use loans::returned_inputs;
-pub use tags::tag_arguments;
 
-use crate::emit::{self, outer_lifetime, runtime};
-use crate::infer::Rename;
-use crate::program::{Function, Outer, OwnerKind, Program, RegionId};
-use crate::resolve::evidence::Ty;
-use crate::syntax::marks::clear_all;
+use crate::answers::{Outer, outer_lifetime};
+use crate::collect::{Function, OwnerKind};
+use crate::emit::{self, runtime};
+use crate::ids::FunctionId;
+use crate::program::Program;
+use crate::syntax::types::RenameLifetime;
 use crate::syntax::{bare_type, generated, mentions};
+use crate::ty::Ty;
 use bounds::Bounds;
 use closures::{prompt_around_closures, take_shifting_closures, tie_results};
 use proc_macro2::{Span, TokenStream};
@@ -48,29 +48,29 @@ impl Parameter {
     }
 }
 
-pub fn shifting(program: &Program, id: RegionId) -> Shifting {
-    let (function, facts) = (&program.functions[id], &program.regions[id].facts);
+pub fn shifting(program: &Program, id: FunctionId) -> Shifting {
+    let (function, effect) = (&program.functions[id], &program.effects[id.region()]);
     let mut signature = function.signature.clone();
     let span = generated(signature.ident.span());
     let runtime = runtime(span);
     let (brand, lent) = (Lifetime::new("'cps_brand", span), Lifetime::new("'cps_lent", span));
-    let outer = match &facts.outer {
+    let outer = match &effect.outer {
         Outer::Any => outer_lifetime(),
         Outer::Named(lifetime) => lifetime.clone(),
     };
-    let generic_answer = facts.answers.rest.is_none().then(|| Ident::new("CpsAnswer", span));
-    let [rest, reset] = [&facts.answers.rest, &facts.answers.reset].map(|answer| {
+    let generic_answer = effect.answers.rest.is_none().then(|| Ident::new("CpsAnswer", span));
+    let [rest, reset] = [&effect.answers.rest, &effect.answers.reset].map(|answer| {
         let mut answer = answer.clone().unwrap_or_else(|| parse_quote!(#generic_answer));
-        Rename { from: &outer_lifetime(), to: &outer }.visit_type_mut(&mut answer);
+        RenameLifetime { from: &outer_lifetime(), to: &outer }.visit_type_mut(&mut answer);
         answer
     });
-    let mode = emit::mode(facts.mode, span);
-    if function.is_twin {
+    let mode = emit::mode(effect.mode, span);
+    if function.is_shifting_variant {
         match prompt_around_closures(program, id) {
             Some(answer) => {
-                take_shifting_closures(program, function, &mut signature, facts.mode, &lent, [&lent, &answer])
+                take_shifting_closures(program, function, &mut signature, effect.mode, &lent, [&lent, &answer])
             }
-            None => take_shifting_closures(program, function, &mut signature, facts.mode, &lent, [&outer, &rest]),
+            None => take_shifting_closures(program, function, &mut signature, effect.mode, &lent, [&outer, &rest]),
         }
     }
     let mut output: Type = match &signature.output {
@@ -88,19 +88,19 @@ pub fn shifting(program: &Program, id: RegionId) -> Shifting {
         predicates: Vec::new(),
     };
     let lent_inputs =
-        if facts.mode.clones { loans::name_lifetimes(&mut bounds, &mut signature, &output) } else { Vec::new() };
-    let mut outlived = vec![(outer.clone(), facts)];
-    outlived.extend(tags::name_prompts(&mut bounds, function, &mut signature, facts));
+        if effect.mode.clones { loans::name_lifetimes(&mut bounds, &mut signature, &output) } else { Vec::new() };
+    let mut outlived = vec![(outer.clone(), effect)];
+    outlived.extend(tags::name_prompts(&mut bounds, function, &mut signature, effect));
     bounds.inputs(function, &mut signature, &mut output, &outlived, is_opaque, &lent_inputs);
     bounds.generics(function, &outlived);
-    tags::add_outsides(program, function, &mut signature, facts);
+    tags::add_outsides(program, function, &mut signature, effect);
     let Bounds { new_lifetimes, new_types, mut predicates, .. } = bounds;
-    if function.is_twin && facts.mode.clones {
+    if function.is_shifting_variant && effect.mode.clones {
         tie_results(program, &mut signature, &output, &lent);
     }
 
     let generics = &mut signature.generics;
-    let own_outer = (facts.outer == Outer::Any).then_some(&outer);
+    let own_outer = (effect.outer == Outer::Any).then_some(&outer);
     let at = generics.lifetimes().count();
     new_lifetimes.iter().rev().for_each(|lifetime| generics.params.insert(at, parse_quote!(#lifetime)));
     generics.params.extend(new_types);
@@ -126,12 +126,13 @@ pub fn shifting(program: &Program, id: RegionId) -> Shifting {
 }
 
 fn plain_parameters(program: &Program, function: &Function, signature: &mut Signature) -> Vec<Parameter> {
-    let mut parameters = Vec::new();
+    let (mut parameters, mut patterns) = (Vec::new(), program.patterns[function.id].iter().cloned());
     for (at, (input, written)) in signature.inputs.iter_mut().zip(&function.signature.inputs).enumerate() {
         let (FnArg::Typed(input), FnArg::Typed(written)) = (input, written) else { continue };
         let ty = program.read_type(&written.ty, function);
         let name = format_ident!("argument{at}", span = Span::mixed_site());
-        let mut parameter = Parameter { attributes: input.attrs.clone(), name, pattern: (*input.pat).clone(), ty };
+        let pattern = patterns.next().expect("each parameter but `self` has one");
+        let mut parameter = Parameter { attributes: input.attrs.clone(), name, pattern, ty };
         if let (true, Pat::Ident(binding)) = (parameter.is_simple(), &parameter.pattern) {
             parameter.name = binding.ident.clone();
         }
@@ -140,22 +141,6 @@ fn plain_parameters(program: &Program, function: &Function, signature: &mut Sign
         parameters.push(parameter);
     }
     parameters
-}
-
-/// Removes the marks from a signature that keeps its patterns.
-pub fn plain(function: &Function) -> Signature {
-    struct Clear;
-
-    impl VisitMut for Clear {
-        fn visit_pat_ident_mut(&mut self, binding: &mut syn::PatIdent) {
-            clear_all(&mut binding.attrs);
-            visit_mut::visit_pat_ident_mut(self, binding);
-        }
-    }
-
-    let mut signature = function.signature.clone();
-    Clear.visit_signature_mut(&mut signature);
-    signature
 }
 
 /// What a returned `impl Trait` may capture: all that the user's did, and none of the context's lifetimes.

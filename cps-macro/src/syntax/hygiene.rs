@@ -2,17 +2,16 @@
 //!
 //! Stable Rust does not let a macro compare hygiene. But a span's `Debug` shows the number of its syntax context, and
 //! names in one context are the same. Names in two contexts may be the same too, since every procedural macro makes a
-//! context for `Span::call_site()`. That is guessed, and [`checks`] has `rustc` confirm each guess.
+//! context for `Span::call_site()`. That is guessed, and `checks::spelled_alike` has `rustc` confirm each guess.
 
-use super::{generated, name_of};
-use proc_macro2::{Span, TokenStream};
-use quote::quote_spanned;
+use super::name_of;
+use proc_macro2::Span;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use syn::Ident;
 
 /// Two names, and whether they were taken to be the same.
-type Guess = (Ident, Ident, bool);
+pub type Guess = (Ident, Ident, bool);
 
 // By the contexts of the two names.
 thread_local!(static GUESSES: RefCell<BTreeMap<(String, String, bool), Guess>> = const { RefCell::new(BTreeMap::new()) });
@@ -64,20 +63,7 @@ fn is_written(name: &Ident) -> bool {
     })
 }
 
-/// Statements that do nothing, and do not compile if any guess so far was wrong.
-pub fn checks() -> TokenStream {
-    let check = |(a, b, is_same): &Guess| {
-        let runtime = crate::emit::runtime(b.span());
-        let [first, second] = [a, b].map(|name| Ident::new("__spelled_alike", name.span()));
-        quote_spanned! {generated(b.span())=>
-            const _: fn() = || {
-                let #first = #runtime::Shadowed::<false>;
-                let _ = #first;
-                let #second = #runtime::Shadowed::<true>;
-                let _ = #second;
-                #runtime::names_are_same::<#is_same>(#first);
-            };
-        }
-    };
-    GUESSES.with_borrow(|guesses| guesses.values().map(check).collect())
+/// The guesses that have been made so far in this use of the macro.
+pub fn guesses() -> Vec<Guess> {
+    GUESSES.with_borrow(|guesses| guesses.values().cloned().collect())
 }

@@ -1,6 +1,6 @@
 //! Tools for reading and building syntax trees, shared by all passes.
 
-pub mod attributes;
+pub mod closures;
 pub mod expanded;
 pub mod fragments;
 pub mod hygiene;
@@ -10,6 +10,7 @@ pub mod marks;
 pub mod operators;
 pub mod options;
 pub mod template;
+pub mod types;
 
 pub use hygiene::same_name;
 
@@ -17,7 +18,7 @@ use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::visit::{self, Visit};
-use syn::{Attribute, Expr, GenericArgument, Ident, Path, PathArguments, Stmt, Type, UnOp};
+use syn::{Attribute, BinOp, Expr, GenericArgument, Ident, Path, PathArguments, Stmt, Type, UnOp};
 
 /// The span for generated code that stands at `place`. Its variables are out of the user's reach.
 pub fn generated(place: Span) -> Span {
@@ -211,17 +212,37 @@ pub fn start_of(expr: &Expr) -> Span {
     }
 }
 
-/// A type as people write it.
-pub fn readable(syntax: &impl ToTokens) -> String {
-    let runtime = format!("{} ::", crate::emit::runtime(Span::call_site()));
-    let spaced = syntax.to_token_stream().to_string().replace(&runtime, "").replace(":: core :: option ::", "");
-    let tight =
-        [(" ::", "::"), (":: ", "::"), (" <", "<"), ("< ", "<"), (" >", ">"), (" ,", ","), ("& ", "&"), (" ;", ";")];
-    let text = tight.iter().fold(spaced.trim().to_owned(), |text, (loose, tight)| text.replace(loose, tight));
-    if text.starts_with("fn ") { text.replacen(" (", "(", 1).replace(" :", ":") } else { text }
-}
-
 pub fn respanned(mut tree: TokenTree, span: Span) -> TokenTree {
     tree.set_span(span);
     tree
+}
+
+pub fn is_comparison(op: BinOp) -> bool {
+    matches!(op, BinOp::Eq(_) | BinOp::Ne(_) | BinOp::Lt(_) | BinOp::Le(_) | BinOp::Gt(_) | BinOp::Ge(_))
+}
+
+pub fn is_compound_assignment(op: BinOp) -> bool {
+    use BinOp::*;
+    matches!(
+        op,
+        AddAssign(_)
+            | SubAssign(_)
+            | MulAssign(_)
+            | DivAssign(_)
+            | RemAssign(_)
+            | BitXorAssign(_)
+            | BitAndAssign(_)
+            | BitOrAssign(_)
+            | ShlAssign(_)
+            | ShrAssign(_)
+    )
+}
+
+/// The `x` of `x`, `&x` or `x.clone()`.
+pub fn without_copy(value: &Expr) -> &Expr {
+    match bare(value) {
+        Expr::Reference(borrow) => &borrow.expr,
+        Expr::MethodCall(call) if call.method == "clone" => &call.receiver,
+        other => other,
+    }
 }

@@ -1,6 +1,6 @@
 //! The arguments of `#[cps(…)]`.
 
-use crate::program::Mode;
+use crate::mode::Mode;
 use syn::parse::{Parse, ParseStream};
 use syn::{Ident, Lifetime, Token, Type};
 

@@ -4,18 +4,24 @@ use super::Lowerer;
 use super::operands::Later;
 use super::recipes::{is_mutable_place, root_of};
 use crate::closures::ir::{Call, Part, Role};
-use crate::closures::uses::{self, Usage, operands};
-use crate::emit::runtime;
-use crate::program::{Function, Mode, RegionId, RegionKind, SiteKind, TagSource, VariableId};
-use crate::resolve::evidence::Ty;
-use crate::signature::{closure_inputs, returned_inputs, without_generics};
+use crate::collect::Function;
+use crate::desugar::Operation;
+use crate::emit::{loan_named, runtime};
+use crate::ids::{RegionId, VariableId};
+use crate::infer::TagSource;
+use crate::mode::Mode;
+use crate::resolve::{RegionKind, SiteKind};
+use crate::signature::{returned_inputs, without_generics};
+use crate::syntax::closures::closure_inputs;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, variable, variables_free, variables_used};
 use crate::syntax::template::template;
 use crate::syntax::{bare, bare_mut, bare_type, input_type, is_place, place_root, refusal, start_of, tails, take};
+use crate::ty::Ty;
+use crate::uses::{self, Usage, operands};
 use proc_macro2::Span;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, Ident, Pat, Stmt, Type};
+use syn::{Expr, Pat, Stmt, Type};
 
 /// What is known of the function that a fork calls.
 struct Callee {
@@ -34,7 +40,7 @@ struct Callee {
 impl Lowerer<'_> {
     pub(super) fn call(&mut self, mut expr: Expr) -> Call {
         let site = self.program.shifting_site(&expr).expect("it forks");
-        let (span, kind, own_mode) = (site.span, site.kind, self.program.regions[self.function].facts.mode);
+        let (span, kind, own_mode) = (site.span, site.kind, self.program.effects[self.function.region()].mode);
         let mode = if kind == SiteKind::Parameter { own_mode } else { self.program.mode_of(site) };
         let callee = self.callee(&expr, kind, mode);
         match kind {
@@ -90,7 +96,7 @@ impl Lowerer<'_> {
                 let own = &self.program.functions[self.function];
                 let is_called =
                     |bound: &Vec<VariableId>| variable(place_root(&call.func)).is_some_and(|id| bound.contains(&id));
-                let at = own.parameters.iter().position(is_called);
+                let at = self.program.parameters[self.function].iter().position(is_called);
                 (
                     at.and_then(|at| closure_inputs(&own.signature).swap_remove(at)).map(|inputs| read(inputs, own)),
                     Vec::new(),
@@ -100,8 +106,8 @@ impl Lowerer<'_> {
         };
         let is_same_call = |tail: &&Expr| Mark::Site.of(bare(tail)) == Mark::Site.of(call);
         Callee {
-            is_twin: self.program.callee(call).is_some_and(|it| it.is_twin),
-            is_returned: self.region == self.function && tails(&self.whole).iter().any(is_same_call),
+            is_twin: self.program.callee(call).is_some_and(|it| it.is_shifting_variant),
+            is_returned: self.region == self.function.region() && tails(&self.whole).iter().any(is_same_call),
             inputs,
             returned,
             takes_any_loan: mode.clones && kind != SiteKind::Parameter,
@@ -306,24 +312,17 @@ impl Lowerer<'_> {
 
     /// A prompt that is resumed more than once by its own shifts would share a loan among those resumptions.
     fn may_be_lent(&self, region: RegionId, crossing: Mode) -> bool {
-        let body = &self.program.regions[region];
-        if body.kind != RegionKind::Prompt {
+        let body = &self.program.effects[region];
+        if self.program.regions[region].kind != RegionKind::Prompt {
             return true;
         }
-        let own = body.facts.tags.get(&TagSource::Prompt(region)).map_or(Mode::ESCAPE, |it| it.mode);
-        let has_untagged = !body.facts.answers.eq(&Default::default()) && body.facts.mode.may_clone();
-        self.program.operation_of(region) == "prompt"
+        let own = body.tags.get(&TagSource::Prompt(region)).map_or(Mode::ESCAPE, |it| it.mode);
+        let has_untagged = !body.answers.eq(&Default::default()) && body.mode.may_clone();
+        self.program.operation_of(region) == Some(Operation::Prompt)
             && !own.may_clone()
             && !has_untagged
             && (crossing.sends || !own.sends)
     }
-}
-
-/// The value in `let variable = loan`, which declares a variable that stands for a loan.
-pub fn loan_named(name: &Ident, is_returned: bool) -> Expr {
-    let mut loan = syn::parse_quote!(#name);
-    Mark::Loan.put(&mut loan, usize::from(is_returned));
-    loan
 }
 
 /// The region and the code of the body in `|…, cx| step`.

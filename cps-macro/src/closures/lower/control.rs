@@ -3,12 +3,13 @@
 use super::Lowerer;
 use super::operands::Later;
 use crate::closures::ir::{self, Arm, Block, Value};
-use crate::closures::uses::Role;
 use crate::emit::{reachable, runtime};
-use crate::resolve::evidence::Ty;
+use crate::ids::Id;
 use crate::syntax::marks::{variable, variables_bound, variables_used};
 use crate::syntax::template::{block_expr, template};
 use crate::syntax::{bare, bare_mut, contains, generated, is_deferred, macros, same_name, start_of, take};
+use crate::ty::Ty;
+use crate::uses::Role;
 use proc_macro2::Span;
 use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Expr, ExprForLoop, ExprIf, Lifetime, Pat, parse_quote};
@@ -60,7 +61,7 @@ impl Lowerer<'_> {
 
     fn fresh_label(&mut self) -> Lifetime {
         self.labels += 1;
-        Lifetime::new(&format!("'cps_{}_{}", self.region, self.labels), Span::mixed_site())
+        Lifetime::new(&format!("'cps_{}_{}", self.region.index(), self.labels), Span::mixed_site())
     }
 
     /// Gives a loop or a block a label that nothing shadows, and puts that on the exits from it.

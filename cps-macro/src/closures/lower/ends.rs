@@ -2,19 +2,19 @@
 
 use super::Lowerer;
 use crate::closures::ir::{Block, Role, Statement, Value};
-use crate::closures::uses::{self, Usage};
 use crate::emit::{names_context, runtime, tuples};
-use crate::program::RegionKind;
-use crate::resolve::evidence::Ty;
+use crate::resolve::RegionKind;
 use crate::syntax::marks::variables_free;
 use crate::syntax::start_of;
 use crate::syntax::template::{block_expr, template};
+use crate::ty::Ty;
+use crate::uses::{self, Usage};
 use syn::Stmt;
 
 impl Lowerer<'_> {
     pub(super) fn share_end(&mut self, block: &mut Block) {
         let region = &self.program.regions[self.region];
-        let mode = region.facts.mode;
+        let mode = self.program.effects[self.region].mode;
         if !matches!(region.kind, RegionKind::Reset | RegionKind::Prompt) || !mode.may_clone() || mode.sends {
             return;
         }

@@ -4,14 +4,14 @@
 
 use super::Lowerer;
 use super::patterns::{is_ambiguous, keep_found_names, matched_again};
-use super::recipes::{advanced, generated_call, is_generated_path, is_mutable_place};
+use super::recipes::{advanced, is_mutable_place};
 use crate::closures::ir::Role;
-use crate::closures::uses::is_constant;
-use crate::emit::runtime;
-use crate::program::VariableId;
+use crate::emit::{generated_call, is_generated_path, runtime};
+use crate::ids::{Id, VariableId};
 use crate::syntax::marks::{Mark, variable, variables_bound, variables_declared, variables_used};
 use crate::syntax::template::{block_expr, template};
 use crate::syntax::{bare, bare_mut, contains, is_place, name_of, start_of, take};
+use crate::uses::is_constant;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, ExprMethodCall, Pat, Stmt, UnOp};
 
@@ -92,7 +92,7 @@ pub struct NameKeys {
 
 impl VisitMut for NameKeys {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        match Mark::Variable.of(expr).and_then(|id| self.names.get(id.checked_sub(self.first)?)) {
+        match Mark::Variable.of(expr).and_then(|id| self.names.get(id.index().checked_sub(self.first.index())?)) {
             Some(name) => *expr = name.clone(),
             None => visit_mut::visit_expr_mut(self, expr),
         }
@@ -112,7 +112,7 @@ impl Finder<'_, '_> {
     fn key(&mut self, span: proc_macro2::Span) -> Expr {
         let mut key = template!(span, [] => key);
         if let Some(keys) = &mut self.keys {
-            Mark::Variable.put(&mut key, keys.first + keys.spans.len());
+            Mark::Variable.put(&mut key, VariableId::from_index(keys.first.index() + keys.spans.len()));
             keys.spans.push(span);
         }
         key

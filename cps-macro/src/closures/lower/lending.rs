@@ -4,11 +4,11 @@ use super::recipes::root_of;
 use super::{Lowerer, let_statement};
 use crate::closures::ir::{Bind, Block, Part, Role, Statement, Value, Variables};
 use crate::emit::{runtime, tuples};
-use crate::program::VariableId;
-use crate::resolve::evidence::Ty;
+use crate::ids::VariableId;
 use crate::syntax::marks::{variable, variables_bound, variables_used};
 use crate::syntax::start_of;
 use crate::syntax::template::template;
+use crate::ty::Ty;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Stmt};
 

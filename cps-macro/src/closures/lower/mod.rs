@@ -11,21 +11,21 @@ mod operands;
 mod patterns;
 mod recipes;
 
-pub use calls::loan_named;
 pub use control::chain_links;
 pub use patterns::matched_again;
-pub use recipes::generated_call;
 
 use super::ir::{Arm, Bind, Block, Body, Recipe, Role, Statement, Value, Variables};
-use super::uses::{Classifier, is_temporary};
 use crate::desugar::exits::{spell_out_macro, spell_out_try};
 use crate::emit::runtime;
-use crate::program::{Program, RegionId, Site, Variable, VariableId};
-use crate::resolve::evidence::Ty;
+use crate::ids::{FunctionId, RegionId, VariableId};
+use crate::program::Program;
+use crate::resolve::{Site, SiteKind, Variable};
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, variables_bound, variables_used};
 use crate::syntax::template::{block_expr, template};
 use crate::syntax::{bare, idents, is_deferred, place_root, refusal, start_of, tails, take};
+use crate::ty::Ty;
+use crate::uses::{Classifier, is_temporary};
 use proc_macro2::Span;
 use std::collections::BTreeMap;
 use syn::spanned::Spanned;
@@ -70,13 +70,13 @@ pub fn body(
 /// Whether a site has to end its segment. The others capture nothing, so they can leave as `?` does.
 pub fn is_fork(program: &Program, region: RegionId, site: &Site) -> bool {
     let mode = program.mode_of(site);
-    let calls_closure = site.kind == crate::program::SiteKind::Parameter;
-    mode.keeps || mode.unknown || calls_closure || program.regions[region].facts.changes_answer
+    let calls_closure = site.kind == SiteKind::Parameter;
+    mode.keeps || mode.unknown || calls_closure || program.effects[region].changes_answer
 }
 
 struct Lowerer<'a> {
     program: &'a mut Program,
-    function: RegionId,
+    function: FunctionId,
     region: RegionId,
     /// The variables that the body has declared so far.
     locals: Variables,
@@ -276,7 +276,7 @@ impl Lowerer<'_> {
         match stmt {
             Stmt::Local(local) => self.local(local, crossing),
             Stmt::Expr(expr, _) if self.forks(&expr) => {
-                self.refuse_cfg(super::cfg::attributes(&expr));
+                self.refuse_cfg(crate::prepare::cfg::attributes(&expr));
                 let rest = self.complete(expr, None);
                 self.push(Stmt::Expr(self.discarded(rest), Some(Default::default())));
             }
@@ -332,7 +332,7 @@ impl Lowerer<'_> {
             return self.push(Stmt::Local(local));
         };
         if let Some(is_returned) = Mark::Loan.of(&init.expr) {
-            return self.loan(local, is_returned != 0, crossing);
+            return self.loan(local, is_returned, crossing);
         }
         let (pattern, annotation) = match &local.pat {
             Pat::Type(typed) => (&*typed.pat, Some(&*typed.ty)),
@@ -374,7 +374,7 @@ impl Lowerer<'_> {
         {
             *borrow.expr = self.place(take(&mut borrow.expr));
         }
-        self.residual(value, super::uses::Role::Value)
+        self.residual(value, crate::uses::Role::Value)
     }
 
     /// `let pattern = loan`, where the loan stands for a `&mut`.
@@ -400,8 +400,8 @@ impl Lowerer<'_> {
     /// Whether the body assigns to a variable that the pattern binds.
     fn is_assigned(&self, pattern: &Pat) -> bool {
         let bound = variables_bound(pattern);
-        let uses = super::uses::summary(self.program, self.function, &self.whole);
-        uses.iter().any(|(id, usage)| bound.contains(id) && *usage == super::uses::Usage::Assign)
+        let uses = crate::uses::summary(self.program, self.function, &self.whole);
+        uses.iter().any(|(id, usage)| bound.contains(id) && *usage == crate::uses::Usage::Assign)
     }
 }
 
@@ -416,7 +416,7 @@ impl VisitMut for Exits<'_> {
             return;
         }
         if macros::kind(expr) == Some(Kind::Unknown) {
-            return spell_out_macro(self.0, expr);
+            return spell_out_macro(self.0, &self.0.shifts, expr);
         }
         spell_out_try(expr);
         visit_mut::visit_expr_mut(self, expr);
@@ -458,5 +458,5 @@ fn names_bound(pattern: &Pat) -> Vec<(Pat, Expr)> {
 }
 
 fn has_cfg(expr: &Expr) -> bool {
-    super::cfg::attributes(expr).iter().any(|attribute| attribute.path().is_ident("cfg"))
+    crate::prepare::cfg::attributes(expr).iter().any(|attribute| attribute.path().is_ident("cfg"))
 }

@@ -4,14 +4,16 @@
 
 use super::{Entry, Lowerer};
 use crate::closures::ir::{self, Value};
-use crate::closures::uses::{self, Role, Usage, has_temporary, is_constant, operands};
 use crate::emit::runtime;
-use crate::program::VariableId;
-use crate::resolve::evidence::{Ty, is_compound_assignment};
+use crate::ids::VariableId;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::variable;
 use crate::syntax::template::template;
-use crate::syntax::{bare, bare_mut, contains, is_place, last_name, place_root, start_of, take};
+use crate::syntax::{
+    bare, bare_mut, contains, is_compound_assignment, is_place, last_name, place_root, start_of, take,
+};
+use crate::ty::Ty;
+use crate::uses::{self, Role, Usage, has_temporary, is_constant, operands};
 use syn::{BinOp, Expr, Stmt};
 
 /// What the operands after one that is being fixed do.

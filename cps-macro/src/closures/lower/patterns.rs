@@ -1,9 +1,8 @@
 //! The patterns of recipes, which match a value a second time and bind only what borrows from it.
 
 use super::let_statement;
-use super::recipes::generated_call;
-use crate::emit::runtime;
-use crate::program::VariableId;
+use crate::emit::{generated_call, runtime};
+use crate::ids::VariableId;
 use crate::syntax::marks::{Mark, variables_bound};
 use crate::syntax::template::template;
 use crate::syntax::{bare, last_name, start_of};

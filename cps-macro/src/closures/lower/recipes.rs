@@ -8,24 +8,14 @@ use super::Lowerer;
 use super::finder::{Finder, Keys, NameKeys, Step, nth, step_of};
 use super::patterns::{columns, forget_plain_items, is_ambiguous, keep_found_names};
 use crate::closures::ir::{Recipe, Role};
-use crate::emit::runtime;
-use crate::program::VariableId;
-use crate::resolve::evidence::Ty;
+use crate::emit::{generated_call, runtime};
+use crate::ids::VariableId;
 use crate::syntax::marks::{Mark, variable, variables_bound, variables_free, variables_used};
 use crate::syntax::template::template;
-use crate::syntax::{bare, bare_mut, contains, is_place, last_name, place_root, search, start_of, take};
+use crate::syntax::{bare, bare_mut, contains, is_place, place_root, search, start_of, take};
+use crate::ty::Ty;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Pat, UnOp};
-
-/// The argument of a call of the runtime's function with this name.
-pub fn generated_call<'a>(expr: &'a Expr, name: &str) -> Option<&'a Expr> {
-    let Expr::Call(call) = bare(expr) else { return None };
-    call.args.first().filter(|_| is_generated_path(&call.func, name))
-}
-
-pub fn is_generated_path(expr: &Expr, name: &str) -> bool {
-    matches!(expr, Expr::Path(it) if last_name(&it.path) == name && it.path.segments.iter().any(|it| it.ident == "__private"))
-}
 
 /// The iterator variable in `items.next()` or `Iterator::next(&mut items)`.
 pub fn advanced(expr: &Expr) -> Option<VariableId> {
@@ -195,7 +185,7 @@ impl Lowerer<'_> {
         find: impl Fn(&mut Finder<'_, '_>, &mut Expr) -> Option<Expr>,
     ) -> Option<Expr> {
         find(&mut Finder { keys: None, known: self, inner: Vec::new() }, &mut value.clone())?;
-        let mut keys = Keys { first: self.program.variables.len(), spans: Vec::new() };
+        let mut keys = Keys { first: self.program.variables.next_id(), spans: Vec::new() };
         let again = find(&mut Finder { keys: Some(&mut keys), known: self, inner: Vec::new() }, value);
         let mut names = Vec::new();
         for span in keys.spans {

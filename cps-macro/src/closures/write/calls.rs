@@ -9,11 +9,12 @@ use crate::closures::fresh_name;
 use crate::closures::ir::{Bind, Block, Call, Leaf, Part, Statement, Value, Variables};
 use crate::closures::plan::Home;
 use crate::emit;
-use crate::program::{RegionKind, SiteKind, VariableId};
-use crate::resolve::evidence::Ty;
+use crate::ids::VariableId;
+use crate::resolve::{RegionKind, SiteKind};
 use crate::syntax::macros::{self, Kind as MacroKind};
 use crate::syntax::template::template;
 use crate::syntax::{generated, refusal, start_of};
+use crate::ty::Ty;
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use std::rc::Rc;
@@ -185,7 +186,7 @@ impl<'a> Writer<'a> {
 
         let mut expr = fork.expr.clone();
         Arguments(arguments).visit_expr_mut(&mut expr);
-        let call = emit::call(self.program, expr, Expr::Verbatim(context));
+        let call = self.program.with_context(expr, Expr::Verbatim(context));
         self.finished(call)
     }
 
@@ -232,7 +233,7 @@ impl<'a> Writer<'a> {
     fn for_closures(&mut self, fork: &Fork<'a>, step: TokenStream) -> TokenStream {
         let loans: Vec<_> =
             fork.call.parts.iter().filter(|part| !part.is_passed_on).map(|part| self.loan_of(part)).collect();
-        let is_twin = self.program.callee(&fork.call.expr).is_some_and(|callee| callee.is_twin);
+        let is_twin = self.program.callee(&fork.call.expr).is_some_and(|callee| callee.is_shifting_variant);
         if !is_twin || fork.call.parts.iter().all(|part| part.position.is_some()) {
             return step;
         }
@@ -356,7 +357,7 @@ impl<'a> Writer<'a> {
         let is_shift = matches!(macros::kind(&call.expr), Some(MacroKind::Shift | MacroKind::Answer));
         let written = self.program.callee(&call.expr).map(|callee| &callee.signature.output);
         let own = Some(&self.program.functions[self.function].signature.output)
-            .filter(|_| is_body && self.region == self.function);
+            .filter(|_| is_body && self.region == self.function.region());
         let is_same = written.is_some()
             && (written == own || ty == Ty::Primitive || matches!(written, Some(ReturnType::Default)));
         let is_answer = is_body && self.program.regions[self.region].kind == RegionKind::Reset;
@@ -364,8 +365,8 @@ impl<'a> Writer<'a> {
         let mut tails = std::iter::successors(Some(&self.body.block.tail), |it| {
             if let Value::Block(None, block) = it { Some(&block.tail) } else { None }
         });
-        let is_only =
-            self.region != self.function && tails.any(|it| matches!(it, Value::Call(only) if std::ptr::eq(only, call)));
+        let is_only = self.region != self.function.region()
+            && tails.any(|it| matches!(it, Value::Call(only) if std::ptr::eq(only, call)));
         let is_known = site.kind != SiteKind::Marked && (is_same || is_shift && !matches!(ty, Ty::Shared(_)));
         let is_free = is_only && !matches!(ty, Ty::Shared(_) | Ty::Mutable(_));
         ty != Ty::Never && if is_answer { is_free && site.kind == SiteKind::Call } else { is_known || is_free }

@@ -8,11 +8,12 @@ use crate::closures::exits::{Exit, block_exits, exits};
 use crate::closures::ir::{Bind, Block, Leaf, Value, Variables};
 use crate::closures::plan::{Home, Plan, needed_by};
 use crate::emit::reachable;
-use crate::program::{RegionKind, VariableId};
-use crate::resolve::evidence::Ty;
+use crate::ids::VariableId;
+use crate::resolve::RegionKind;
 use crate::syntax::marks::{variable, variables_bound};
 use crate::syntax::template::template;
 use crate::syntax::{bare, generated, start_of};
+use crate::ty::Ty;
 use proc_macro2::{Span, TokenStream};
 use quote::quote_spanned;
 use std::rc::Rc;
@@ -151,7 +152,7 @@ impl<'a> Writer<'a> {
         let gives_never = matches!(&self.program.functions[self.function].signature.output, syn::ReturnType::Type(_, it) if matches!(**it, Type::Never(_)));
         if let Some(value) = value
             .as_ref()
-            .filter(|_| gives_never && self.region == self.function && matches!(destination.kind, Kind::Body))
+            .filter(|_| gives_never && self.region == self.function.region() && matches!(destination.kind, Kind::Body))
         {
             return value.clone();
         }

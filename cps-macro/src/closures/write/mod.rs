@@ -16,12 +16,13 @@ use super::accesses::{bound_in, marked_in};
 use super::exits::Exit;
 use super::ir::{Block, Body, Leaf, Statement, Value, Variables};
 use super::plan::{Home, Plan};
-use super::uses::{has_temporary, is_temporary};
-use crate::emit::{self, runtime};
-use crate::program::{Mode, Program, RegionId, VariableId};
-use crate::rewrite::{Part, finished};
+use crate::emit::runtime;
+use crate::ids::{FunctionId, RegionId, VariableId};
+use crate::mode::Mode;
+use crate::program::{Part, Program};
 use crate::syntax::marks::variables_bound;
 use crate::syntax::{contains, generated, start_of};
+use crate::uses::{has_temporary, is_temporary};
 use joins::Target;
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
@@ -45,7 +46,7 @@ pub fn body(
     output: Option<Type>,
     span: Span,
 ) -> Written {
-    let (function, mode) = (program.regions[region].function, program.regions[region].facts.mode);
+    let (function, mode) = (program.regions[region].function, program.effects[region].mode);
     let mut has_brief_calls = false;
     body.block.walk(&mut |leaf| {
         let sites = leaf.expressions().into_iter().flat_map(|expr| program.shifting_sites(expr));
@@ -74,7 +75,7 @@ pub fn body(
 
 struct Writer<'a> {
     program: &'a mut Program,
-    function: RegionId,
+    function: FunctionId,
     region: RegionId,
     body: &'a Body,
     plan: &'a Plan,
@@ -180,11 +181,11 @@ impl<'a> Writer<'a> {
 
     fn lane(&mut self, span: Span) -> TokenStream {
         self.combinators += 1;
-        emit::lane(self.program, self.region, self.combinators, span)
+        self.program.combinator_copy(self.region, self.combinators, span)
     }
 
     fn finished(&mut self, part: impl Part) -> TokenStream {
-        finished(self.program, self.function, part)
+        self.program.finished(part)
     }
 
     /// The plain context, which ends the segment's use of it.
@@ -342,7 +343,7 @@ impl<'a> Writer<'a> {
 
     /// Notes what a `let`, or the value that a branch matches, keeps alive without a name.
     fn note_temporaries(&self, value: &Expr, patterns: &[&syn::Pat], is_let: bool, scope: &mut Scope) {
-        let classifier = super::uses::Classifier::new(self.program, self.function);
+        let classifier = crate::uses::Classifier::new(self.program, self.function);
         let is_operand =
             |id: VariableId| self.program.variables[id].is_temporary && !self.program.variables[id].ty.is_copy();
         let is_owned = is_temporary(value)

@@ -7,9 +7,11 @@ use crate::closures::exits::Exit;
 use crate::closures::ir::{Leaf, Role, Value, Variables};
 use crate::closures::plan::Home;
 use crate::closures::{fresh_name, renamed};
+use crate::desugar::Operation;
 use crate::emit::{self, runtime};
-use crate::program::{SiteKind, VariableId};
-use crate::rewrite::Part;
+use crate::ids::VariableId;
+use crate::program::Part;
+use crate::resolve::SiteKind;
 use crate::syntax::marks::{Mark, attributes_mut, variable};
 use crate::syntax::template::template;
 use crate::syntax::{bare, bare_mut, is_deferred, is_place, name_of, place_root, search, start_of, take};
@@ -325,7 +327,7 @@ impl Rewriter<'_, '_> {
     fn note_argument(&mut self, used: &Use) {
         let home = self.writer.plan.home(used.variable);
         let is_borrowed = used.may_borrow()
-            && !matches!(self.writer.program.variables[used.variable].ty, crate::resolve::evidence::Ty::Shared(_) if !used.context.is_deferred && used.access != Access::Share || used.depth != Depth::Whole);
+            && !matches!(self.writer.program.variables[used.variable].ty, crate::ty::Ty::Shared(_) if !used.context.is_deferred && used.access != Access::Share || used.depth != Depth::Whole);
         if used.context.is_argument && home.is_some() && (is_borrowed || matches!(home, Some(Home::Found | Home::Loan)))
         {
             let owners = self.writer.plan.owners_of(used.variable).filter(|_| home == Some(Home::Found));
@@ -467,15 +469,15 @@ impl Rewriter<'_, '_> {
         }
         let (span, runtime) = (start_of(expr), self.writer.runtime());
         if matches!(site.kind, SiteKind::Macro | SiteKind::LocalCall)
-            || !site.closures.is_empty() && self.writer.program.callee(expr).is_some_and(|it| it.is_twin)
+            || !site.closures.is_empty() && self.writer.program.callee(expr).is_some_and(|it| it.is_shifting_variant)
         {
             let problem = "this shifts inside a macro or a closure, in code that may be resumed more than once";
             let error = crate::syntax::refusal(span, problem, "make the shifting call outside it, or from a function");
             *expr = Expr::Verbatim(error.into_compile_error());
             return;
         }
-        let is_abort = site.operation == "abort";
-        let mut call = emit::call(self.writer.program, take(expr), template!(span, [] => cx.brief().pass()));
+        let is_abort = self.writer.program.operations.at(site.id) == Some(Operation::Abort);
+        let mut call = self.writer.program.with_context(take(expr), template!(span, [] => cx.brief().pass()));
         let attributes = attributes_mut(&mut call).map(std::mem::take).unwrap_or_default();
         let outcome = template!(span, [call] => match _0.returned(&mut cx) {
             #runtime::Some(value) => value,

@@ -5,7 +5,7 @@ use crate::closures::ir::{Recipe, Role, Variables};
 use crate::closures::lower::matched_again;
 use crate::closures::plan::{Home, needed_by};
 use crate::closures::{fresh_name, renamed};
-use crate::program::VariableId;
+use crate::ids::VariableId;
 use crate::syntax::marks::{Mark, variables_bound, variables_free};
 use crate::syntax::template::template;
 use crate::syntax::{generated, name_of, start_of};
@@ -88,7 +88,7 @@ impl Writer<'_> {
         };
         let mut path = Expr::Path(syn::ExprPath { attrs: Vec::new(), qself: None, path: located(name, span).into() });
         Mark::Variable.put(&mut path, id);
-        Mark::Renamed.put(&mut path, 0);
+        Mark::Renamed.put(&mut path, ());
         Some(if is_pointer { template!(span, [path] => (*_0)) } else { renamed(path, span) })
     }
 

@@ -3,7 +3,7 @@
 //! They have to see a shifting function as it was written. Once it is rewritten it returns at its first shift, so code
 //! that they put around its body would end there.
 
-use super::{fragments, generated, last_name, refusal};
+use crate::syntax::{fragments, generated, last_name, refusal};
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
 use syn::parse::Parse;

@@ -1,12 +1,20 @@
 //! What an expression does with its operands and its variables, as far as the syntax shows.
 
-use crate::program::{Program, RegionId, VariableId};
-use crate::resolve::evidence::{Ty, is_comparison, is_compound_assignment};
-use crate::resolve::habits;
+mod outer;
+
+pub use outer::{loans, passed_outer_variables, taken_variables};
+
+use crate::ids::{FunctionId, VariableId};
+use crate::resolve::Resolved;
+use crate::std_names;
 use crate::syntax::macros::{self, Kind};
-use crate::syntax::marks::{Mark, variable, variables_free};
+use crate::syntax::marks::{Mark, Numbered, variable, variables_free};
 use crate::syntax::operators::Operator;
-use crate::syntax::{bare, bare_mut, contains, is_capitalised, is_place, last_name, name_of, search};
+use crate::syntax::{
+    bare, bare_mut, contains, is_capitalised, is_comparison, is_compound_assignment, is_place, last_name, name_of,
+    search,
+};
+use crate::ty::Ty;
 use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Expr, Pat, UnOp};
 
@@ -29,10 +37,21 @@ pub enum Usage {
 
 use Usage::*;
 
-const USAGES: [Usage; 8] = [Read, Move, GuessedMove, Share, MaybeMutate, Mutate, Assign, Release];
+/// On a variable.
+const USAGE: Mark<Usage> = Mark::new("__cps_usage");
+
+impl Numbered for Usage {
+    fn number(self) -> usize {
+        self as usize
+    }
+
+    fn with_number(number: usize) -> Self {
+        [Read, Move, GuessedMove, Share, MaybeMutate, Mutate, Assign, Release][number]
+    }
+}
 
 pub fn usage(expr: &Expr) -> Option<Usage> {
-    Mark::Usage.of(expr).map(|number| USAGES[number])
+    USAGE.of(expr)
 }
 
 pub fn marked_uses(expr: &Expr) -> Vec<(VariableId, Usage)> {
@@ -45,14 +64,14 @@ pub fn marked_uses(expr: &Expr) -> Vec<(VariableId, Usage)> {
 }
 
 /// The uses in an expression that has not been marked.
-pub fn summary(program: &Program, function: RegionId, expr: &Expr) -> Vec<(VariableId, Usage)> {
+pub fn summary(program: &Resolved, function: FunctionId, expr: &Expr) -> Vec<(VariableId, Usage)> {
     let mut expr = expr.clone();
     Classifier::new(program, function).visit_expr_mut(&mut expr);
     marked_uses(&expr)
 }
 
 /// The operands of `expr` that it may change where they lie, and what it evidently does with each.
-pub fn place_usages<'a>(program: &Program, function: RegionId, expr: &'a mut Expr) -> Vec<(&'a mut Expr, Usage)> {
+pub fn place_usages<'a>(program: &Resolved, function: FunctionId, expr: &'a mut Expr) -> Vec<(&'a mut Expr, Usage)> {
     let classifier = Classifier::new(program, function);
     let by_patterns = |patterns: Vec<&Pat>| {
         if patterns.into_iter().any(|pattern| classifier.shape(pattern).mutates) { Mutate } else { Share }
@@ -88,14 +107,14 @@ pub fn names_only_fields(body: &Expr, id: VariableId) -> bool {
 
 /// Marks each variable with its usage.
 pub struct Classifier<'a> {
-    pub program: &'a Program,
-    pub function: RegionId,
+    pub program: &'a Resolved,
+    pub function: FunctionId,
     /// Inside a body that is rewritten later, and classified again then.
     is_nested: bool,
 }
 
 impl<'a> Classifier<'a> {
-    pub fn new(program: &'a Program, function: RegionId) -> Self {
+    pub fn new(program: &'a Resolved, function: FunctionId) -> Self {
         Self { program, function, is_nested: false }
     }
 
@@ -111,7 +130,7 @@ impl<'a> Classifier<'a> {
                 Assign if is_part => Mutate,
                 usage => usage,
             };
-            return Mark::Usage.put(expr, usage as usize);
+            return USAGE.put(expr, usage);
         }
         match expr {
             Expr::Field(field) => self.place(&mut field.base, usage, true),
@@ -216,9 +235,9 @@ impl<'a> Classifier<'a> {
         match &ty {
             Ty::Named(owner, _) if owner.ends_with("OnceCont") => Move,
             Ty::Primitive => Move,
-            _ if habits::consumes(&name, arguments) => GuessedMove,
-            _ if habits::mutates(&name) => Mutate,
-            _ if habits::only_reads(&name, arguments) => Share,
+            _ if std_names::consumes(&name, arguments) => GuessedMove,
+            _ if std_names::mutates(&name) => Mutate,
+            _ if std_names::only_reads(&name, arguments) => Share,
             _ => MaybeMutate,
         }
     }
@@ -352,7 +371,7 @@ impl VisitMut for Classifier<'_> {
 }
 
 /// The variables that a `move` closure takes all of.
-pub fn taken_whole(program: &Program, closure: &Expr) -> Vec<VariableId> {
+pub fn taken_whole(program: &Resolved, closure: &Expr) -> Vec<VariableId> {
     let mut taken = variables_free(closure);
     taken.retain(|&id| program.variables[id].ty.has_no_drop() || !names_only_fields(closure, id));
     taken
@@ -411,7 +430,7 @@ pub fn operands(expr: &mut Expr) -> Vec<(&mut Expr, Role)> {
         }
         (_, Expr::Call(call)) => after(&mut call.func, &mut call.args),
         (_, Expr::MethodCall(call)) => {
-            if habits::consumes(&name_of(&call.method), call.args.len()) && is_iterator(&call.receiver) {
+            if std_names::consumes(&name_of(&call.method), call.args.len()) && is_iterator(&call.receiver) {
                 values(std::iter::once(&mut *call.receiver).chain(&mut call.args))
             } else {
                 after(&mut call.receiver, &mut call.args)
@@ -461,7 +480,7 @@ pub fn operands(expr: &mut Expr) -> Vec<(&mut Expr, Role)> {
 fn is_iterator(expr: &Expr) -> bool {
     let Expr::MethodCall(call) = bare(expr) else { return matches!(bare(expr), Expr::Range(_)) };
     let name = name_of(&call.method);
-    habits::starts_iterator(&name) || habits::gives_iterator(&name) && is_iterator(&call.receiver)
+    std_names::starts_iterator(&name) || std_names::gives_iterator(&name) && is_iterator(&call.receiver)
 }
 
 /// Has no effect and no destructor, so that it can be evaluated at any time, and borrowed for ever.

@@ -1,14 +1,14 @@
 //! What one handler says about answer types, modes and lifetimes.
 
-use super::spelling::{is_same, is_same_but_for_lifetimes};
-use crate::desugar::resumes::resumed_value;
-use crate::program::{Answers, Facts, Mode, Outer, Program, RegionId, VariableId};
-use crate::syntax::marks::{Mark, variable, variables_free};
-use crate::syntax::{
-    bare, bare_type, contains, generic_arguments, last_name, mentions, name_of, search, tails, type_arguments,
-};
+use crate::answers::{Answers, Outer, outer_lifetime};
+use crate::ids::{FunctionId, VariableId};
+use crate::mode::Mode;
+use crate::resolve::Resolved;
+use crate::syntax::marks::{Mark, variable};
+use crate::syntax::types::{RenameLifetime, applied_alias};
+use crate::syntax::{bare, bare_type, generic_arguments, last_name, mentions, name_of, search, type_arguments};
 use syn::visit_mut::VisitMut;
-use syn::{Expr, ExprClosure, FnArg, GenericArgument, ReturnType, Type};
+use syn::{Expr, FnArg, GenericArgument, ReturnType, Type};
 
 /// What is written of a handler's type.
 #[derive(Default)]
@@ -21,12 +21,13 @@ pub struct Declared {
 }
 
 impl Declared {
-    /// Reads `Cont<'a, A, B>`, written in `from`, for a shift in `to`.
-    pub fn from_annotation(program: &Program, ty: &Type, from: RegionId, to: RegionId) -> Self {
-        Self::read(program, ty, from, to).unwrap_or(Self { mode: Mode::UNKNOWN, ..Self::default() })
+    /// Reads the annotation of a `k` in `function`.
+    pub fn from_annotation(program: &Resolved, ty: &Type, function: FunctionId) -> Self {
+        Self::read(program, ty, function, function).unwrap_or(Self { mode: Mode::UNKNOWN, ..Self::default() })
     }
 
-    fn read(program: &Program, ty: &Type, from: RegionId, to: RegionId) -> Option<Self> {
+    /// Reads `Cont<'a, A, B>` or one of its kin, written in `from`, for a shift in `to`.
+    fn read(program: &Resolved, ty: &Type, from: FunctionId, to: FunctionId) -> Option<Self> {
         let Type::Path(path) = bare_type(ty) else { return None };
         let name = last_name(&path.path);
         let mode = match &*name {
@@ -37,7 +38,7 @@ impl Declared {
             _ => {
                 let info = program.index.types.get(&name)?;
                 let alias = info.alias.as_ref().filter(|alias| !mentions(alias, &name))?;
-                return Self::read(program, &super::applied(alias, &info.generics, &path.path), from, to);
+                return Self::read(program, &applied_alias(alias, &info.generics, &path.path), from, to);
             }
         };
         let lifetime = generic_arguments(&path.path).find_map(|argument| match argument {
@@ -55,7 +56,7 @@ impl Declared {
 }
 
 /// For `shift!(name)`.
-pub fn declared_by_function(program: &Program, handler: RegionId, to: RegionId) -> Option<Declared> {
+pub fn declared_by_function(program: &Resolved, handler: FunctionId, to: FunctionId) -> Option<Declared> {
     let signature = &program.functions[handler].signature;
     let Some(FnArg::Typed(k)) = signature.inputs.first() else { return None };
     let mut declared = Declared::read(program, &k.ty, handler, to)?;
@@ -67,7 +68,7 @@ pub fn declared_by_function(program: &Program, handler: RegionId, to: RegionId) 
 }
 
 /// For `shift!(Step::Next)`.
-pub fn declared_by_constructor(program: &Program, handler: &Expr, function: RegionId) -> Option<Declared> {
+pub fn declared_by_constructor(program: &Resolved, handler: &Expr, function: FunctionId) -> Option<Declared> {
     let Expr::Path(path) = handler else { return None };
     let (_, info, fields) = program.constructor(&path.path, &program.functions[function])?;
     let mut declared = declared_by_field(program, &fields.iter().next()?.ty, &info.generics, function)?;
@@ -76,12 +77,17 @@ pub fn declared_by_constructor(program: &Program, handler: &Expr, function: Regi
 }
 
 /// For a continuation that goes into a field or parameter of type `ty`, in an item with these generics.
-fn declared_by_field(program: &Program, ty: &Type, generics: &syn::Generics, function: RegionId) -> Option<Declared> {
+fn declared_by_field(
+    program: &Resolved,
+    ty: &Type,
+    generics: &syn::Generics,
+    function: FunctionId,
+) -> Option<Declared> {
     // The item's own parameters mean nothing here, unless the function has the same.
     let own = &program.functions[function].signature.generics;
     let mut ty = unwrapped_type(ty).clone();
     for parameter in generics.lifetimes() {
-        super::Rename { from: &parameter.lifetime, to: &crate::emit::outer_lifetime() }.visit_type_mut(&mut ty);
+        RenameLifetime { from: &parameter.lifetime, to: &outer_lifetime() }.visit_type_mut(&mut ty);
     }
     let mut found = Declared::read(program, &ty, function, function)?;
     if generics.type_params().any(|parameter| !mentions(own, &name_of(&parameter.ident))) {
@@ -94,7 +100,7 @@ fn declared_by_field(program: &Program, ty: &Type, generics: &syn::Generics, fun
 }
 
 /// For an unannotated `k` that is given to a function or constructor in sight.
-pub fn declared_by_use(program: &Program, body: &Expr, k: VariableId, function: RegionId) -> Option<Declared> {
+pub fn declared_by_use(program: &Resolved, body: &Expr, k: VariableId, function: FunctionId) -> Option<Declared> {
     let own = &program.functions[function];
     let mut declared = None;
     let mut field = |ty, generics| {
@@ -152,65 +158,8 @@ fn unwrapped_type(ty: &Type) -> &Type {
     }
 }
 
-/// The facts of a shift's site. `closure` is the handler, with its `k`, if it is written out.
-pub fn facts(
-    program: &Program,
-    function: RegionId,
-    declared: Option<Declared>,
-    closure: Option<(&ExprClosure, Option<VariableId>)>,
-    is_statement: bool,
-) -> Facts {
-    let Declared { mode, outer, mut answers, whole } =
-        declared.unwrap_or(Declared { mode: Mode::UNKNOWN, ..Declared::default() });
-    let own = &program.functions[function];
-    let mut facts = Facts { mode, outer, needs_answer: true, changes_answer: true, ..Facts::default() };
-    let mut value_type = quote::quote!(#whole);
-    if let Some((handler, k)) = closure {
-        let results = tails(&handler.body);
-        let is_resume = |expr: &Expr| k.is_some_and(|k| resumed_value(expr, k).is_some());
-        answers.reset = match &handler.output {
-            ReturnType::Type(_, ty) => program.transplant(ty, function, function),
-            ReturnType::Default if results.iter().any(|result| is_resume(result)) => answers.rest.clone(),
-            ReturnType::Default if k.is_some() && results.iter().any(|result| variable(result) == k) => whole.clone(),
-            // An expression does not show its lifetimes, so those of the continuation's answer are taken.
-            ReturnType::Default => program.spell(&handler.body, function).map(|spelled| {
-                answers.rest.clone().filter(|rest| is_same_but_for_lifetimes(rest, &spelled)).unwrap_or(spelled)
-            }),
-        };
-        let is_kept_result = |expr: &Expr| {
-            variable(expr).is_some_and(|result| {
-                k.is_some_and(|k| result > k && program.variables[result].made_from.iter().any(|&(id, _)| id == k))
-            })
-        };
-        let feeds_back = contains(&handler.body, |expr| {
-            k.and_then(|k| resumed_value(expr, k)).is_some_and(|value| contains(value, is_resume))
-        });
-        facts.needs_answer = feeds_back || !results.iter().all(|result| is_resume(result) || is_kept_result(result));
-        facts.changes_answer = !results.iter().any(|result| is_resume(result));
-        let boxes_k = contains(&handler.body, |expr| {
-            matches!(expr, Expr::Closure(it) if it.capture.is_some())
-                && k.is_some_and(|k| variables_free(expr).contains(&k))
-        });
-        let mut answer = answers.reset.iter().chain(&answers.rest).take(1);
-        if boxes_k && facts.outer == Outer::Any && answer.any(|answer| is_static_object(program, answer)) {
-            facts.outer = Outer::Named(syn::parse_quote!('static));
-        }
-        let output = (whole.is_none() && !is_statement).then_some(&own.signature.output);
-        value_type = quote::quote!(#handler #output);
-    }
-    if let (Some(rest), Some(reset)) = (&answers.rest, &answers.reset) {
-        facts.changes_answer = !is_same(rest, reset);
-    }
-    if mode != Mode::ESCAPE {
-        let parameters = own.signature.generics.type_params().chain(own.owner.generics.type_params());
-        facts.outer_types =
-            parameters.map(|parameter| name_of(&parameter.ident)).filter(|name| mentions(&value_type, name)).collect();
-    }
-    Facts { answers, ..facts }
-}
-
 /// Whether this is a `Box<dyn …>` with no lifetime.
-fn is_static_object(program: &Program, ty: &Type) -> bool {
+pub fn is_static_object(program: &Resolved, ty: &Type) -> bool {
     let Type::Path(path) = bare_type(ty) else { return false };
     let ty = program.index.types.get(&last_name(&path.path)).and_then(|info| info.alias.as_ref()).unwrap_or(ty);
     matches!(unwrapped_type(ty), Type::TraitObject(it) if !it.bounds.iter().any(|bound| matches!(bound, syn::TypeParamBound::Lifetime(_))))

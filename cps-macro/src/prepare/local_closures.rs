@@ -1,24 +1,27 @@
 //! In code that becomes chained closures, a local closure that shifts is written out at each of its calls. So is one that
 //! changes what it captures and is called after a multi-shot shift, as it could not be cloned.
 
-use super::Desugarer;
-use super::inline::Operands;
-use crate::closures::uses::{self, Usage};
-use crate::program::{Program, RegionId, SiteKind, VariableId};
+use crate::desugar::inline::{self, FreshNames, Operands};
+use crate::ids::{FunctionId, VariableId};
+use crate::program::Program;
+use crate::resolve::SiteKind;
 use crate::syntax::marks::{Mark, variable, variables_bound, variables_declared, variables_free, variables_used};
 use crate::syntax::template::block_expr;
 use crate::syntax::{bare, contains, mentions, name_of, search, start_of};
+use crate::uses::{self, Usage};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Stmt};
 
-pub fn inline(program: &mut Program, function: RegionId, is_multi_shot: bool, body: &mut Expr) {
+pub fn inline(program: &mut Program, function: FunctionId, is_multi_shot: bool, body: &mut Expr) {
     let whole = body.clone();
-    let desugarer = Desugarer::new(program, function);
-    Inliner { desugarer, whole: &whole, is_multi_shot, closures: Vec::new() }.visit_expr_mut(body);
+    Inliner { program, function, names: FreshNames::default(), whole: &whole, is_multi_shot, closures: Vec::new() }
+        .visit_expr_mut(body);
 }
 
 struct Inliner<'a> {
-    desugarer: Desugarer<'a>,
+    program: &'a mut Program,
+    function: FunctionId,
+    names: FreshNames,
     whole: &'a Expr,
     is_multi_shot: bool,
     closures: Vec<(VariableId, Expr)>,
@@ -27,7 +30,7 @@ struct Inliner<'a> {
 impl Inliner<'_> {
     /// Whether a closure does at each call just what its body would do there. If not, the call is refused later.
     fn is_transparent(&self, id: VariableId, expr: &Expr) -> bool {
-        let Desugarer { program, function, .. } = &self.desugarer;
+        let Self { program, function, .. } = self;
         let Expr::Closure(closure) = expr else { return false };
         let mut calls = 0;
         search(self.whole, |part| {
@@ -59,7 +62,7 @@ impl Inliner<'_> {
 
     /// For each statement, whether it is a `let mut` of a closure that is used after a multi-shot shift.
     fn changing_across_shifts(&self, block: &syn::Block) -> Vec<bool> {
-        let program = &*self.desugarer.program;
+        let program = &*self.program;
         let code = |stmt: &Stmt| block_expr(syn::Block { stmts: vec![stmt.clone()], brace_token: block.brace_token });
         let is_crossing = |(at, stmt): (usize, &Stmt)| {
             let Stmt::Local(syn::Local { pat, init: Some(init), .. }) = stmt else { return false };
@@ -82,9 +85,10 @@ impl VisitMut for Inliner<'_> {
             let is_crossing = crossing.next() == Some(true);
             self.visit_stmt_mut(stmt);
             let Stmt::Local(syn::Local { pat, init: Some(init), .. }) = stmt else { return true };
-            let (closure, sites) = (bare(&init.expr), &self.desugarer.program.sites);
-            let shifts =
-                Mark::Site.of(closure).is_some_and(|site| sites[site].kind == SiteKind::Defined && sites[site].shifts);
+            let closure = bare(&init.expr);
+            let shifts = Mark::Site
+                .of(closure)
+                .is_some_and(|site| self.program.sites[site].kind == SiteKind::Defined && self.program.shifts[site]);
             let id =
                 variables_bound(pat).pop().filter(|&id| (shifts || is_crossing) && self.is_transparent(id, closure));
             self.closures.extend(id.map(|id| (id, closure.clone())));
@@ -100,11 +104,12 @@ impl VisitMut for Inliner<'_> {
             return;
         };
         let mut operands = Operands::new(start_of(&call.func));
-        let names = std::mem::take(&mut call.args)
-            .into_iter()
-            .map(|argument| self.desugarer.operand(&mut operands, "given", argument));
+        let names =
+            std::mem::take(&mut call.args).into_iter().map(|argument| operands.add(self.names.next("given"), argument));
         let names = names.map(|name| syn::parse_quote!(#name)).collect();
-        let body = self.desugarer.inline(closure.clone(), names);
+        let mut errors = Vec::new();
+        let body = inline::inline(self.program, &mut self.names, closure.clone(), names, |error| errors.push(error));
+        errors.into_iter().for_each(|error| self.program.errors.add(self.function, error));
         *expr = operands.around(body);
     }
 }

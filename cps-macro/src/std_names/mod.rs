@@ -1,5 +1,7 @@
 //! What the standard library's method names say. These are only ever guesses: a wrong one must fail to compile.
 
+pub mod adaptors;
+
 fn is_in(list: &str, name: &str) -> bool {
     list.split_ascii_whitespace().any(|word| word == name)
 }
@@ -135,4 +137,13 @@ pub fn gives_iterator(name: &str) -> bool {
 pub fn starts_iterator(name: &str) -> bool {
     is_in("iter iter_mut into_iter chars char_indices bytes lines keys values values_mut windows chunks", name)
         || is_in("split split_whitespace", name)
+}
+
+/// On an iterator, may call its closure many times.
+pub fn repeats_closure(name: &str) -> bool {
+    is_in("map flat_map filter filter_map for_each try_for_each fold try_fold any all find find_map", name)
+}
+
+pub fn is_standard_crate(name: &str) -> bool {
+    ["std", "core", "alloc"].contains(&name)
 }

@@ -3,12 +3,12 @@
 //! `twice(|x| body)` becomes `twice(|argument, _, cx| reset!({ let x = argument; body }))`, where that reset stands for
 //! the closure's region, and is written out as a step on `cx`.
 
-use super::lower::loan_named;
 use crate::desugar::operators::{step, with_inputs};
-use crate::desugar::{called, passed_mut};
-use crate::emit::take_loans;
-use crate::program::{Program, RegionId, RegionKind, SiteKind};
-use crate::signature::closure_inputs;
+use crate::emit::{loan_named, take_loans};
+use crate::ids::FunctionId;
+use crate::program::Program;
+use crate::resolve::{RegionKind, SiteKind};
+use crate::syntax::closures::passed_mut;
 use crate::syntax::marks::Mark;
 use crate::syntax::template::template;
 use crate::syntax::{bare_type, generated, start_of, take};
@@ -17,17 +17,11 @@ use quote::format_ident;
 use syn::{Expr, ExprClosure, Ident, Pat, Stmt, Type};
 
 /// Rewrites the closures that `call` passes, if it is a call of a multi-shot twin.
-pub fn pass(program: &mut Program, function: RegionId, call: &mut Expr) {
-    let Some(&twin) = program.shifting_site(call).and_then(|site| site.callees.first()) else { return };
-    let mode = program.regions[twin].facts.mode;
-    let Some(callee) = program.functions.get(twin).filter(|callee| callee.is_twin && mode.clones) else { return };
-    let (skipped, arguments) = match call {
-        Expr::Call(call) => (0, &mut call.args),
-        Expr::MethodCall(call) => (1, &mut call.args),
-        _ => return,
+pub fn pass(program: &mut Program, function: FunctionId, call: &mut Expr) {
+    let Some(mode) = program.callee(call).map(|it| program.effects[it.id.region()].mode).filter(|it| it.clones) else {
+        return;
     };
-    for (argument, inputs) in arguments.iter_mut().zip(closure_inputs(&callee.signature).into_iter().skip(skipped)) {
-        let Some(inputs) = inputs else { continue };
+    for (argument, inputs) in program.closure_arguments(call) {
         let names: Vec<Ident> =
             (0..inputs.len()).map(|at| format_ident!("argument{at}", span = Span::mixed_site())).collect();
         let passed = passed_mut(argument);
@@ -41,15 +35,7 @@ pub fn pass(program: &mut Program, function: RegionId, call: &mut Expr) {
                 Mark::Site.take(passed);
                 continue;
             }
-            Expr::Path(_) => {
-                let given: Vec<Ident> =
-                    (0..inputs.len()).map(|at| format_ident!("given{at}", span = Span::mixed_site())).collect();
-                let call = called(program, take(passed), given.iter().map(|name| syn::parse_quote!(#name)).collect());
-                let Expr::Closure(closure) = template!(span, [call] => |#(#given),*| _0) else {
-                    unreachable!("it is one")
-                };
-                closure
-            }
+            Expr::Path(_) => program.closure_calling(take(passed), "given", inputs.len()),
             Expr::Closure(closure) => closure.clone(),
             _ => continue,
         };
@@ -69,7 +55,7 @@ pub fn pass(program: &mut Program, function: RegionId, call: &mut Expr) {
         let start =
             take_loans(span, loans.into_iter().zip(&names).map(|(loan, name)| Some((loan?, name.clone()))).collect());
         let region = program.add_region(RegionKind::Closure, function);
-        program.regions[region].facts.mode = mode;
+        program.effects.add_region(region, mode);
         *argument = template!(span, [step(span, region, body)] => #capture |#(#names: #types,)* _, cx| { #start _0 });
     }
 }

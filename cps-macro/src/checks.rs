@@ -1,13 +1,16 @@
 //! Code that has `rustc` confirm what was guessed from the name of a method, a type or a macro. None of it has an effect.
 
-use crate::closures::uses::{Role, operands};
 use crate::emit::runtime;
-use crate::program::{Program, VariableId};
-use crate::resolve::evidence::Ty;
+use crate::ids::VariableId;
+use crate::resolve::Resolved;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, variables_bound};
 use crate::syntax::template::template;
-use crate::syntax::{bare, bare_mut, contains, generated, is_deferred, is_place, last_name, search, start_of, take};
+use crate::syntax::{
+    bare, bare_mut, contains, generated, hygiene, is_deferred, is_place, last_name, search, start_of, take,
+};
+use crate::ty::Ty;
+use crate::uses::{Role, operands};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
@@ -74,15 +77,15 @@ pub fn consumed_iterators(value: &mut Expr) {
 }
 
 /// Makes sure that nobody can see this variable being dropped.
-pub fn plain_data(program: &Program, variable: VariableId) -> Stmt {
+pub fn plain_data(program: &Resolved, variable: VariableId) -> Stmt {
     let name = &program.variables[variable].ident;
     let (span, runtime) = (name.span(), runtime(name.span()));
     Stmt::Expr(template!(span, [] => #runtime::is_plain_data(&#name)), Some(syn::Token![;](generated(span))))
 }
 
 /// Puts a [`plain_data`] after each place in `code` where one of these variables gets its value.
-pub fn plain_bindings(program: &Program, variables: &[VariableId], code: &mut Expr) {
-    struct Checker<'a>(&'a Program, &'a [VariableId]);
+pub fn plain_bindings(program: &Resolved, variables: &[VariableId], code: &mut Expr) {
+    struct Checker<'a>(&'a Resolved, &'a [VariableId]);
 
     impl Checker<'_> {
         fn of(&self, pattern: &Pat) -> Vec<Stmt> {
@@ -131,11 +134,11 @@ pub fn plain_bindings(program: &Program, variables: &[VariableId], code: &mut Ex
 
 /// Makes sure that the macros with standard names in `code` hide no `return`, `?` or `break`, as the standard ones do
 /// not. Each is called once more, with arguments of no interest, in a closure that nothing could be returned from.
-pub fn no_hidden_exits(program: &Program, code: &mut Expr) {
+pub fn no_hidden_exits(program: &Resolved, code: &mut Expr) {
     let span = generated(start_of(code));
     let mut calls: Vec<TokenStream> = Vec::new();
     let mut add = |path: &syn::Path, arguments: usize| {
-        let Some(sample) = macros::sample_arguments(&last_name(path), arguments, span) else { return };
+        let Some(sample) = sample_arguments(&last_name(path), arguments, span) else { return };
         // With the user's span, Clippy would find fault with the sample.
         let path = path.to_token_stream().into_iter().map(|tree| crate::syntax::respanned(tree, span));
         let call = quote_spanned!(span=> #(#path)*!(#sample));
@@ -182,4 +185,38 @@ pub fn originals_unchanged(variables: &[Ident], code: Expr) -> Expr {
         let __originals = (#(#runtime::LendIfCopy(&#variables).lend(),)*);
         (_0, __originals).0
     }))
+}
+
+/// Arguments for the standard macro `name` that run nothing, in place of `count` of the user's.
+fn sample_arguments(name: &str, count: usize, span: Span) -> Option<TokenStream> {
+    let (kind, runtime) = (Kind::named(name), runtime(span));
+    let message = kind.format_position().filter(|&at| count > at).map(|_| quote_spanned!(span=> , ""));
+    Some(match kind {
+        Kind::Format | Kind::Panic => quote_spanned!(span=> ""),
+        Kind::Write => quote_spanned!(span=> #runtime::MacroMustNotReturn, ""),
+        Kind::Assert => quote_spanned!(span=> true #message),
+        Kind::Compare => quote_spanned!(span=> 0, 0 #message),
+        Kind::List => quote_spanned!(span=> 0),
+        _ if name == "dbg" => quote_spanned!(span=> 0),
+        _ if name == "matches" => macros::no_match_arguments(span),
+        _ => return None,
+    })
+}
+
+/// Statements that do nothing, and do not compile if [`hygiene`] has guessed wrong about two names that are spelled alike.
+pub fn spelled_alike() -> TokenStream {
+    let check = |(a, b, is_same): &hygiene::Guess| {
+        let runtime = runtime(b.span());
+        let [first, second] = [a, b].map(|name| Ident::new("__spelled_alike", name.span()));
+        quote_spanned! {generated(b.span())=>
+            const _: fn() = || {
+                let #first = #runtime::Shadowed::<false>;
+                let _ = #first;
+                let #second = #runtime::Shadowed::<true>;
+                let _ = #second;
+                #runtime::names_are_same::<#is_same>(#first);
+            };
+        }
+    };
+    hygiene::guesses().iter().map(check).collect()
 }

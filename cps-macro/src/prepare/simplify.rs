@@ -1,9 +1,9 @@
 //! Rewrites a few idioms that would keep a `&mut` across a fork where no recipe could find it again.
 
-use super::lower::generated_call;
-use crate::desugar::checks::is_simple_place;
-use crate::emit::runtime;
-use crate::program::{Function, Program};
+use crate::checks::is_simple_place;
+use crate::collect::{Function, OwnerKind};
+use crate::emit::{generated_call, runtime};
+use crate::program::Program;
 use crate::syntax::hygiene::is_generated;
 use crate::syntax::template::template;
 use crate::syntax::{bare, bare_mut, bare_type, block_tail, contains, is_deferred, search, start_of, tails, take};
@@ -97,7 +97,8 @@ pub fn chained_calls(program: &Program, expr: &mut Expr) -> Option<()> {
     let mut place = &*second.receiver;
     while let (Expr::MethodCall(first), true) = (
         bare(place),
-        program.shifting_site(bare(place)).is_some() && program.callee(bare(place)).is_some_and(returns_self),
+        program.shifting_site(bare(place)).is_some()
+            && program.callee(bare(place)).is_some_and(|it| returns_self(program, it)),
     ) {
         place = &first.receiver;
     }
@@ -108,9 +109,10 @@ pub fn chained_calls(program: &Program, expr: &mut Expr) -> Option<()> {
 }
 
 /// Whether a method that no other can stand in for gives back its `&mut self`, on every path.
-fn returns_self(method: &Function) -> bool {
+fn returns_self(program: &Program, method: &Function) -> bool {
     let is_self = |value: &Expr| matches!(bare(value), Expr::Path(it) if it.path.is_ident("self"));
-    let (ReturnType::Type(_, output), Some(body @ Expr::Block(block))) = (&method.signature.output, &method.body)
+    let (ReturnType::Type(_, output), Some(body @ Expr::Block(block))) =
+        (&method.signature.output, &program.bodies[method.id])
     else {
         return false;
     };
@@ -121,7 +123,7 @@ fn returns_self(method: &Function) -> bool {
         !is_deferred(part)
     });
     let is_unique = matches!(bare_type(output), Type::Reference(it) if it.mutability.is_some() && *it.elem == syn::parse_quote!(Self));
-    let is_fixed = method.owner.kind == crate::program::OwnerKind::Impl && method.owner.trait_name.is_none();
+    let is_fixed = method.owner.kind == OwnerKind::Impl && method.owner.trait_name.is_none();
     let is_constant = method.signature.receiver().is_some_and(|it| it.reference.is_some());
     is_unique
         && is_fixed
