@@ -14,7 +14,6 @@ mod up;
 
 pub use effect::{Effect, Effects, TagSource};
 
-use crate::collect::Function;
 use crate::desugar::Operations;
 use crate::errors::Errors;
 use crate::find::Shifts;
@@ -39,9 +38,11 @@ pub fn run(
     let (callers, surroundings) = (program.callers(), tags::initial_surroundings(program));
     let mut inference = Inference { program, shifts, operations, callers, effects, surroundings };
     let order = inference.callees_first();
-    let unsettled = inference.apply_rules(&order).err().unwrap_or_default();
+    if let Err(unsettled) = inference.settle(&order) {
+        inference.report_unsettled(&unsettled, errors);
+    }
     inference.conform_operator_bodies();
-    inference.report(&unsettled, errors);
+    inference.report_missing_answers(errors);
     inference.effects
 }
 
@@ -74,29 +75,33 @@ const RULES: [(Rule, Order); 6] = [
     (|it, region| it.default_to_common_answer(region), Order::CalleesFirst),
 ];
 
-/// The regions whose effects were still changing when the rounds ran out.
-type Unsettled = Vec<RegionId>;
-
 impl<'a> Inference<'a> {
-    fn apply_rules(&mut self, callees_first: &[RegionId]) -> Result<(), Unsettled> {
-        let callers_first: Vec<RegionId> = callees_first.iter().rev().copied().collect();
-        // Each round carries a fact across at least one call, and a region has few facts to learn.
-        let most_rounds = 64 + 4 * callees_first.len();
-        until_settled(most_rounds, || {
-            for (rule, order) in RULES {
-                let regions = match order {
-                    Order::CalleesFirst => callees_first,
-                    Order::CallersFirst => &callers_first,
-                };
-                let changed =
-                    until_settled(most_rounds, || Ok(regions.iter().copied().filter(|&it| rule(self, it)).collect()))?;
-                if !changed.is_empty() {
-                    return Ok(changed);
-                }
+    /// Applies the rules until none has anything to add. If that does not happen, gives the regions that keep changing.
+    fn settle(&mut self, callees_first: &[RegionId]) -> Result<(), Vec<RegionId>> {
+        // Each round teaches some region something, and most teach many. A region has only a few things to learn.
+        let (most_rounds, mut latest) = (64 + 16 * callees_first.len(), 0);
+        if (0..most_rounds).any(|_| !self.round(callees_first, &mut latest)) {
+            return Ok(());
+        }
+        let before = self.effects.regions.clone();
+        self.round(callees_first, &mut latest);
+        Err(callees_first.iter().copied().filter(|&region| before[region] != self.effects[region]).collect())
+    }
+
+    /// Applies one rule to all regions: the `latest` that helped if it still does, or else the first that does. Returns
+    /// whether there was one.
+    fn round(&mut self, callees_first: &[RegionId], latest: &mut usize) -> bool {
+        let first = *latest;
+        let helpful = [first].into_iter().chain((0..RULES.len()).filter(|&at| at != first)).find(|&at| {
+            let (rule, order) = RULES[at];
+            let apply = |changed, &region| rule(self, region) | changed;
+            match order {
+                Order::CalleesFirst => callees_first.iter().fold(false, apply),
+                Order::CallersFirst => callees_first.iter().rfold(false, apply),
             }
-            Ok(Vec::new())
-        })?;
-        Ok(())
+        });
+        *latest = helpful.unwrap_or(first);
+        helpful.is_some()
     }
 
     /// The sites of a region that shift when it runs.
@@ -142,15 +147,15 @@ impl<'a> Inference<'a> {
         order
     }
 
-    fn report(&self, unsettled: &[RegionId], errors: &mut Errors) {
-        if let Some(&region) = unsettled.first() {
-            let Function { id, signature: syn::Signature { ident: name, .. }, .. } =
-                &self.program.functions[self.program.regions[region].function];
-            let problem = format!(
-                "cannot infer the answer type of `{name}`, as what its callers and callees say of it does not settle"
-            );
-            errors.add(*id, refusal(name.span(), problem, "state the answer type in full, as in `#[cps(B)]`"));
+    fn report_unsettled(&self, regions: &[RegionId], errors: &mut Errors) {
+        for function in regions.iter().map(|&region| &self.program.functions[self.program.regions[region].function]) {
+            let name = &function.signature.ident;
+            let problem = format!("cannot infer the answer type of `{name}`, as what is said of it does not settle");
+            errors.add(function.id, refusal(name.span(), problem, "state the answer type in full, as in `#[cps(B)]`"));
         }
+    }
+
+    fn report_missing_answers(&self, errors: &mut Errors) {
         let lacks = |region: RegionId| self.effects[region].needs_answer && self.effects[region].answers.rest.is_none();
         for function in self.program.functions.values() {
             let (own, name) = (function.id.region(), &function.signature.ident);
@@ -166,19 +171,4 @@ impl<'a> Inference<'a> {
             }
         }
     }
-}
-
-/// Runs `round`, which gives the regions that it has changed, until it changes none. Gives those of its last change.
-fn until_settled(
-    most_rounds: usize,
-    mut round: impl FnMut() -> Result<Vec<RegionId>, Unsettled>,
-) -> Result<Vec<RegionId>, Unsettled> {
-    let mut last = Vec::new();
-    for _ in 0..most_rounds {
-        match round()? {
-            changed if changed.is_empty() => return Ok(last),
-            changed => last = changed,
-        }
-    }
-    Err(last)
 }
