@@ -70,6 +70,9 @@ fn attribute(arguments: TokenStream2, item: TokenStream2) -> TokenStream2 {
         let moved = attributes::after_last(arguments.clone());
         let (items, bodies, root) = collect::item(moved.clone().unwrap_or(arguments.clone()), item.clone())?;
         let program = analyse(items, bodies);
+        if let Some(error) = find::nothing_to_rewrite(&root, &program, &program.shifts, &program.errors) {
+            return Err(error);
+        }
         let shifts = program.functions.ids().any(|function| program.shifts.changes_signature(&program, function));
         // Other attribute macros have to see a shifting function as it was written, so they go first.
         let reordered = (shifts && moved.is_none()).then(|| attributes::with_cps_last(&arguments, item.clone()));
@@ -127,6 +130,8 @@ fn operator(name: &str, input: TokenStream) -> TokenStream {
 /// A function that does not shift comes out as it went in. One that does gains a hidden last parameter, so it can be
 /// called only under a [`reset!`] or from another shifting function. Mark calls that the attribute cannot see with
 /// `.cps()`.
+///
+/// Where a trait and its impls have separate attributes, put the same `#[cps(B)]` on a shifting method in each.
 ///
 /// Answer types are inferred. Where there is nothing to infer them from, state them:
 ///

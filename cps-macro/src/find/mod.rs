@@ -6,7 +6,7 @@
 
 mod refusals;
 
-pub use refusals::no_reset;
+pub use refusals::{no_reset, nothing_to_rewrite};
 
 use crate::collect::{Items, OwnerKind};
 use crate::errors::Errors;

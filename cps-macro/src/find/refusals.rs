@@ -1,13 +1,15 @@
 //! The errors for shifts that no `reset!` can reach, because code that is not rewritten lies between.
 
 use super::Shifts;
-use crate::collect::{Function, Items};
+use crate::collect::{Function, Items, Root};
+use crate::errors::Errors;
 use crate::ids::{RegionId, SiteId};
 use crate::resolve::{RegionKind, Resolved, SiteKind};
 use crate::std_names;
 use crate::syntax::{fragments, last_name, operators, refusal};
 use proc_macro2::{Span, TokenStream};
 use std::collections::VecDeque;
+use syn::{Item, ItemImpl};
 
 /// The error of an operator that no attribute or `reset!` has rewritten.
 pub fn no_reset(name: &str, input: TokenStream) -> syn::Error {
@@ -23,6 +25,30 @@ pub fn no_reset(name: &str, input: TokenStream) -> syn::Error {
             refusal(Span::call_site(), format!("this `{name}!` has no enclosing `reset!`"), help)
         }
     }
+}
+
+/// The error for `#[cps]` on a trait, or an impl of one, in which it finds nothing to rewrite.
+///
+/// Its author expects the methods to shift, because other versions of them do. But those are out of sight, so these would
+/// keep their signatures, and `rustc` would only say that the numbers of parameters differ.
+pub fn nothing_to_rewrite(root: &Root, items: &Items, shifts: &Shifts, errors: &Errors) -> Option<syn::Error> {
+    let Root::Item(item) = root else { return None };
+    let (place, help) = match &**item {
+        Item::Trait(declaration) => (
+            format!("`{}`", declaration.ident),
+            "put `#[cps(B)]`, with the answer type for `B`, on each method that shifts: here, and in each `impl`",
+        ),
+        // The methods of a standard trait never shift, so its impls cannot disagree with it.
+        Item::Impl(ItemImpl { trait_: Some((_, path, _)), .. }) if !std_names::is_standard_trait(&last_name(path)) => (
+            format!("this `impl` of `{}`", last_name(path)),
+            "if a method has `#[cps(…)]` in the trait, put the same on it here; if none has, remove this attribute",
+        ),
+        _ => return None,
+    };
+    let is_idle = |function| !shifts.needs_rewriting(function) && errors.of(function).is_none();
+    let problem = format!("`#[cps]` does nothing here, as no method of {place} has a shift in sight");
+    (items.functions.ids().len() > 0 && items.functions.ids().all(is_idle))
+        .then(|| refusal(Span::call_site(), problem, help))
 }
 
 /// The error of a region that shifts although it may not, if this is one.
