@@ -2,7 +2,7 @@
 
 use crate::__private::{EnclosingReset, Once, Scope, Step, Task, a::task, a::task_with, a::with_room};
 use crate::cps;
-use crate::frames::task::Spread;
+use crate::frames::kinds::coroutine::Spread;
 use alloc::boxed::Box;
 
 /// A closure that shifts and can be called once. [`shifting!`](crate::shifting) makes one.

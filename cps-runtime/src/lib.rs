@@ -50,8 +50,8 @@ pub use cps_macro::catch_panic;
 pub use cps_macro::{
     abort, capture, control, cps, escape, finally, jump, prompt, reset, resume, shift, shifting, wind,
 };
-pub use frames::cont::{Cont, OnceCont, SendCont, SendOnceCont};
-pub use frames::native::with_room;
+pub use frames::continuation::{Cont, OnceCont, SendCont, SendOnceCont};
+pub use frames::native_stack::with_room;
 pub use frames::prompt::{Exit, Outside, Tag};
 
 /// What generated code needs. All of it is safe to call, and none of it is stable.
@@ -59,18 +59,18 @@ pub use frames::prompt::{Exit, Outside, Tag};
 pub mod __private {
     pub use crate::body::body;
     pub use crate::closure::Shifting;
-    pub use crate::frames::cont::Abandoned;
-    pub use crate::frames::context::{EnclosingReset, Step, ret};
-    pub use crate::frames::lanes::*;
-    pub use crate::frames::lender::Part;
-    pub use crate::frames::loan::{Hold, Loan};
-    pub use crate::frames::locals::And;
+    pub use crate::frames::combinator_copies::*;
+    pub use crate::frames::context::{EnclosingReset, Step, Wrap_the_call_in_reset_or_add_dot_cps, ret};
+    pub use crate::frames::continuation::Abandoned;
+    pub use crate::frames::kinds::coroutine::{Scope, Task};
+    pub use crate::frames::kinds::locals::And;
+    pub use crate::frames::lending::lender::Part;
+    pub use crate::frames::lending::loan::{Hold, Loan};
+    pub use crate::frames::lending::per_branch::PerBranch;
     pub use crate::frames::mode::{Escape, Inferred, Multi, No, Once, SendMulti, SendOnce};
-    pub use crate::frames::per_branch::PerBranch;
     pub use crate::frames::sameness::comparison;
     pub use crate::frames::shifts::*;
     pub use crate::frames::tagged::*;
-    pub use crate::frames::task::{Scope, Task};
     pub use crate::support::adaptors::*;
     pub use crate::support::arguments::{Probe, Rehearsal, Unreached, Wanted, target_of};
     pub use crate::support::borrowers::*;

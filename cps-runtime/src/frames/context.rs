@@ -11,20 +11,25 @@ pub(crate) type Brand<T> = PhantomData<fn(T) -> T>;
 
 /// The last parameter of a shifting function: the rest of the computation, up to the nearest `reset!`.
 ///
-/// The name is for `rustc`, which prints it when a plain call lacks this argument.
+/// Code calls this type [`EnclosingReset`] or [`Cx`]. Its real name is advice for users. The macro never sees a call from
+/// plain code, so that is reported by `rustc` as a missing argument, and the type's name is the only part of that error
+/// which we can choose.
 ///
 /// - `'k` is fresh for each closure, so the [`Step`] that a closure returns can only have come from its own context.
 /// - `'s` is what the callers lend. Frames pushed from here outlive it.
 /// - `'e` is what lies outside the reset.
 /// - The rest of the computation gives `B`, and the reset expects `C`.
 /// - Every frame underneath meets the mode `M`.
-/// - `L` has a [`Loan`](super::loan::Loan) for each `&mut` parameter of a function that may be resumed more than once.
-pub struct EnclosingReset<'k, 's, 'e, B: 'e, C: 'e, M, L = ()> {
+/// - `L` has a [`Loan`](super::lending::loan::Loan) for each `&mut` parameter of a function that may be resumed more than once.
+#[expect(non_camel_case_types, reason = "it is a sentence in an error message")]
+pub struct Wrap_the_call_in_reset_or_add_dot_cps<'k, 's, 'e, B: 'e, C: 'e, M, L = ()> {
     pub(super) driver: Driver,
     loans: L,
     lent: PhantomData<&'s ()>,
     rest: Invariant<(&'k (), &'e (), B, C, M)>,
 }
+
+pub type EnclosingReset<'k, 's, 'e, B, C, M, L = ()> = Wrap_the_call_in_reset_or_add_dot_cps<'k, 's, 'e, B, C, M, L>;
 
 pub type Cx<'k, 's, 'e, B, C, M, L = ()> = EnclosingReset<'k, 's, 'e, B, C, M, L>;
 
@@ -110,8 +115,8 @@ impl<'k, 's, 'e, B, C, M> Cx<'k, 's, 'e, B, C, M> {
 impl<'k, 's, 'e, B, C, M, L> Cx<'k, 's, 'e, B, C, M, L> {
     /// This context as a callee wants it.
     #[inline]
-    pub fn pass<Callee: Takes<Self>>(self) -> Callee {
-        Callee::take(self)
+    pub fn pass<To: Callee<'k, 's, 'e, Needs: MetBy<B, C, M, L>>>(self) -> To {
+        To::take(self)
     }
 
     /// Takes apart what [`Cx::offer`] put together.
@@ -130,22 +135,48 @@ impl<'k, 's, B, M> Cx<'k, 's, '_, B, B, M> {
     }
 }
 
-/// A context that can be made from `Caller`. Inference waits for the callee's type before it looks at the bounds, so a
-/// clash is reported in their words.
-pub trait Takes<Caller> {
-    fn take(caller: Caller) -> Self;
+/// The context that a callee takes. Inference waits for the callee's type before it looks at what that needs, so a clash
+/// is reported in the words of [`SameAnswer`] or [`Allows`].
+pub trait Callee<'k, 's, 'e>: Sized {
+    type Needs;
+
+    /// Makes the callee's context from its caller's.
+    fn take<B, C, M, L>(caller: Cx<'k, 's, 'e, B, C, M, L>) -> Self
+    where
+        Self::Needs: MetBy<B, C, M, L>;
 }
 
-impl<'k, 's, 'e, B, C, M, L, B2, C2, M2, L2> Takes<Cx<'k, 's, 'e, B, C, M, L>> for Cx<'k, 's, 'e, B2, C2, M2, L2>
+impl<'k, 's, 'e, B2, C2, M2, L2> Callee<'k, 's, 'e> for Cx<'k, 's, 'e, B2, C2, M2, L2> {
+    type Needs = Needs<B2, C2, M2, L2>;
+
+    #[inline]
+    fn take<B, C, M, L>(caller: Cx<'k, 's, 'e, B, C, M, L>) -> Self
+    where
+        Self::Needs: MetBy<B, C, M, L>,
+    {
+        // SAFETY: `MetBy` shows that the answer types are the same, and that frames which meet `M` meet `M2`.
+        unsafe { Cx::new(caller.driver) }.offer(Self::Needs::choose(caller.loans).0)
+    }
+}
+
+/// A callee's answer types, mode and loans. Errors about those name this type, because the context's own name is advice
+/// that does not apply to them.
+pub struct Needs<B, C, M, L>(L, Invariant<(B, C, M)>);
+
+/// A caller with the answer types `B` and `C`, the mode `M` and the loans `L` has what a callee needs.
+pub trait MetBy<B, C, M, L> {
+    fn choose(offered: L) -> Self;
+}
+
+impl<B, C, M, L, B2, C2, M2, L2> MetBy<B, C, M, L> for Needs<B2, C2, M2, L2>
 where
     (): SameAnswer<B, B2> + SameAnswer<C, C2>,
     M: Allows<M2>,
     L2: Wants<L, M2>,
 {
     #[inline]
-    fn take(caller: Cx<'k, 's, 'e, B, C, M, L>) -> Self {
-        // SAFETY: the answer types are the same, and frames that meet `M` meet `M2`.
-        unsafe { Cx::new(caller.driver) }.offer(L2::choose(caller.loans))
+    fn choose(offered: L) -> Self {
+        Self(L2::choose(offered), PhantomData)
     }
 }
 

@@ -1,13 +1,13 @@
 //! `reset!`, and the shifts that stop at the nearest reset or prompt.
 
-use super::cont::{Continuation, Resumable};
 use super::context::{Cx, Running, Step};
+use super::continuation::{Continuation, Resumable};
+use super::driver::nested::{Destination, Resumption, nest};
+use super::driver::request::{Manner, Passage, Request};
 use super::driver::{Driver, OnPanic, Ran, Under};
-use super::level::{Destination, Resumption, nest};
 use super::mode::{Escape, Fits, Flag, Mode, SendMulti};
-use super::native;
+use super::native_stack;
 use super::prompt::Prompt;
-use super::request::{Manner, Passage, Request};
 use super::sameness::{Comparison, Is, Late};
 use super::stack::{Frame, Origin, Place, Stack, Suspended};
 use crate::support::checks::Never;
@@ -29,7 +29,7 @@ pub fn reset_with_room<'e, B: 'e, C: 'e>(
     body: impl for<'k> FnOnce(Cx<'k, 'e, 'e, B, C, SendMulti>) -> Step<'k, 'e, B>,
 ) -> C {
     let at = Location::caller();
-    native::with_room(move || reset_at(at, body))
+    native_stack::with_room(move || reset_at(at, body))
 }
 
 #[inline]

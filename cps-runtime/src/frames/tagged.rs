@@ -2,14 +2,14 @@
 //!
 //! What they take with them is `'p`, so it outlives every frame on the way. They look for the prompt before they start.
 
-use super::cont::{Continuation, Resumable};
 use super::context::{Cx, Running, Step};
+use super::continuation::{Continuation, Resumable};
+use super::driver::nested::Destination;
+use super::driver::request::{Manner, Passage, Request};
 use super::driver::{Abandon, Driver, Ran};
-use super::level::Destination;
-use super::marker::Marker;
+use super::kinds::escape::Marker;
 use super::mode::{Escape, Flag, Flags, Mode, SendMulti};
 use super::prompt::{Outside, Prompt, Tag, Target};
-use super::request::{Manner, Passage, Request};
 use super::stack::{Count, Frame, Kind, Ops, Origin};
 use crate::support::checks::Never;
 use core::alloc::Layout;

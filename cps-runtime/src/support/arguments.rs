@@ -7,8 +7,8 @@
 //! offering a [`Probe`] in place of each loan, and `rustc` infers the type of each [`Part`] from the callee's signature.
 
 use crate::frames::context::{Brand, Cx, Here, Step};
-use crate::frames::lender::{Part, Source};
-use crate::frames::loan::Loan;
+use crate::frames::lending::lender::{Part, Source};
+use crate::frames::lending::loan::Loan;
 use crate::frames::mode::{Mode, No, Yes};
 use core::marker::PhantomData;
 

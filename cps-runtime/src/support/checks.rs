@@ -1,6 +1,6 @@
 //! Build-time checks of what the macro guessed without types. A wrong guess does not compile.
 
-use crate::frames::cont::Continuation;
+use crate::frames::continuation::Continuation;
 
 /// For a local that was taken to be `Copy`, and so to need no frame.
 #[inline]

@@ -2,8 +2,8 @@
 
 use super::borrowers::{NoBorrow, TypeOf};
 use crate::frames::context::Here;
+use crate::frames::lending::per_branch::PerBranch;
 use crate::frames::mode::{CloneIf, Flag, Mode, Yes};
-use crate::frames::per_branch::PerBranch;
 use core::cell::{Cell, RefCell};
 use core::marker::PhantomData;
 use core::ops::Deref;

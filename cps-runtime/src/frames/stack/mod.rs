@@ -8,13 +8,14 @@
 
 mod captured;
 mod count;
+pub mod pool;
 
 pub use captured::{Frozen, Origin, Parked, Suspended};
 pub use count::Count;
 
-use super::driver::{Driver, Ran};
-use super::native;
-use super::pool::{self, FIRST_CHUNK, GROWTH};
+use self::pool::{FIRST_CHUNK, GROWTH};
+use crate::frames::driver::{Driver, Ran};
+use crate::frames::native_stack;
 use core::alloc::Layout;
 use core::mem::{MaybeUninit, forget};
 use core::panic::Location;
@@ -193,7 +194,7 @@ impl Frame {
         let if_it_panics = Owned(below);
         // A local may be another continuation, and so on to any depth.
         // SAFETY: the last owner may drop the frame's contents.
-        native::with_room(move || unsafe { drop(self) });
+        native_stack::with_room(move || unsafe { drop(self) });
         forget(if_it_panics);
     }
 

@@ -4,14 +4,14 @@
 //! driver's stack, and holds its own. Running that frame makes the level again. So every level around the running code
 //! is on the native stack, and a capture costs one step for each level that it crosses.
 
-use super::closure::ClosureFrame;
-use super::driver::{Abandon, Driver, Ran, Under};
-use super::locals::Locals;
-use super::mode::{Fits, Flags, Mode};
-use super::native;
-use super::prompt::Prompt;
 use super::request::{Capture, Manner, Passage};
-use super::stack::{Frame, Place, Suspended};
+use crate::frames::driver::{Abandon, Driver, Ran, Under};
+use crate::frames::kinds::closure::ClosureFrame;
+use crate::frames::kinds::locals::Locals;
+use crate::frames::mode::{Fits, Flags, Mode};
+use crate::frames::native_stack;
+use crate::frames::prompt::Prompt;
+use crate::frames::stack::{Frame, Place, Suspended};
 use core::cell::Cell;
 use core::mem::forget;
 use core::ptr::{self, NonNull};
@@ -22,7 +22,7 @@ pub trait Boundary {
     /// Whether the bottom gets a value of the same type, whatever shifts do to the answer type.
     const KNOWS_ITS_BOTTOM: bool = true;
 
-    /// Whether this is a [`Lender`](super::lender::Lender). Code in the level keeps pointers into it, so it gets no `turn`.
+    /// Whether this is a [`Lender`](crate::frames::lending::lender::Lender). Code in the level keeps pointers into it, so it gets no `turn`.
     const LENDS: bool = false;
 
     /// The level is about to run on `outer`, for the first time or after a capture.
@@ -38,14 +38,14 @@ pub trait Boundary {
     fn turn(&mut self, _is_entering: bool) {}
 
     /// Runs the body. `None` is a request on its way out.
-    fn watch<T>(level: &Level, body: impl FnOnce() -> Option<T>) -> Option<Self::Output<T>>;
+    fn watch<T>(level: &NestedDriver, body: impl FnOnce() -> Option<T>) -> Option<Self::Output<T>>;
 }
 
 impl Boundary for () {
     type Output<T> = T;
 
     #[inline]
-    fn watch<T>(_: &Level, body: impl FnOnce() -> Option<T>) -> Option<T> {
+    fn watch<T>(_: &NestedDriver, body: impl FnOnce() -> Option<T>) -> Option<T> {
         body()
     }
 }
@@ -58,7 +58,7 @@ impl Boundary for Resumption {
     const KNOWS_ITS_BOTTOM: bool = false;
 
     #[inline]
-    fn watch<T>(_: &Level, body: impl FnOnce() -> Option<T>) -> Option<T> {
+    fn watch<T>(_: &NestedDriver, body: impl FnOnce() -> Option<T>) -> Option<T> {
         body()
     }
 }
@@ -75,7 +75,7 @@ impl<F: FnMut(bool)> Boundary for Wind<F> {
     }
 
     #[inline]
-    fn watch<T>(_: &Level, body: impl FnOnce() -> Option<T>) -> Option<T> {
+    fn watch<T>(_: &NestedDriver, body: impl FnOnce() -> Option<T>) -> Option<T> {
         body()
     }
 }
@@ -88,7 +88,7 @@ pub struct Catch;
 impl Boundary for Catch {
     type Output<T> = std::thread::Result<T>;
 
-    fn watch<T>(level: &Level, body: impl FnOnce() -> Option<T>) -> Option<Self::Output<T>> {
+    fn watch<T>(level: &NestedDriver, body: impl FnOnce() -> Option<T>) -> Option<Self::Output<T>> {
         match std::panic::catch_unwind(core::panic::AssertUnwindSafe(body)) {
             Ok(value) => value.map(Ok),
             // A handler that runs in place is outside. What follows the body cannot give another answer type.
@@ -109,7 +109,7 @@ pub struct Start {
     epoch: u64,
 }
 
-pub struct Level {
+pub struct NestedDriver {
     outer: Driver,
     /// The driver at which an untagged shift in `outer` stops.
     nearest: Driver,
@@ -121,13 +121,13 @@ pub struct Level {
     turn: unsafe fn(*mut (), bool),
     lends: bool,
     /// The way back in, while [`Driver::enter_from`] is using it.
-    inner: Cell<*const Level>,
+    inner: Cell<*const NestedDriver>,
 }
 
-impl Level {
+impl NestedDriver {
     /// The boundary, if it is a lender.
     #[inline]
-    pub(super) fn lender(&self) -> Option<NonNull<()>> {
+    pub(in crate::frames) fn lender(&self) -> Option<NonNull<()>> {
         NonNull::new(self.boundary).filter(|_| self.lends)
     }
 
@@ -156,7 +156,7 @@ impl Level {
     }
 }
 
-impl Drop for Level {
+impl Drop for NestedDriver {
     fn drop(&mut self) {
         self.turn(false);
     }
@@ -213,9 +213,9 @@ unsafe fn run_level<N: Mode, W: Boundary + Fits<N>, T>(
 ) -> Option<W::Output<T>> {
     // SAFETY: the caller runs `outer`, and `level` outlives the inner driver. `Out` and `Answered` say where the `T`
     // is. A frame is pushed only for a capture, which `N` has been found to allow.
-    native::with_room(move || unsafe {
+    native_stack::with_room(move || unsafe {
         boundary.attach(outer);
-        let level = Level {
+        let level = NestedDriver {
             outer,
             nearest: outer.nearest(),
             start,
@@ -260,7 +260,7 @@ unsafe fn run_level<N: Mode, W: Boundary + Fits<N>, T>(
 /// # Safety
 /// `inner` is the level's driver. It is idle, and has a request that is leaving.
 #[inline]
-unsafe fn prepare_to_leave<W: Boundary>(inner: Driver, level: &Level) {
+unsafe fn prepare_to_leave<W: Boundary>(inner: Driver, level: &NestedDriver) {
     // SAFETY: an idle driver's frames can be dropped. A capture was submitted with its place, and a panic here ends the
     // level.
     unsafe {
@@ -286,7 +286,7 @@ unsafe fn prepare_to_leave<W: Boundary>(inner: Driver, level: &Level) {
 ///
 /// # Safety
 /// As for [`prepare_to_leave`], which has been called.
-unsafe fn pass_out(inner: Driver, level: &Level) -> Option<Crossed> {
+unsafe fn pass_out(inner: Driver, level: &NestedDriver) -> Option<Crossed> {
     // SAFETY: the outer driver is waiting for this one. A shift that clones has only counted frames under it, so they
     // can be frozen.
     unsafe {
@@ -322,7 +322,7 @@ unsafe impl<M> Locals<M> for Crossed {
 }
 
 /// # Safety
-/// As for [`Ops::run`](super::stack::Ops::run), where `run_level` pushed the frame with these types.
+/// As for [`Ops::run`](crate::frames::stack::Ops::run), where `run_level` pushed the frame with these types.
 unsafe fn run_crossed<N: Mode, W: Boundary + Fits<N>, T>(frame: Frame, outer: Driver) -> Ran {
     /// The value for the innermost frame, until it has been passed in.
     struct Undelivered(Driver, unsafe fn(Driver));
@@ -355,7 +355,7 @@ unsafe fn run_crossed<N: Mode, W: Boundary + Fits<N>, T>(frame: Frame, outer: Dr
 ///
 /// # Safety
 /// The driver that `under` came from stays alive for `'a`.
-unsafe fn levels<'a>(under: Under, is_last: impl Fn(Prompt) -> bool) -> impl Iterator<Item = &'a Level> {
+unsafe fn levels<'a>(under: Under, is_last: impl Fn(Prompt) -> bool) -> impl Iterator<Item = &'a NestedDriver> {
     // SAFETY: each level outlives the drivers inside it.
     unsafe {
         core::iter::successors(under.get().ok(), move |inner| {
@@ -370,7 +370,7 @@ impl Driver {
     /// # Safety
     /// The driver is running, and stays so while this is used.
     #[inline]
-    pub(super) unsafe fn levels<'a>(self) -> impl Iterator<Item = &'a Level> {
+    pub(in crate::frames) unsafe fn levels<'a>(self) -> impl Iterator<Item = &'a NestedDriver> {
         // SAFETY: this function has the same contract.
         unsafe { levels(self.under(), |_| false) }
     }
@@ -427,7 +427,7 @@ impl Driver {
     /// # Safety
     /// The driver is alive.
     #[inline]
-    pub(super) unsafe fn admit(self, destination: Destination, mode: Flags, at: Place) {
+    pub(in crate::frames) unsafe fn admit(self, destination: Destination, mode: Flags, at: Place) {
         // SAFETY: the driver is alive, and so are the levels around it.
         unsafe {
             if !destination.is(self.prompt()) {

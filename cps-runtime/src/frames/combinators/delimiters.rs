@@ -3,9 +3,9 @@
 use crate::frames::context::{Cx, Step};
 use crate::frames::driver::{Driver, Ran};
 #[cfg(feature = "std")]
-use crate::frames::level::Catch;
-use crate::frames::level::{Boundary, Wind, nest};
-use crate::frames::marker::Escaping;
+use crate::frames::driver::nested::Catch;
+use crate::frames::driver::nested::{Boundary, Wind, nest};
+use crate::frames::kinds::escape::Escaping;
 use crate::frames::mode::{Fits, Mode, SendMulti};
 use crate::frames::prompt::{NewTag, Outside, Prompt};
 use crate::frames::stack::Suspended;

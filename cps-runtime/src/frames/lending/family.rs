@@ -10,7 +10,7 @@ use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::Relaxed;
 
 /// One lender's share of a list of values that are kept alive.
-pub(super) struct Family(Share);
+pub(in crate::frames) struct Family(Share);
 
 struct Kept(AtomicPtr<Entry>);
 

@@ -1,6 +1,6 @@
 //! The tuples in which locals travel from one closure to the next.
 
-use super::mode::{Fits, Mode};
+use crate::frames::mode::{Fits, Mode};
 
 /// Locals, in the order of their declarations, that a frame of mode `M` may hold.
 ///

@@ -5,13 +5,13 @@
 //! or a slot of a lender further out. Frames hold no pointers, only the names of slots, so when a branch gets its own
 //! clone of the local, running the finders again points every slot into the clone.
 
-use super::context::Brand;
-use super::driver::Driver;
 use super::family::Family;
-use super::level::{Boundary, Level};
-use super::mode::{CloneIf, Flags, Mode};
 use super::per_branch::{Header, PerBranch, Share};
-use super::prompt::Prompt;
+use crate::frames::context::Brand;
+use crate::frames::driver::Driver;
+use crate::frames::driver::nested::{Boundary, NestedDriver};
+use crate::frames::mode::{CloneIf, Flags, Mode};
+use crate::frames::prompt::Prompt;
 use core::cell::{Cell, OnceCell, UnsafeCell};
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
@@ -22,7 +22,7 @@ use core::sync::atomic::Ordering::{Acquire, Release};
 /// Who is using a slot's part.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(u8)]
-pub(super) enum Use {
+pub(in crate::frames) enum Use {
     Free,
     /// A `Hold`, which points to the slot and frees it when it is dropped.
     Held,
@@ -36,7 +36,7 @@ pub(super) enum Use {
 
 /// The bytes that a reference covers. Pointers cannot be compared instead: one `dyn` value may have several vtables.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Extent(usize, usize);
+pub(in crate::frames) struct Extent(usize, usize);
 
 impl Extent {
     #[inline]
@@ -45,7 +45,7 @@ impl Extent {
     }
 }
 
-pub(super) struct Slot {
+pub(in crate::frames) struct Slot {
     /// A `*mut` to the part, which may be two words long.
     part: Cell<MaybeUninit<[*mut (); 2]>>,
     extent: Cell<Extent>,
@@ -91,21 +91,21 @@ impl Drop for Slot {
     fn drop(&mut self) {
         if self.is(Use::Held) {
             // Not a panic: other branches may share the `Hold`, which points here.
-            super::abort("a `&mut` was in use when its owner ended");
+            crate::frames::abort("a `&mut` was in use when its owner ended");
         }
     }
 }
 
 /// Names a slot. Clones of a lender keep its number, so the name finds the slot in every branch.
 #[derive(Clone, Copy)]
-pub(super) struct Address {
+pub(in crate::frames) struct Address {
     pub lender: Prompt,
     pub slot: usize,
 }
 
 /// The value of the local that a lender's slots point into.
 #[derive(Clone, Copy)]
-pub(super) struct Generation {
+pub(in crate::frames) struct Generation {
     pub header: NonNull<Header>,
     /// Tells this value from a later one at the same address.
     number: Prompt,
@@ -114,7 +114,7 @@ pub(super) struct Generation {
 }
 
 /// The start of every [`Lender`].
-pub(super) struct Node {
+pub(in crate::frames) struct Node {
     name: Prompt,
     root: Prompt,
     slot_count: usize,
@@ -174,11 +174,11 @@ impl Node {
 
 /// A pointer to the lender of a running level.
 #[derive(Clone, Copy)]
-pub(super) struct NodeRef(NonNull<Node>);
+pub(in crate::frames) struct NodeRef(NonNull<Node>);
 
 /// A pointer to a slot of such a lender.
 #[derive(Clone, Copy)]
-pub(super) struct SlotRef(pub NodeRef, pub usize);
+pub(in crate::frames) struct SlotRef(pub NodeRef, pub usize);
 
 impl NodeRef {
     /// # Safety
@@ -278,7 +278,7 @@ unsafe fn renew(root: Prompt, driver: Driver) {
 }
 
 #[cold]
-pub(super) fn misuse() -> ! {
+pub(in crate::frames) fn misuse() -> ! {
     panic!("a `&mut` that was lent across a multi-shot shift is out of reach, or in use")
 }
 
@@ -297,10 +297,10 @@ type Root<S> = (*mut <S as Source>::Target, NonNull<Header>);
 /// How to use a [`Source`]. Only this crate can make one, so only it can implement that trait.
 pub struct Access<S: Source> {
     /// The slot, if the source is one.
-    pub(super) address: fn(&S) -> Option<Address>,
+    pub(in crate::frames) address: fn(&S) -> Option<Address>,
     /// The value, cloned first if it is shared, if the source is a local.
-    pub(super) local: fn(&mut S) -> Option<Root<S>>,
-    pub(super) give_back: fn(&mut S) -> S::Returned,
+    pub(in crate::frames) local: fn(&mut S) -> Option<Root<S>>,
+    pub(in crate::frames) give_back: fn(&mut S) -> S::Returned,
 }
 
 impl<T: CloneIf<M::Clones>, M: Mode> Source for PerBranch<T, M> {
@@ -371,7 +371,7 @@ where
     /// # Safety
     /// The driver is running, with frames of this mode on top.
     #[inline]
-    pub(super) unsafe fn new(source: S, finder: F, mode: Flags, driver: Driver) -> Self {
+    pub(in crate::frames) unsafe fn new(source: S, finder: F, mode: Flags, driver: Driver) -> Self {
         let name = Prompt::fresh();
         let (root, is_sendable) = match (S::ACCESS.address)(&source) {
             None => (name, mode.sends),
@@ -403,7 +403,7 @@ where
         Self { node, slots, source: UnsafeCell::new(source), finder, parts: PhantomData }
     }
 
-    pub(super) fn name(&self) -> Prompt {
+    pub(in crate::frames) fn name(&self) -> Prompt {
         self.node.name
     }
 
@@ -437,7 +437,7 @@ where
     /// # Safety
     /// The driver has just been made for a new `Self`.
     #[inline]
-    pub(super) unsafe fn start(driver: Driver) {
+    pub(in crate::frames) unsafe fn start(driver: Driver) {
         // SAFETY: no slot has been used yet, and `new` prepared the source.
         unsafe { Self::find(lenders(driver).next().expect("the driver is a lender's")) }
     }
@@ -525,7 +525,7 @@ impl<S: Source, Parts, F, const COUNT: usize> Boundary for Lender<S, Parts, F, C
     fn detach(&self, capture: Flags) {
         if self.slots.iter().any(|slot| slot.is(Use::Held)) {
             // Not a panic: the `Hold` points to this lender, which is about to move.
-            super::abort("a `&mut` was in use when a shift captured its owner");
+            crate::frames::abort("a `&mut` was in use when a shift captured its owner");
         }
         let is_leaked = self.is_leaked();
         if is_leaked && capture.clones {
@@ -541,7 +541,7 @@ impl<S: Source, Parts, F, const COUNT: usize> Boundary for Lender<S, Parts, F, C
     }
 
     #[inline]
-    fn watch<T>(level: &Level, body: impl FnOnce() -> Option<T>) -> Option<Self::Output<T>> {
+    fn watch<T>(level: &NestedDriver, body: impl FnOnce() -> Option<T>) -> Option<Self::Output<T>> {
         let value = body()?;
         // SAFETY: this is the level's own boundary. Its body has ended, so nothing uses the source.
         unsafe {

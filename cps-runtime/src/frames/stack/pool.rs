@@ -5,7 +5,7 @@
 use alloc::alloc::{Layout, alloc, dealloc, handle_alloc_error};
 
 /// Room for three small frames. With `malloc`'s own word this is 96 bytes, or 104 in a debug build.
-pub const FIRST_CHUNK: usize = super::stack::CHUNK_OVERHEAD + 48;
+pub const FIRST_CHUNK: usize = crate::frames::stack::CHUNK_OVERHEAD + 48;
 /// Each later chunk of a run is this many times as large as the last.
 pub const GROWTH: usize = 4;
 pub const ALIGN: usize = 8;

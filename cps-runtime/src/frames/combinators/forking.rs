@@ -2,12 +2,12 @@
 
 use super::delimiters::level;
 use crate::frames::context::{Cx, Step};
-use crate::frames::lender::{Found, Lender, Source};
-use crate::frames::loan::Loans;
+use crate::frames::lending::lender::{Found, Lender, Source};
+use crate::frames::lending::loan::Loans;
 use crate::frames::mode::{Fits, Flag, Flags, Mode};
-use crate::frames::parked::{FutureSendIf, ParkedFrame, Parking, Watched};
+use crate::frames::kinds::parked::{FutureSendIf, ParkedFrame, Parking, Watched};
 use crate::frames::prompt::Prompt;
-use crate::frames::segment::Segment;
+use crate::frames::kinds::segment::Segment;
 use core::mem::MaybeUninit;
 
 /// Runs a segment that leaves no locals behind.

@@ -4,10 +4,10 @@
 //! polled once, and never goes on: resumptions run closures, in frames above it, which share its locals. When they have
 //! all returned through it, it is dropped, and `rustc` drops the locals that it still has.
 
-use super::context::{Invariant, Step};
-use super::driver::{Abandon, Driver, Ran};
-use super::mode::{Flag, Mode, No, Yes};
-use super::stack::{Frame, Kind, Ops, Stack};
+use crate::frames::context::{Invariant, Step};
+use crate::frames::driver::{Abandon, Driver, Ran};
+use crate::frames::mode::{Flag, Mode, No, Yes};
+use crate::frames::stack::{Frame, Kind, Ops, Stack};
 use core::marker::{PhantomData, PhantomPinned};
 use core::mem::{ManuallyDrop, forget, needs_drop};
 use core::pin::Pin;
@@ -24,7 +24,7 @@ const PARKED: u8 = 2;
 
 /// Lies just before the coroutine.
 #[repr(C)]
-pub(super) struct Status {
+pub(in crate::frames) struct Status {
     /// Atomic because a [`Stay`] can be sent to another thread.
     state: AtomicU8,
     /// The size of this status and the coroutine together.
@@ -32,7 +32,7 @@ pub(super) struct Status {
 }
 
 #[repr(C)]
-pub(super) struct Watched<F> {
+pub(in crate::frames) struct Watched<F> {
     status: Status,
     future: F,
 }
@@ -69,7 +69,7 @@ impl<F: Future> Watched<F> {
 }
 
 #[repr(C)]
-pub(super) struct ParkedFrame<M: Mode, F> {
+pub(in crate::frames) struct ParkedFrame<M: Mode, F> {
     ops: &'static Ops,
     count: <M::Clones as Flag>::Count,
     watched: Watched<F>,
@@ -139,7 +139,7 @@ unsafe fn pass_on<A>(_: Frame, driver: Driver) -> Ran {
 }
 
 /// A parked frame during its poll. It is popped unless a shift passes through it.
-pub(super) struct Polled {
+pub(in crate::frames) struct Polled {
     driver: Driver,
     stack: Stack,
 }
@@ -170,7 +170,7 @@ impl Drop for Polled {
     #[inline]
     fn drop(&mut self) {
         // SAFETY: this value stands for the frame, and its coroutine is unwinding.
-        unsafe { super::task::Polling::unwind(self.driver, self.stack) }
+        unsafe { super::coroutine::Polling::unwind(self.driver, self.stack) }
     }
 }
 
@@ -222,7 +222,7 @@ impl<A> Drop for Stay<'_, '_, '_, A> {
         // SAFETY: the brand keeps the status alive.
         if self.is_staying && unsafe { self.parking.0.as_ref() }.state.load(Relaxed) == STAYING {
             // The frames above borrow from locals that are about to go.
-            super::abort(super::DROPPED_SHIFT);
+            crate::frames::abort(crate::frames::DROPPED_SHIFT);
         }
     }
 }

@@ -12,7 +12,7 @@ pub fn with_room<R>(work: impl FnOnce() -> R) -> R {
 
 macro_rules! define_with_room {
     () => {
-        pub use $crate::frames::native::with_room;
+        pub use $crate::frames::native_stack::with_room;
 
         #[inline]
         fn with_room_for<R>(_bytes: usize, work: impl FnOnce() -> R) -> R {

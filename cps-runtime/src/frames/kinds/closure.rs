@@ -1,9 +1,9 @@
 //! The frame of a closure: its locals, and the closure that takes them back.
 
-use super::driver::{Driver, OnPanic, Ran};
 use super::locals::Locals;
-use super::mode::{Fits, Flag, Mode};
-use super::stack::{Frame, Kind, Ops, Stack};
+use crate::frames::driver::{Driver, OnPanic, Ran};
+use crate::frames::mode::{Fits, Flag, Mode};
+use crate::frames::stack::{Frame, Kind, Ops, Stack};
 use core::marker::PhantomData;
 use core::mem::{ManuallyDrop, needs_drop};
 

@@ -3,17 +3,17 @@
 //! Chained closures prove by their types that each call gets the answer type which the last one left. A coroutine's code
 //! may run in any order, so here each stage has a number, and each call checks that it starts from the current one.
 
-use super::context::{Brand, Cx, Here, Running, Step};
-use super::driver::Driver;
-use super::mode::{Mode, No, Yes};
-use super::task::{Returned, Scope, Shifted, Task};
+use super::coroutine::{Returned, Scope, Shifted, Task};
+use crate::frames::context::{Brand, Cx, Here, Running, Step};
+use crate::frames::driver::Driver;
+use crate::frames::mode::{Mode, No, Yes};
 use core::marker::PhantomData;
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
 
 /// Atomic only so that the coroutine can be `Send`.
 #[derive(Default)]
-pub(super) struct Progress {
+pub(in crate::frames) struct Progress {
     made: AtomicU32,
     current: AtomicU32,
     /// The stage whose type is what the body's continuation gives, plus one.
@@ -57,7 +57,7 @@ impl<'k, 'e, B, C, M: Mode> Staged<'k, 'e, B, C, M> {
     /// # Safety
     /// The task has just started, with the answer type `C`. It returns only once `progress` has passed `expect_end`.
     #[inline]
-    pub(super) unsafe fn new(task: Task<'k, Scope<'e, (), M>>, progress: &'k Progress) -> Self {
+    pub(in crate::frames) unsafe fn new(task: Task<'k, Scope<'e, (), M>>, progress: &'k Progress) -> Self {
         Self { task, progress, types: PhantomData }
     }
 

@@ -1,7 +1,7 @@
 //! What a shift leaves with its driver, to be done once the body's native frames have returned.
 
-use super::driver::{Driver, Ran};
-use super::mode::{Flag, Flags, Mode};
+use crate::frames::driver::{Driver, Ran};
+use crate::frames::mode::{Flag, Flags, Mode};
 
 pub struct Request {
     /// Takes the stack and does what was asked, or returns [`Ran::Leaving`] if that is for a driver further out.

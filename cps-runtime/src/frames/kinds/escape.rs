@@ -1,11 +1,11 @@
 //! An `escape!`. While its native call waits, that catches the `abort!`. If a capture can take the call away, a
 //! frame marks its place.
 
-use super::driver::{Driver, Ran};
-use super::mode::{Flag, Mode};
-use super::prompt::Prompt;
-use super::request::{Passage, Request};
-use super::stack::{Count, Frame, Kind, Ops, Place, Stack};
+use crate::frames::driver::request::{Passage, Request};
+use crate::frames::driver::{Driver, Ran};
+use crate::frames::mode::{Flag, Mode};
+use crate::frames::prompt::Prompt;
+use crate::frames::stack::{Count, Frame, Kind, Ops, Place, Stack};
 use core::alloc::Layout;
 use core::marker::PhantomData;
 use core::mem::forget;
@@ -122,7 +122,7 @@ impl<M: Mode> Escaping<M> {
         impl Drop for Rest {
             fn drop(&mut self) {
                 // SAFETY: a destructor has panicked after its frame left the stack, so the marker is still there.
-                unsafe { Escaping::<super::mode::Once>::drop_frames(self.0, self.1) }
+                unsafe { Escaping::<crate::frames::mode::Once>::drop_frames(self.0, self.1) }
             }
         }
 

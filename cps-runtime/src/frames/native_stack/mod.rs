@@ -2,9 +2,9 @@
 //!
 //! Each thread remembers a [`Room`]: the addresses at which code may go on. A check that finds the stack pointer
 //! elsewhere calls [`make_room`], which works out what stack that is. The user may have switched to one of their own,
-//! such as a coroutine's. If the stack is low, or nothing tells its size, the work moves to a [`segment`].
+//! such as a coroutine's. If the stack is low, or nothing tells its size, the work moves to a [`extension`].
 
-mod segment;
+mod extension;
 mod thread_stack;
 
 use core::mem::{ManuallyDrop, MaybeUninit};
@@ -98,7 +98,7 @@ pub fn thread() -> usize {
     ROOM.with(|room| std::ptr::from_ref(room).addr())
 }
 
-/// Defines `with_room` and `with_room_for`. It is a macro because each lane needs copies of its own.
+/// Defines `with_room` and `with_room_for`. It is a macro because each copy of the combinators needs its own.
 macro_rules! define_with_room {
     () => {
         /// Calls `work`, on a new segment of native stack if this one is low.
@@ -107,7 +107,7 @@ macro_rules! define_with_room {
         #[inline]
         pub fn with_room<F: FnOnce() -> R, R>(work: F) -> R {
             // `work` is called in one place only, so that it is inlined.
-            if $crate::frames::native::is_low() { with_room_for(0, move || with_room(work)) } else { work() }
+            if $crate::frames::native_stack::is_low() { with_room_for(0, move || with_room(work)) } else { work() }
         }
 
         /// As `with_room`, with at least `bytes` of stack. The frame of `work` never becomes part of the caller's.
@@ -119,16 +119,16 @@ macro_rules! define_with_room {
             unsafe fn start<F: FnOnce() -> R, R>(job: *mut u8) {
                 // SAFETY: the job is not yet started, so it still holds its closure.
                 unsafe {
-                    let (work, result) = &mut *job.cast::<$crate::frames::native::Job<F, R>>();
+                    let (work, result) = &mut *job.cast::<$crate::frames::native_stack::Job<F, R>>();
                     result.write(core::mem::ManuallyDrop::take(work)());
                 }
             }
 
-            let mut job: $crate::frames::native::Job<F, R> =
+            let mut job: $crate::frames::native_stack::Job<F, R> =
                 (core::mem::ManuallyDrop::new(work), core::mem::MaybeUninit::uninit());
             // SAFETY: `start` has the job's types. `make_room` returns only once it has filled in the result.
             unsafe {
-                $crate::frames::native::make_room(bytes, start::<F, R>, (&raw mut job).cast());
+                $crate::frames::native_stack::make_room(bytes, start::<F, R>, (&raw mut job).cast());
                 job.1.assume_init()
             }
         }
@@ -161,12 +161,12 @@ pub unsafe fn make_room(bytes: usize, start: unsafe fn(*mut u8), job: *mut u8) {
         // SAFETY: each path below comes here once.
         unsafe { start(job) }
     };
-    if !segment::CAN_SWITCH {
+    if !extension::CAN_SWITCH {
         return run_in(Room::ALL);
     }
     let (here, thread) = (stack_pointer(), Room::of_thread());
     let known = [ROOM.get(), thread].into_iter().find(|room| room.stack().contains(&here));
-    let known = known.or_else(|| segment::containing(here).map(Room::of_segment));
+    let known = known.or_else(|| extension::containing(here).map(Room::of_segment));
     // Coroutines end in any order, so only the stack that this call returns to is sure to be there afterwards.
     let _restore = Restore(known.unwrap_or(thread));
     let least = match known.or_else(|| Room::of_stacker(here, thread)) {
@@ -174,5 +174,5 @@ pub unsafe fn make_room(bytes: usize, start: unsafe fn(*mut u8), job: *mut u8) {
         Some(room) if room.limit.saturating_sub(here) > LARGE_STEP => bytes.max(room.span.saturating_mul(2)),
         _ => bytes,
     };
-    segment::run(least.saturating_mul(2), |stack| run_in(Room::of_segment(stack)));
+    extension::run(least.saturating_mul(2), |stack| run_in(Room::of_segment(stack)));
 }

@@ -1,10 +1,10 @@
 //! What multi-shot frames hold in place of a `&mut`: the name of a slot in a [lender](super::lender).
 
-use super::context::{Brand, Here, Running};
 use super::lender::{Access, Address, Extent, Part, Slot, SlotRef, Source, Use, misuse};
-use super::mode::{Flag, Mode, Yes};
 use super::per_branch::{Header, Share, Snapshot};
-use super::prompt::Prompt;
+use crate::frames::context::{Brand, Here, Running};
+use crate::frames::mode::{Flag, Mode, Yes};
+use crate::frames::prompt::Prompt;
 use crate::support::borrowers::{MayBorrow, NoBorrow};
 use core::cell::Cell;
 use core::marker::PhantomData;
@@ -38,7 +38,7 @@ impl<Parts> Loans<'_, Parts> {
     /// # Safety
     /// The lender's finder puts these parts, and the result cannot be used once its level has ended.
     #[inline]
-    pub(super) unsafe fn of(lender: Prompt) -> Self {
+    pub(in crate::frames) unsafe fn of(lender: Prompt) -> Self {
         Self(Address { lender, slot: 0 }, PhantomData)
     }
 }

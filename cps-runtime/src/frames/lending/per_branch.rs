@@ -1,9 +1,9 @@
 //! A local that code after a multi-shot shift may change or move. Branches share it until one of them does.
 
-use super::context::Here;
-use super::mode::{CloneIf, Flag, Mode, SendIf, Yes};
-use super::pool::{self, FIRST_CHUNK, GROWTH};
-use super::stack::Count;
+use crate::frames::context::Here;
+use crate::frames::mode::{CloneIf, Flag, Mode, SendIf, Yes};
+use crate::frames::stack::Count;
+use crate::frames::stack::pool::{self, FIRST_CHUNK, GROWTH};
 use crate::support::borrowers::{MayBorrow, NoBorrow, TypeOf};
 use alloc::boxed::Box;
 use core::marker::PhantomData;
@@ -14,7 +14,7 @@ use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
 /// The part of an [`Allocation`] that does not depend on the type of the value.
-pub(super) struct Header {
+pub(in crate::frames) struct Header {
     owners: Count,
     /// A second `PerBranch` has had the value. Its `&` may have spoilt pointers that came from an earlier `&mut`.
     is_forked: AtomicBool,
@@ -76,7 +76,7 @@ impl<T> Allocation<T> {
 }
 
 /// One owner's share of an [`Allocation`] of any type. While there are several, nobody changes the value.
-pub(super) struct Share(NonNull<Header>);
+pub(in crate::frames) struct Share(NonNull<Header>);
 
 impl Share {
     #[inline]
@@ -202,7 +202,7 @@ impl<T, M: Mode> PerBranch<T, M> {
     }
 
     #[inline]
-    pub(super) fn header(this: &Self) -> NonNull<Header> {
+    pub(in crate::frames) fn header(this: &Self) -> NonNull<Header> {
         this.share.as_ref().expect("a local was used after a move, or before it was initialised").0
     }
 
@@ -273,7 +273,7 @@ impl<U: ?Sized, Owner> Snapshot<U, Owner> {
     /// `part` can be read for as long as the shared value is alive and unchanged. An `Owner` can outlive, and go to
     /// other threads, only as the share may.
     #[inline]
-    pub(super) unsafe fn new(part: NonNull<U>, share: Share) -> Self {
+    pub(in crate::frames) unsafe fn new(part: NonNull<U>, share: Share) -> Self {
         Self { part, _share: share, owner: PhantomData }
     }
 }

@@ -1,16 +1,16 @@
 //! The combinators that generated code calls. Every generic function between one of them and the user's closure has
-//! to be in this module; see `lanes!`.
+//! to be in this module; see `combinator_copies!`.
 
-use crate::frames::closure::{ClosureFrame, Pushed};
+use crate::frames::kinds::closure::{ClosureFrame, Pushed};
 use crate::frames::context::{Cx, Step};
 use crate::frames::driver::{Driver, OnPanic, Ran};
 use crate::frames::mode::{Allows, Fits, Flag, Mode, No, Once};
 #[cfg(feature = "std")]
-use crate::frames::{mode::SendOnce, task::SendBody};
-use crate::frames::native::define_with_room;
+use crate::frames::{kinds::coroutine::SendBody, mode::SendOnce};
+use crate::frames::native_stack::define_with_room;
 use crate::frames::stack::Frame;
-use crate::frames::task::{Control, Polling, Scope, Spread, Task, TaskFrame};
-use crate::frames::locals::{InOrder, Locals};
+use crate::frames::kinds::coroutine::{Control, Polling, Scope, Spread, Task, TaskFrame};
+use crate::frames::kinds::locals::{InOrder, Locals};
 use core::mem::MaybeUninit;
 use core::ops::ControlFlow;
 use core::pin::{Pin, pin};

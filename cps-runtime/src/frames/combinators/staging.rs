@@ -2,8 +2,8 @@
 
 use crate::frames::context::{Cx, Step};
 use crate::frames::mode::{Flag, Mode};
-use crate::frames::parked::FutureSendIf;
-use crate::frames::stages::{Progress, SendsCoroutine, Staged};
+use crate::frames::kinds::parked::FutureSendIf;
+use crate::frames::kinds::stages::{Progress, SendsCoroutine, Staged};
 
 /// As `task`. The mode may be one that only `rustc` knows, but this panics if it turns out to clone.
 #[inline(always)]
@@ -15,7 +15,7 @@ where
     F: for<'j> FutureSendIf<<(M::Clones, M::Sends) as SendsCoroutine>::Flag, (Staged<'j, 'e, B, C, M>,)>,
 {
     assert!(!M::Clones::SET, "a coroutine cannot be resumed twice");
-    let checked = async move |task: crate::frames::task::Task<'_, _>| {
+    let checked = async move |task: crate::frames::kinds::coroutine::Task<'_, _>| {
         let progress = Progress::default();
         // SAFETY: the task is starting, and the check comes next. The body's brand is fresh, so it can be `progress`'s.
         let value = body(unsafe { Staged::new(task.rebranded(), &progress) }).await;

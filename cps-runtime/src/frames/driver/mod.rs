@@ -1,12 +1,15 @@
 //! Runs a stack of frames until it gives an answer. One driver lives on the native stack for each `reset!`, each
-//! `resume` and each [`Level`].
+//! `resume` and each [`NestedDriver`].
 
-use super::level::Level;
-use super::mode::{Flag, Mode};
-use super::native;
-use super::prompt::Prompt;
-use super::request::Request;
-use super::stack::{Chunk, Frame, Kind, Owned, Place, Stack};
+pub mod nested;
+pub mod request;
+
+use self::nested::NestedDriver;
+use self::request::Request;
+use crate::frames::mode::{Flag, Mode};
+use crate::frames::native_stack;
+use crate::frames::prompt::Prompt;
+use crate::frames::stack::{Chunk, Frame, Kind, Owned, Place, Stack};
 use alloc::boxed::Box;
 use core::alloc::Layout;
 use core::mem::{MaybeUninit, forget};
@@ -57,7 +60,7 @@ impl Under {
     }
 
     #[inline]
-    pub fn level(level: &Level) -> Self {
+    pub fn level(level: &NestedDriver) -> Self {
         Self(core::ptr::from_ref(level).cast::<u8>().wrapping_add(Self::LEVEL))
     }
 
@@ -66,7 +69,7 @@ impl Under {
     /// # Safety
     /// The driver that this came from stays alive for `'a`.
     #[inline]
-    pub unsafe fn get<'a>(self) -> Result<&'a Level, Place> {
+    pub unsafe fn get<'a>(self) -> Result<&'a NestedDriver, Place> {
         let pointer = self.0.map_addr(|address| address & !(Self::LEVEL | Self::BORROWING));
         // SAFETY: the flag says which constructor made this, and a level outlives its driver.
         unsafe { if self.0.addr() & Self::LEVEL == 0 { Err(&*pointer.cast()) } else { Ok(&*pointer.cast()) } }
@@ -131,7 +134,7 @@ impl Driver {
     pub unsafe fn resume<A, B>(stack: Stack, prompt: Prompt, under: Under, value: A) -> B {
         // SAFETY: each frame expects what the one above it returns. If the bottom is reached, no shift changed the
         // answer type, so the last value is a `B`.
-        native::with_room(move || unsafe {
+        native_stack::with_room(move || unsafe {
             Self::with::<B, _>(stack, prompt, under, |driver| {
                 driver.post(value);
                 let mut ran = (stack.top.ops().run)(stack.top, driver);
@@ -240,7 +243,7 @@ impl Driver {
         unsafe {
             let _abandon = Abandon::new(self);
             let Err(boundary) = self.under().get() else { unreachable!("a level passes its requests on") };
-            super::level::out_of_reach(self.requested_at(), boundary)
+            crate::frames::driver::nested::out_of_reach(self.requested_at(), boundary)
         }
     }
 
@@ -606,7 +609,7 @@ impl Driver {
     pub unsafe fn expect_top(self, floor: Frame) {
         // SAFETY: the stack keeps both frames alive, and the links under them.
         if unsafe { self.stack().top.past_links() != floor.past_links() } {
-            super::abort(super::DROPPED_SHIFT);
+            crate::frames::abort(crate::frames::DROPPED_SHIFT);
         }
     }
 }

@@ -6,11 +6,11 @@
 //! So [`State`] allows one call at a time, and the [`Wait`] must be pinned inside the frame: there it cannot be leaked,
 //! and until it is dropped the borrow checker keeps the callee's borrows alive.
 
-use super::context::{Cx, Here, Invariant, Running, Step, Takes};
-use super::driver::{Driver, Ran};
-use super::mode::{Flag, Mode, Yes};
-use super::native;
-use super::stack::{Frame, Kind, Ops, Stack};
+use crate::frames::context::{Callee, Cx, Here, Invariant, MetBy, Running, Step};
+use crate::frames::driver::{Driver, Ran};
+use crate::frames::mode::{Flag, Mode, Yes};
+use crate::frames::native_stack;
+use crate::frames::stack::{Frame, Kind, Ops, Stack};
 use core::alloc::Layout;
 use core::marker::{PhantomData, PhantomPinned};
 use core::mem::{ManuallyDrop, forget, replace};
@@ -33,7 +33,7 @@ enum State {
 }
 
 #[repr(C)]
-pub(super) struct Control<M: Mode> {
+pub(in crate::frames) struct Control<M: Mode> {
     ops: &'static Ops,
     driver: Driver,
     state: State,
@@ -66,14 +66,14 @@ unsafe impl<B, M: Mode<Keeps = Yes, Sends = Yes>> Sync for Task<'_, Scope<'_, B,
 impl<'k, 'e, B: 'e, M: Mode> Task<'k, Scope<'e, B, M>> {
     /// The context for one call.
     #[inline]
-    pub fn pass<'s, Callee: Takes<Cx<'k, 's, 'e, B, B, M>>>(self) -> Callee {
+    pub fn pass<'s, To: Callee<'k, 's, 'e, Needs: MetBy<B, B, M, ()>>>(self) -> To {
         // SAFETY: `start_call` has found the coroutine running, so it is on top of that driver's stack.
-        Callee::take(unsafe { Cx::new(self.start_call()) })
+        To::take(unsafe { Cx::new(self.start_call()) })
     }
 
     /// The driver, which nothing else gets until the call has come back.
     #[inline]
-    pub(super) fn start_call(self) -> Driver {
+    pub(in crate::frames) fn start_call(self) -> Driver {
         let driver = self.driver();
         // SAFETY: the brand keeps the control alive, and `driver` has checked the thread.
         unsafe { (*self.control()).state = State::Calling };
@@ -83,7 +83,7 @@ impl<'k, 'e, B: 'e, M: Mode> Task<'k, Scope<'e, B, M>> {
     /// # Safety
     /// `'j` is fresh and ends within `'k`, and `self` is not used again.
     #[inline]
-    pub(super) unsafe fn rebranded<'j>(self) -> Task<'j, Scope<'e, B, M>> {
+    pub(in crate::frames) unsafe fn rebranded<'j>(self) -> Task<'j, Scope<'e, B, M>> {
         Task { control: self.control, brand: PhantomData }
     }
 }
@@ -111,9 +111,9 @@ impl<B, M: Mode> Task<'_, Scope<'_, B, M>> {
     fn control(self) -> *mut Control<M> {
         let control = self.control.cast::<Control<M>>().as_ptr();
         // SAFETY: the brand keeps the control alive, and `thread` changes only between polls.
-        if M::Sends::read(unsafe { &(*control).thread }).is_some_and(|thread| thread != native::thread()) {
+        if M::Sends::read(unsafe { &(*control).thread }).is_some_and(|thread| thread != native_stack::thread()) {
             // Not a panic: a `Wait` that is being dropped must not go unrecorded.
-            super::abort("a shifting call was made from another thread");
+            crate::frames::abort("a shifting call was made from another thread");
         }
         control
     }
@@ -228,7 +228,7 @@ impl<A, B, M: Mode> Drop for Wait<'_, '_, '_, A, B, M> {
             // SAFETY: the control is alive, as the brand keeps a task inside its coroutine.
             if unsafe { (&raw mut (*self.task.control()).state).replace(State::Closed) } == State::Waiting {
                 // The callee may be running, on what it borrows from here.
-                super::abort(super::DROPPED_SHIFT);
+                crate::frames::abort(crate::frames::DROPPED_SHIFT);
             }
         }
     }
@@ -258,7 +258,7 @@ pub trait Spread<Args, T, A> {
 }
 
 #[repr(C)]
-pub(super) struct TaskFrame<M: Mode, F> {
+pub(in crate::frames) struct TaskFrame<M: Mode, F> {
     control: Control<M>,
     future: F,
 }
@@ -296,7 +296,7 @@ impl<M: Mode> Control<M> {
     unsafe fn enter(frame: Frame, state: State) {
         let control = frame.as_ptr::<Self>();
         // SAFETY: such a frame starts with its `Control`, and nothing else is using that.
-        unsafe { ((*control).state, (*control).thread) = (state, M::Sends::word(native::thread)) }
+        unsafe { ((*control).state, (*control).thread) = (state, M::Sends::word(native_stack::thread)) }
     }
 
     /// Makes room for a frame, and returns it with its task. While the future is being made, the task is `Closed`, so
@@ -314,7 +314,7 @@ impl<M: Mode> Control<M> {
                 ops,
                 driver,
                 state: State::Closed,
-                thread: M::Sends::word(native::thread),
+                thread: M::Sends::word(native_stack::thread),
             });
             (stack.top, Task { control: stack.top.0, brand: PhantomData })
         }
@@ -328,7 +328,7 @@ impl<M: Mode> Control<M> {
     pub unsafe fn native(driver: Driver) -> Self {
         // SAFETY: the bottom is always alive.
         let ops = unsafe { Frame::bottom().ops() };
-        Self { ops, driver, state: State::Running, thread: M::Sends::word(native::thread) }
+        Self { ops, driver, state: State::Running, thread: M::Sends::word(native_stack::thread) }
     }
 
     /// # Safety
@@ -373,7 +373,7 @@ impl<M: Mode> Control<M> {
 }
 
 /// A coroutine's frame while it is polled. It is popped if the coroutine panics.
-pub(super) struct Polling {
+pub(in crate::frames) struct Polling {
     driver: Driver,
     stack: Stack,
 }

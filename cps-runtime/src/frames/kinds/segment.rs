@@ -1,9 +1,9 @@
 //! The context of a *segment*: a stretch of chained closures from one shift that may capture to the next.
 
-use super::context::{Cx, Here, Running, Step};
-use super::driver::Driver;
-use super::mode::{Escape, Flag, Mode};
-use super::native;
+use crate::frames::context::{Cx, Here, Running, Step};
+use crate::frames::driver::Driver;
+use crate::frames::mode::{Escape, Flag, Mode};
+use crate::frames::native_stack;
 
 /// A [`Cx`] with two more powers. It can be lent to calls that capture nothing, which therefore need no closure; and it
 /// can be `Send`, which a parked coroutine that holds it has to be.
@@ -24,20 +24,20 @@ enum State {
 
 // SAFETY: every use goes through `check`, which admits only the thread that made it.
 #[cfg(feature = "std")]
-unsafe impl<B, C, M: Mode<Sends = super::mode::Yes>> Send for Segment<'_, '_, '_, B, C, M> {}
+unsafe impl<B, C, M: Mode<Sends = crate::frames::mode::Yes>> Send for Segment<'_, '_, '_, B, C, M> {}
 
 impl<'k, 's, 'e, B, C, M: Mode> Cx<'k, 's, 'e, B, C, M> {
     /// # Safety
     /// The brand is fresh, so that no other segment, and no task, can have a step or a context of this one.
     #[inline]
-    pub(super) unsafe fn segment(self) -> Segment<'k, 's, 'e, B, C, M> {
+    pub(in crate::frames) unsafe fn segment(self) -> Segment<'k, 's, 'e, B, C, M> {
         Segment { cx: self, state: State::Running, thread: thread::<M>() }
     }
 }
 
 #[inline]
 fn thread<M: Mode>() -> usize {
-    if cfg!(feature = "std") && M::Sends::SET { native::thread() } else { 0 }
+    if cfg!(feature = "std") && M::Sends::SET { native_stack::thread() } else { 0 }
 }
 
 impl<'k, 's, 'e, B, C, M: Mode> Segment<'k, 's, 'e, B, C, M> {
