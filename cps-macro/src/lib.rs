@@ -12,10 +12,10 @@ mod mode;
 mod syntax;
 // Answer types, and the lifetime of a continuation.
 mod answers;
-// What is guessed from the names in the standard library.
-mod std_names;
 // A type, as far as the source shows it.
 mod ty;
+// What is guessed from the names in the standard library.
+mod std_names;
 // The errors of each function.
 mod errors;
 // Small pieces of generated code.

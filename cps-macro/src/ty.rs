@@ -4,8 +4,6 @@
 //! called `u32`. So where a wrong `Ty` would change what a program does, the pass that relies on it adds code from
 //! `checks` that has `rustc` confirm it.
 
-use crate::std_names;
-
 #[derive(Clone, Default, PartialEq)]
 pub enum Ty {
     #[default]
@@ -66,7 +64,7 @@ impl Ty {
     /// It borrows nothing, and nobody can tell when it is dropped.
     pub fn is_plain_data(&self) -> bool {
         match self {
-            Self::Named(name, contents) if std_names::is_container(name) || name == "()" => {
+            Self::Named(name, contents) if is_container(name) || name == "()" => {
                 (name == "String" || !contents.is_empty()) && contents.iter().all(Self::is_plain_data)
             }
             _ => *self == Self::Primitive,
@@ -74,7 +72,7 @@ impl Ty {
     }
 
     pub fn is_collection(&self) -> bool {
-        matches!(self.without_references(), Self::Named(name, _) if std_names::is_container(name) && name != "Box")
+        matches!(self.without_references(), Self::Named(name, _) if is_container(name) && name != "Box")
     }
 
     pub fn without_references(&self) -> &Self {
@@ -87,9 +85,7 @@ impl Ty {
     /// What a method call or field access finds behind references and smart pointers.
     pub fn target(&self) -> &Self {
         match self.without_references() {
-            Self::Named(name, inner) if std_names::is_pointer(name) => {
-                inner.first().map_or(&Self::Unknown, Self::target)
-            }
+            Self::Named(name, inner) if is_pointer(name) => inner.first().map_or(&Self::Unknown, Self::target),
             other => other,
         }
     }
@@ -118,7 +114,7 @@ impl Ty {
         match (self, self.target()) {
             (_, Self::Named(name, _)) if name.ends_with("Map") => Self::named("()", [Self::Unknown, self.content()]),
             (Self::Named(name, bounds), _) if name == ".." && bounds[..] == [Self::Primitive] => Self::Primitive,
-            (Self::Shared(items), _) if matches!(&**items, Self::Named(name, _) if std_names::is_container(name)) => {
+            (Self::Shared(items), _) if matches!(&**items, Self::Named(name, _) if is_container(name)) => {
                 self.part(self.content())
             }
             _ => self.content(),
@@ -134,4 +130,15 @@ impl Ty {
             _ => self.part(self.content()),
         }
     }
+}
+
+/// The standard types that method calls see through.
+pub fn is_pointer(name: &str) -> bool {
+    matches!(name, "Box" | "Rc" | "Arc" | "Ref" | "RefMut" | "RefCell" | "MutexGuard" | "Pin" | "Cow")
+}
+
+/// The standard types that borrow, or have a destructor that anyone could notice, only if their contents do.
+pub fn is_container(name: &str) -> bool {
+    let names = "String Vec VecDeque BTreeMap BTreeSet HashMap HashSet BinaryHeap Option Result Box []";
+    names.split(' ').any(|container| container == name)
 }

@@ -3,6 +3,7 @@
 //! Nothing else changes, so `rustc` itself, which has the types, decides what is moved, borrowed and dropped when.
 
 mod indexing;
+mod macros;
 mod must_use;
 mod operands;
 mod outer;
@@ -12,27 +13,24 @@ mod stages;
 pub use outer::taking_outer;
 pub use shortcuts::take_shortcuts;
 
+use macros::{definition, in_tokens};
 use stages::Stages;
 
 use crate::checks;
 use crate::desugar::inline::{OWNS_CAPTURES, make_lasting};
 use crate::emit::{self, runtime};
-use crate::errors::under_macro;
 use crate::ids::{FunctionId, RegionId};
 use crate::mode::Mode;
 use crate::program::Program;
 use crate::resolve::SiteKind;
-use crate::signature::{Parameter, Shifting};
 use crate::syntax::closures::passed_mut;
-use crate::syntax::fragments::regroup;
 use crate::syntax::marks::{Mark, clear_all};
 use crate::syntax::template::template;
-use crate::syntax::{generated, is_deferred, last_name, macros, mentions, name_of, refusal, respanned, start_of, take};
-use crate::ty::Ty;
-use proc_macro2::{Span, TokenStream, TokenTree};
-use quote::{ToTokens, format_ident, quote, quote_spanned};
+use crate::syntax::{generated, is_deferred, mentions, start_of, take};
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, ExprClosure, FnArg, Ident, Item, Pat, Stmt, Type};
+use syn::{Expr, ExprClosure, Ident, Item, Stmt, Type};
 
 /// Rewrites the shifting calls in a body, which must then run with a `task` in scope.
 ///
@@ -63,45 +61,6 @@ fn rewrite(mut rewriter: Rewriter<'_>, mut body: Expr) -> syn::Result<Expr> {
     error.map_or(Ok(body), Err)
 }
 
-/// Moves a function's parameters into its body, so that they are dropped there, and in their order.
-pub fn with_parameters(shifting: &mut Shifting, body: Expr) -> Expr {
-    let span = shifting.signature.ident.span();
-    let mut stmts: Vec<Stmt> = Vec::new();
-    let mut inputs = shifting.signature.inputs.iter_mut().peekable();
-    if let Some(FnArg::Receiver(receiver)) = inputs.next_if(|input| matches!(input, FnArg::Receiver(_)))
-        && receiver.reference.is_none()
-    {
-        let this = receiver.self_token;
-        stmts.push(syn::parse_quote_spanned!(generated(span)=> let _ = &#this;));
-    }
-    for (parameter, input) in shifting.parameters.iter().zip(inputs) {
-        let Parameter { attributes, name, pattern, ty } = parameter;
-        if let (true, FnArg::Typed(input), Pat::Ident(binding)) =
-            (parameter.is_simple() && ty.has_no_drop(), input, pattern)
-        {
-            *input.pat = Pat::Ident(syn::PatIdent { attrs: Vec::new(), ..binding.clone() });
-            if !matches!(*input.ty, Type::Reference(_)) && *ty != Ty::function() {
-                let (runtime, ty) = (runtime(name.span()), &input.ty);
-                let check =
-                    quote_spanned!(generated(name.span())=> #(#attributes)* let _ = #runtime::plain_data::<#ty>;);
-                stmts.push(Stmt::Expr(Expr::Verbatim(check), None));
-            }
-            continue;
-        }
-        let whole = (!parameter.is_simple()).then(|| quote!(#(#attributes)* let mut #name = #name;));
-        let Expr::Block(lets) = template!(span, [pattern.clone()] => { #whole #(#attributes)* let _0 = #name; }) else {
-            unreachable!("it is a block")
-        };
-        stmts.extend(lets.block.stmts);
-    }
-    if stmts.is_empty() {
-        return body;
-    }
-    let Expr::Block(mut whole) = template!(span, [body] => { _0 }) else { unreachable!("it is a block") };
-    whole.block.stmts.splice(0..0, stmts);
-    Expr::Block(whole)
-}
-
 /// `async |task| body`, run on `cx`.
 pub fn task(
     program: &Program,
@@ -116,7 +75,7 @@ pub fn task(
     // An error about the whole body is shown at the first shift that asks the most of it.
     let span =
         sites.rev().max_by_key(|site| program.mode_of(site).sends).map_or_else(|| start_of(&body), |site| site.span);
-    let (lane, mode_value) = (
+    let (combinators, mode_value) = (
         program.combinator_copy(region, 0, span),
         emit::mode(if mode.unknown { mode.known().join(Mode::ONCE) } else { mode }, span),
     );
@@ -127,9 +86,9 @@ pub fn task(
         *closure.body = body;
     }
     if is_staged {
-        return template!(span, [closure] => #lane::staged_task(cx, _0));
+        return template!(span, [closure] => #combinators::staged_task(cx, _0));
     }
-    template!(span, [closure] => #lane::#run(cx.same(), #mode_value, _0))
+    template!(span, [closure] => #combinators::#run(cx.same(), #mode_value, _0))
 }
 
 /// An `async` closure's results are coerced to the type of its first `return`, not to the type that it declares.
@@ -211,37 +170,6 @@ impl Rewriter<'_> {
                 *argument = template!(start_of(argument), [check, take(argument)] => { _0; _1 });
             }
         }
-    }
-
-    fn macro_call(&mut self, call: &mut syn::ExprCall) {
-        let Expr::Macro(original) = &mut *call.func else { unreachable!("an opened call is a call of its macro") };
-        let (name, mac) = (last_name(&original.mac.path), &mut original.mac);
-        let ident = &mac.path.segments.last().expect("a path has a segment").ident;
-        let reached = self.program.macros_reached(ident, &mac.tokens);
-        let tokens = self.program.tokens_reached(mac);
-        // The macro must be in sight, and must neither quote its arguments nor run them somewhere else.
-        let is_safe = |name: &String| {
-            self.program.index.macros.contains_key(name) || macros::is_standard(name) && name != "stringify"
-        };
-        if !reached.iter().all(is_safe) || mentions(&tokens, "async") || indexing::may_need_mending(&tokens) {
-            self.error.get_or_insert(under_macro(ident.span(), &name));
-        }
-        for name in reached {
-            let Some((scope, item)) = self.program.index.macros.get(&name) else { continue };
-            if self.program.hides_shifting_call(item)
-                && self.program.index.is_module(*scope)
-                && !self.macros.contains(&name)
-            {
-                if self.program.index.redefined_macros.contains(&name) {
-                    let problem = format!("`{name}!` shifts, and is defined more than once under this attribute");
-                    self.error.get_or_insert(refusal(ident.span(), problem, "give each definition a name of its own"));
-                }
-                self.macros.push(name);
-            }
-        }
-        mac.tokens = in_tokens(self.program, self.function, mac.tokens.clone());
-        call.args.clear();
-        Mark::Site.clear(&mut call.attrs);
     }
 }
 
@@ -333,46 +261,4 @@ impl VisitMut for Rewriter<'_> {
 fn without_attributes(mut call: Expr) -> (Vec<syn::Attribute>, Expr) {
     let attributes = crate::syntax::marks::attributes_mut(&mut call).map(std::mem::take).unwrap_or_default();
     (attributes, call)
-}
-
-fn definition(program: &Program, function: FunctionId, item: &syn::ItemMacro) -> TokenStream {
-    let variables = program.variables.values().map(|variable| name_of(&variable.ident)).collect::<Vec<_>>();
-    let rules = in_tokens(program, function, out_of_reach(item.mac.tokens.clone(), &variables));
-    let name = &item.ident;
-    quote!(macro_rules! #name { #rules })
-}
-
-/// Hides the function's variables from a macro that is copied into it. Where it was defined, such names meant items.
-fn out_of_reach(tokens: TokenStream, variables: &[String]) -> TokenStream {
-    let hide = |tree: TokenTree| match &tree {
-        TokenTree::Group(group) => regroup(group, out_of_reach(group.stream(), variables)).into(),
-        TokenTree::Punct(_) => tree,
-        TokenTree::Ident(name) if !variables.contains(&name_of(name)) => tree,
-        // A format string names variables too.
-        _ => respanned(tree.clone(), generated(tree.span())),
-    };
-    tokens.into_iter().map(hide).collect()
-}
-
-/// Rewrites the shifting calls in tokens that cannot be parsed.
-fn in_tokens(program: &Program, function: FunctionId, tokens: TokenStream) -> TokenStream {
-    let trees: Vec<TokenTree> = tokens.into_iter().collect();
-    let rewrite = |(at, tree): (usize, &TokenTree)| {
-        let TokenTree::Group(group) = tree else { return tree.to_token_stream() };
-        if at >= 2 && matches!(&trees[at - 2], TokenTree::Ident(name) if name_of(name) == "reset") {
-            return tree.to_token_stream();
-        }
-        let arguments = in_tokens(program, function, group.stream());
-        let callees =
-            at.checked_sub(1).map(|name| program.functions_in_tokens(&trees, name, &program.functions[function]));
-        if !callees.iter().flatten().any(|callee| program.shifts[callee.region()]) {
-            return regroup(group, arguments).into_token_stream();
-        }
-        let span = generated(group.span());
-        let has_comma = arguments.clone().into_iter().last().is_none_or(|last| last.to_string() == ",");
-        let comma = (!has_comma).then(|| quote!(,));
-        let arguments = regroup(group, quote_spanned!(span=> #arguments #comma task.pass()));
-        quote_spanned!(span=> #arguments.future_on(task).await)
-    };
-    trees.iter().enumerate().map(rewrite).collect()
 }

@@ -3,7 +3,7 @@
 //! `shift!(|k| { a(); k(x) })` becomes `{ leave(&cx); a(); enter(x, &cx) }`, where the two calls run any `wind!`.
 
 use super::Desugarer;
-use super::handlers::Shift;
+use super::shifts::Shift;
 use crate::checks;
 use crate::emit::{context, runtime};
 use crate::handlers::resumed_value;
@@ -87,20 +87,17 @@ impl Desugarer<'_> {
     }
 
     pub(super) fn in_place(&mut self, shift: &Shift, handler: &mut ExprClosure, ignores: bool) -> Expr {
-        let mut shift = shift.clone();
         if !ignores {
             let mut numbers = variables_declared(&handler.body);
             numbers.retain(|&id| self.program.variables[id].ty.is_primitive());
             checks::plain_bindings(self.program, &numbers, &mut handler.body);
             checks::no_hidden_exits(self.program, &mut handler.body);
         }
-        // The code names its tag more than once.
-        let Some(tag) = shift.tag.as_mut().filter(|tag| variable(tag).is_none()) else {
-            return shift.in_place(handler, ignores);
-        };
-        let name = self.fresh("tag");
-        let tag = std::mem::replace(tag, syn::parse_quote!(#name));
-        template!(shift.span, [tag, shift.in_place(handler, ignores)] => { let #name = _0; _1 })
+        // The code names its tag more than once, and has to evaluate it only once.
+        if shift.tag.as_ref().is_some_and(|tag| variable(tag).is_none()) {
+            return self.with_named_tag(shift, |_, shift| shift.in_place(handler, ignores));
+        }
+        shift.in_place(handler, ignores)
     }
 }
 

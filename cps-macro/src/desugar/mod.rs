@@ -3,12 +3,12 @@
 mod adaptors;
 mod chains;
 pub mod exits;
-mod handlers;
 mod in_place;
 pub mod inline;
 mod operation;
 pub mod operators;
 mod resumes;
+mod shifts;
 
 pub use operation::{ContinuationCall, Operation, Operations};
 
@@ -152,7 +152,7 @@ impl Desugarer<'_> {
         let is_move = macros::after_move(macros::original(reset).tokens.clone()).is_some();
         let body = &mut reset.args[0];
         if let [last] = tails(body)[..]
-            && handlers::never_yields(last)
+            && shifts::never_yields(last)
         {
             self.ending_resets.extend(Mark::Site.of(bare(last)));
         }

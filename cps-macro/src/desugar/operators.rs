@@ -1,8 +1,8 @@
 //! Makes calls of the runtime out of `prompt!` and the other operators. A body becomes a closure that takes a context.
 
 use super::exits::Detours;
-use super::handlers::continuation_type;
 use super::resumes::Resumes;
+use super::shifts::continuation_type;
 use super::{ContinuationCall, Desugarer, Operation};
 use crate::emit::{crate_name, runtime};
 use crate::ids::{RegionId, SiteId, VariableId};

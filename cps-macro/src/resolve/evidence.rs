@@ -143,33 +143,6 @@ impl Resolved {
             syn::GenericArgument::Type(ty) => Some(self.read_type(ty, function)),
             _ => None,
         });
-        match name_of(&call.method).as_str() {
-            "collect" | "sum" | "product" => turbofish.unwrap_or_default(),
-            "parse" => Ty::named("Result", turbofish),
-            "to_string" => Ty::named("String", []),
-            "clone" | "to_owned" | "to_vec" => match receiver.without_references() {
-                owned if owned.is_plain_data() => owned.clone(),
-                other => other.clone().like(),
-            },
-            "borrow" | "borrow_mut" => Ty::named("Ref", [receiver.target().clone()]),
-            "enumerate" => Ty::named("_", [Ty::named("()", [Ty::Primitive, receiver.content()])]),
-            // Any type may have these, and give guards rather than references.
-            "iter_mut" | "values_mut" | "get_mut" | "first_mut" | "last_mut" => {
-                Ty::named("_", [Ty::named("RefMut", [receiver.content()])])
-            }
-            "first" | "last" | "get" | "front" | "back" | "values" if receiver.is_collection() => {
-                Ty::named("_", [Ty::Shared(Box::new(receiver.content()))])
-            }
-            "cloned" | "copied" if receiver != Ty::Unknown => {
-                Ty::named("_", [receiver.content().without_references().clone()])
-            }
-            "chars" | "bytes" => Ty::named("_", [Ty::Primitive]),
-            "rev" if matches!(&receiver, Ty::Named(name, _) if name == "..") => receiver,
-            name if std_names::gives_primitive(name) && self.is_standard(&receiver) => Ty::Primitive,
-            name if std_names::is_arithmetic(name) && *receiver.without_references() == Ty::Primitive => Ty::Primitive,
-            name if std_names::gives_content(name) => receiver.content(),
-            name if std_names::keeps_contents(name) && receiver != Ty::Unknown => Ty::named("_", [receiver.content()]),
-            _ => Ty::Unknown,
-        }
+        std_names::type_of_method(&name_of(&call.method), receiver, turbofish, |ty| self.is_standard(ty))
     }
 }

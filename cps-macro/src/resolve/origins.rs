@@ -4,7 +4,7 @@
 use super::Resolved;
 use crate::collect::Function;
 use crate::ids::VariableId;
-use crate::std_names;
+use crate::std_names::{self, ItemSource, Keeps};
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{variable, variables_free};
 use crate::syntax::{bare, is_capitalised, is_place, last_name, mentions, name_of, place_root, projected, tails};
@@ -85,7 +85,7 @@ impl Origins<'_> {
                 (None, Expr::Path(path)) if is_capitalised(&last_name(&path.path)) => {
                     kept(Reach::Held, all(&mut call.args.iter()))
                 }
-                (None, Expr::Path(path)) if ["take", "replace"].contains(&&*last_name(&path.path)) => {
+                (None, Expr::Path(path)) if std_names::moves_out(&last_name(&path.path)) => {
                     kept(Reach::Contents, all(&mut call.args.iter()))
                 }
                 (None, _) => kept(Reach::Perhaps, all(&mut std::iter::once(&*call.func).chain(&call.args))),
@@ -118,34 +118,30 @@ impl Origins<'_> {
 
     fn of_standard_method(&self, call: &ExprMethodCall) -> Vec<Origin> {
         let is_iterator = matches!(bare(&call.receiver), Expr::MethodCall(inner) if std_names::gives_iterator(&name_of(&inner.method)));
-        match &*name_of(&call.method) {
-            "clone" | "to_owned" | "to_vec" | "into_owned" | "concat" => {
-                kept(Reach::Contents, self.of_place(&call.receiver))
-            }
-            "next" | "next_if" | "pop" | "pop_front" | "pop_back" | "remove" if is_place(&call.receiver) => {
-                let is_local_view = variable(&call.receiver).is_some();
-                kept(if is_local_view { Reach::Whole } else { Reach::Contents }, self.of_place(&call.receiver))
-            }
-            "cloned" | "copied" if !is_iterator => kept(Reach::Contents, self.of_place(&call.receiver)),
-            "collect" => kept(Reach::Held, self.of_items(&call.receiver)),
-            name if name == "into" || std_names::gives_owned(name) => Vec::new(),
-            name => {
-                let all = self.of_place(&call.receiver).into_iter().chain(call.args.iter().flat_map(|it| self.of(it)));
-                kept(if std_names::lends(name, call.args.len()) { Reach::Whole } else { Reach::Perhaps }, all.collect())
-            }
+        let receiver = || self.of_place(&call.receiver);
+        let all = || receiver().into_iter().chain(call.args.iter().flat_map(|it| self.of(it))).collect();
+        match std_names::keeps(&name_of(&call.method), call.args.len()) {
+            Keeps::Nothing => Vec::new(),
+            Keeps::Copy => kept(Reach::Contents, receiver()),
+            Keeps::CopiedItems if !is_iterator => kept(Reach::Contents, receiver()),
+            // A variable may be an iterator over what it was made from, and then its items borrow that.
+            Keeps::Item if variable(&call.receiver).is_some() => kept(Reach::Whole, receiver()),
+            Keeps::Item if is_place(&call.receiver) => kept(Reach::Contents, receiver()),
+            Keeps::Items => kept(Reach::Held, self.of_items(&call.receiver)),
+            Keeps::Borrow => kept(Reach::Whole, all()),
+            Keeps::CopiedItems | Keeps::Item | Keeps::Unknown => kept(Reach::Perhaps, all()),
         }
     }
 
+    /// For the items of an iterator.
     fn of_items(&self, iterator: &Expr) -> Vec<Origin> {
         let Expr::MethodCall(call) = bare(iterator) else { return self.of(iterator) };
-        match (&*name_of(&call.method), call.args.first().map(bare)) {
-            ("chars" | "bytes" | "char_indices", _) => Vec::new(),
-            ("cloned" | "copied", _) => kept(Reach::Contents, self.of_items(&call.receiver)),
-            ("map" | "filter_map", Some(Expr::Closure(closure))) => self.of(&closure.body),
-            ("filter" | "take" | "skip" | "take_while" | "skip_while" | "rev" | "enumerate" | "step_by", _) => {
-                self.of_items(&call.receiver)
-            }
-            _ => self.of(iterator),
+        match (std_names::item_source(&name_of(&call.method)), call.args.first().map(bare)) {
+            (ItemSource::Nowhere, _) => Vec::new(),
+            (ItemSource::Receiver, _) => self.of_items(&call.receiver),
+            (ItemSource::CopiesOfReceiver, _) => kept(Reach::Contents, self.of_items(&call.receiver)),
+            (ItemSource::Closure, Some(Expr::Closure(closure))) => self.of(&closure.body),
+            (ItemSource::Closure | ItemSource::Unknown, _) => self.of(iterator),
         }
     }
 }

@@ -47,7 +47,7 @@ fn plain_function(program: &mut Program, shifting: &mut Shifting, body: Expr) ->
     let span = generated(shifting.signature.ident.span());
     let (runtime, output) = (runtime(span), shifting.output.clone().map(|output| quote!(-> #output)));
     let names_context = emit::names_context(&body);
-    let body = program.finished(coroutine::with_parameters(shifting, body));
+    let body = program.finished(shifting.with_parameters(body));
     let mut closure = quote_spanned!(span=> move || #output #body);
     if names_context {
         closure = quote_spanned!(span=> { let cx = &cx; #closure });
@@ -68,7 +68,7 @@ fn coroutine_function(
     let shortcuts: TokenStream = shortcuts.into_iter().map(|stmt| program.finished(stmt)).collect();
     let task = for_each_version(&body, &mut |body| {
         let (body, is_staged) = coroutine::body(program, region, body.clone())?;
-        let body = coroutine::with_parameters(shifting, body);
+        let body = shifting.with_parameters(body);
         let task = coroutine::task(program, region, capture, output.as_ref(), (body, is_staged));
         Ok(program.finished(task))
     })?;

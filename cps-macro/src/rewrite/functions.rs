@@ -6,7 +6,7 @@ use crate::ids::FunctionId;
 use crate::program::Program;
 use crate::syntax::marks::{Mark, clear_all};
 use crate::syntax::{generated, respanned};
-use crate::{attributes, checks, coroutine, signature};
+use crate::{attributes, checks, signature};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::visit_mut::VisitMut;
@@ -107,7 +107,7 @@ fn shifting(program: &mut Program, id: FunctionId, head: &Head) -> TokenStream {
         error.map_or_else(|| bodies::function(program, id, &mut shifting, body.clone()), Err).unwrap_or_else(|error| {
             // The attempt may have changed the patterns of the parameters.
             shifting = signature::shifting(program, id);
-            let (output, body) = (shifting.output.clone().into_iter(), coroutine::with_parameters(&mut shifting, body));
+            let (output, body) = (shifting.output.clone().into_iter(), shifting.with_parameters(body));
             let (body, error) = (broken::body(program, body, &error), error.to_compile_error());
             quote_spanned!(Span::mixed_site()=> let _ = (cx, move || #(-> #output)* #body); #error)
         })

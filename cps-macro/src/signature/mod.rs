@@ -1,12 +1,13 @@
 //! `fn f(x: &X) -> A` becomes `fn f<'brand, 'lent, 'outer>(x: &'lent X, cx: Cx<…>) -> Step<'brand, 'lent, A>`.
 
 mod bounds;
-mod closures;
 mod loans;
+mod parameters;
 mod tags;
+mod variants;
 
-pub use closures::without_generics;
 pub use loans::returned_inputs;
+pub use variants::without_generics;
 
 use crate::answers::{Outer, outer_lifetime};
 use crate::collect::{Function, OwnerKind};
@@ -15,13 +16,13 @@ use crate::ids::FunctionId;
 use crate::program::Program;
 use crate::syntax::types::RenameLifetime;
 use crate::syntax::{bare_type, generated, mentions};
-use crate::ty::Ty;
 use bounds::Bounds;
-use closures::{prompt_around_closures, take_shifting_closures, tie_results};
-use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote};
+use parameters::{Parameter, plain_parameters};
+use proc_macro2::TokenStream;
+use quote::quote;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, FnArg, Ident, Lifetime, Pat, ReturnType, Signature, Type, TypeParamBound, parse_quote};
+use syn::{Ident, Lifetime, ReturnType, Signature, Type, TypeParamBound, parse_quote};
+use variants::{prompt_around_closures, take_shifting_closures, tie_results};
 
 /// A shifting function's signature, and what its body needs to know of it.
 pub struct Shifting {
@@ -31,21 +32,6 @@ pub struct Shifting {
     pub output: Option<Type>,
     /// The positions of the `&mut` parameters that come with a loan. A receiver is the first.
     pub lent: Vec<usize>,
-}
-
-/// A parameter other than `self`. In the new signature it is a plain name.
-pub struct Parameter {
-    pub attributes: Vec<Attribute>,
-    pub name: Ident,
-    pub pattern: Pat,
-    pub ty: Ty,
-}
-
-impl Parameter {
-    /// Whether the pattern is just `name` or `mut name`.
-    pub fn is_simple(&self) -> bool {
-        matches!(&self.pattern, Pat::Ident(binding) if binding.by_ref.is_none() && binding.subpat.is_none())
-    }
 }
 
 pub fn shifting(program: &Program, id: FunctionId) -> Shifting {
@@ -123,24 +109,6 @@ pub fn shifting(program: &Program, id: FunctionId) -> Shifting {
     );
     signature.output = syn::parse_quote_spanned!(span=> -> #runtime::Step<#brand, #lent, #output>);
     Shifting { signature, parameters, output: (!is_opaque).then_some(output), lent: lent_inputs }
-}
-
-fn plain_parameters(program: &Program, function: &Function, signature: &mut Signature) -> Vec<Parameter> {
-    let (mut parameters, mut patterns) = (Vec::new(), program.patterns[function.id].iter().cloned());
-    for (at, (input, written)) in signature.inputs.iter_mut().zip(&function.signature.inputs).enumerate() {
-        let (FnArg::Typed(input), FnArg::Typed(written)) = (input, written) else { continue };
-        let ty = program.read_type(&written.ty, function);
-        let name = format_ident!("argument{at}", span = Span::mixed_site());
-        let pattern = patterns.next().expect("each parameter but `self` has one");
-        let mut parameter = Parameter { attributes: input.attrs.clone(), name, pattern, ty };
-        if let (true, Pat::Ident(binding)) = (parameter.is_simple(), &parameter.pattern) {
-            parameter.name = binding.ident.clone();
-        }
-        let name = &parameter.name;
-        *input.pat = parse_quote!(#name);
-        parameters.push(parameter);
-    }
-    parameters
 }
 
 /// What a returned `impl Trait` may capture: all that the user's did, and none of the context's lifetimes.

@@ -1,6 +1,12 @@
 //! What the standard library's method names say. These are only ever guesses: a wrong one must fail to compile.
 
 pub mod adaptors;
+mod borrows;
+mod results;
+
+pub use crate::ty::{is_container, is_pointer};
+pub use borrows::{ItemSource, Keeps, item_source, keeps, moves_out};
+pub use results::type_of_method;
 
 fn is_in(list: &str, name: &str) -> bool {
     list.split_ascii_whitespace().any(|word| word == name)
@@ -84,32 +90,8 @@ pub fn is_standard(name: &str) -> bool {
         || is_in("is_empty is_some is_none is_ok is_err as_ref as_mut as_str get_mut iter_mut into_inner", name)
 }
 
-/// Gives its receiver's contents in another wrapping: an iterator over them, or an `Option` of one.
-pub fn keeps_contents(name: &str) -> bool {
-    let names = "iter iter_mut into_iter values values_mut into_values drain rev skip take step_by peekable chain \
-        cycle cloned copied filter take_while skip_while by_ref as_ref as_mut as_deref as_deref_mut as_slice get get_mut \
-        first first_mut last last_mut front back front_mut back_mut pop pop_front pop_back next next_back peek nth find \
-        lock try_lock upgrade ok ok_or ok_or_else map_err";
-    is_in(names, name)
-}
-
-/// Gives one of its receiver's contents.
-pub fn gives_content(name: &str) -> bool {
-    is_in("unwrap expect unwrap_or unwrap_or_else unwrap_or_default swap_remove", name)
-}
-
-/// Types that method calls see through.
-pub fn is_pointer(name: &str) -> bool {
-    is_in("Box Rc Arc Ref RefMut RefCell MutexGuard Pin Cow", name)
-}
-
 pub fn is_primitive(name: &str) -> bool {
     is_in("bool char u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64", name)
-}
-
-/// Containers that borrow, and have a destructor to notice, only if their contents do.
-pub fn is_container(name: &str) -> bool {
-    is_in("String Vec VecDeque BTreeMap BTreeSet HashMap HashSet BinaryHeap Option Result Box []", name)
 }
 
 /// Traits whose methods plain code calls, so that they cannot shift.

@@ -1,7 +1,9 @@
 //! What an expression does with its operands and its variables, as far as the syntax shows.
 
+mod operands;
 mod outer;
 
+pub use operands::{Role, has_temporary, is_constant, is_temporary, macro_role, operands};
 pub use outer::{loans, passed_outer_variables, taken_variables};
 
 use crate::ids::{FunctionId, VariableId};
@@ -9,14 +11,12 @@ use crate::resolve::Resolved;
 use crate::std_names;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, Numbered, variable, variables_free};
-use crate::syntax::operators::Operator;
 use crate::syntax::{
-    bare, bare_mut, contains, is_capitalised, is_comparison, is_compound_assignment, is_place, last_name, name_of,
-    search,
+    bare_mut, contains, is_capitalised, is_comparison, is_compound_assignment, is_place, last_name, name_of, search,
 };
 use crate::ty::Ty;
 use syn::visit_mut::{self, VisitMut};
-use syn::{BinOp, Expr, Pat, UnOp};
+use syn::{Expr, Pat, UnOp};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Usage {
@@ -389,125 +389,4 @@ impl VisitMut for MarkTaken<'_, '_> {
             _ => visit_mut::visit_expr_mut(self, expr),
         }
     }
-}
-
-/// How an expression uses an operand.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Role {
-    Value,
-    /// Where it lies. A value in this role is a temporary, which lives to the end of the statement.
-    Place,
-}
-
-pub fn macro_role(kind: Kind, at: usize) -> Role {
-    match (kind, at) {
-        (Kind::Format | Kind::Panic | Kind::Write | Kind::Compare, _) | (Kind::Assert, 1..) => Role::Place,
-        _ => Role::Value,
-    }
-}
-
-/// The operands that an expression always evaluates, in their order.
-pub fn operands(expr: &mut Expr) -> Vec<(&mut Expr, Role)> {
-    fn values<'a>(list: impl IntoIterator<Item = &'a mut Expr>) -> Vec<(&'a mut Expr, Role)> {
-        list.into_iter().map(|operand| (operand, Role::Value)).collect()
-    }
-    fn after<'a>(place: &'a mut Expr, rest: impl IntoIterator<Item = &'a mut Expr>) -> Vec<(&'a mut Expr, Role)> {
-        [(place, Role::Place)].into_iter().chain(values(rest)).collect()
-    }
-    let takes_closures = Operator::of(expr).is_some_and(Operator::has_body);
-    match (macros::kind(expr), expr) {
-        _ if takes_closures => Vec::new(),
-        (Some(Kind::Shift | Kind::Answer | Kind::Reset | Kind::Unknown), _) => Vec::new(),
-        (Some(kind), Expr::Call(call)) => {
-            let count = match kind {
-                Kind::Assert => 0,
-                Kind::Compare => 2,
-                _ => usize::MAX,
-            };
-            let arguments =
-                call.args.iter_mut().enumerate().take(count).filter(|(at, _)| Some(*at) != kind.format_position());
-            arguments.map(|(at, argument)| (macros::argument_value(kind, argument), macro_role(kind, at))).collect()
-        }
-        (_, Expr::Call(call)) => after(&mut call.func, &mut call.args),
-        (_, Expr::MethodCall(call)) => {
-            if std_names::consumes(&name_of(&call.method), call.args.len()) && is_iterator(&call.receiver) {
-                values(std::iter::once(&mut *call.receiver).chain(&mut call.args))
-            } else {
-                after(&mut call.receiver, &mut call.args)
-            }
-        }
-        (_, Expr::Array(syn::ExprArray { elems, .. }) | Expr::Tuple(syn::ExprTuple { elems, .. })) => values(elems),
-        (_, Expr::Struct(value)) => {
-            let base = value.rest.as_deref_mut().map(|base| (base, Role::Place));
-            values(value.fields.iter_mut().map(|field| &mut field.expr)).into_iter().chain(base).collect()
-        }
-        (_, Expr::Binary(binary)) => match binary.op {
-            BinOp::And(_) | BinOp::Or(_) => Vec::new(),
-            op if is_compound_assignment(op) => vec![(&mut binary.right, Role::Value), (&mut binary.left, Role::Place)],
-            // What is compared with a literal has no destructor.
-            op if is_comparison(op) && (is_place(&binary.left) || !matches!(bare(&binary.right), Expr::Lit(_))) => {
-                vec![(&mut binary.left, Role::Place), (&mut binary.right, Role::Place)]
-            }
-            _ => values([&mut *binary.left, &mut binary.right]),
-        },
-        (_, Expr::Assign(syn::ExprAssign { left, right, .. })) => {
-            if is_place(left) {
-                vec![(right, Role::Value), (left, Role::Place)]
-            } else {
-                after(right, [])
-            }
-        }
-        (_, Expr::Unary(syn::ExprUnary { op: UnOp::Deref(_), expr: pointer, .. })) => after(pointer, []),
-        (_, Expr::Index(index)) => after(&mut index.expr, [&mut *index.index]),
-        (_, Expr::Field(syn::ExprField { base: inner, .. }))
-        | (_, Expr::Reference(syn::ExprReference { expr: inner, .. }))
-        | (_, Expr::RawAddr(syn::ExprRawAddr { expr: inner, .. }))
-        | (_, Expr::Match(syn::ExprMatch { expr: inner, .. })) => after(inner, []),
-        (_, Expr::Unary(syn::ExprUnary { expr: inner, .. }))
-        | (_, Expr::Cast(syn::ExprCast { expr: inner, .. }))
-        | (_, Expr::Try(syn::ExprTry { expr: inner, .. }))
-        | (_, Expr::Repeat(syn::ExprRepeat { expr: inner, .. })) => values([&mut **inner]),
-        (_, Expr::Range(range)) => values(range.start.as_deref_mut().into_iter().chain(range.end.as_deref_mut())),
-        (_, Expr::Return(syn::ExprReturn { expr, .. }) | Expr::Break(syn::ExprBreak { expr, .. })) => {
-            values(expr.as_deref_mut())
-        }
-        (_, Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Group(syn::ExprGroup { expr, .. })) => operands(expr),
-        _ => Vec::new(),
-    }
-}
-
-/// Whether this is evidently a standard iterator, whose methods are what their names say.
-fn is_iterator(expr: &Expr) -> bool {
-    let Expr::MethodCall(call) = bare(expr) else { return matches!(bare(expr), Expr::Range(_)) };
-    let name = name_of(&call.method);
-    std_names::starts_iterator(&name) || std_names::gives_iterator(&name) && is_iterator(&call.receiver)
-}
-
-/// Has no effect and no destructor, so that it can be evaluated at any time, and borrowed for ever.
-pub fn is_constant(expr: &Expr) -> bool {
-    match bare(expr) {
-        Expr::Lit(_) | Expr::Macro(_) | Expr::Const(_) => true,
-        Expr::Path(_) => variable(expr).is_none(),
-        Expr::Array(syn::ExprArray { elems, .. }) | Expr::Tuple(syn::ExprTuple { elems, .. }) => {
-            elems.iter().all(is_constant)
-        }
-        Expr::Range(range) => range.start.iter().chain(&range.end).all(|bound| is_constant(bound)),
-        Expr::Unary(unary) => matches!(bare(&unary.expr), Expr::Lit(_)),
-        Expr::Reference(reference) => reference.mutability.is_none() && is_constant(&reference.expr),
-        Expr::Repeat(array) => is_constant(&array.expr),
-        _ => false,
-    }
-}
-
-/// Whether this, in the role of a place, is a temporary that matters.
-pub fn is_temporary(expr: &Expr) -> bool {
-    !is_place(expr) && !is_constant(expr) && !matches!(bare(expr), Expr::Range(_) | Expr::Cast(_))
-}
-
-/// Whether an expression leaves a temporary for its statement to drop.
-pub fn has_temporary(expr: &Expr) -> bool {
-    fn has(expr: &mut Expr) -> bool {
-        operands(expr).into_iter().any(|(operand, role)| role == Role::Place && is_temporary(operand) || has(operand))
-    }
-    has(&mut expr.clone())
 }

@@ -70,11 +70,13 @@ impl Desugarer<'_> {
         }
         let (k, annotation) = (variables_bound(&handler.inputs[0]).pop(), annotation(handler));
         let mut shift = Shift { call: original, site, span, k, tag, region, annotation, is_statement };
-        let named_tag = self.name_tag(&mut shift, handler);
-        let mut value = self.handled(&shift, handler.clone());
-        if let Some((name, tag)) = named_tag {
-            value = template!(span, [tag, value] => ({ let #name = _0; _1 }));
-        }
+        shift.tag.iter_mut().for_each(|tag| self.visit_expr_mut(tag));
+        let mut value = if shift.tag.as_ref().is_none_or(|tag| self.is_same_after_handler(tag, handler)) {
+            self.handled(&shift, handler.clone())
+        } else {
+            let block = self.with_named_tag(&shift, |this, shift| this.handled(shift, handler.clone()));
+            template!(span, [block] => (_0))
+        };
         let mut attributes = std::mem::take(&mut call.attrs);
         clear_all(&mut attributes);
         match &mut value {
@@ -84,16 +86,19 @@ impl Desugarer<'_> {
         *expr = value;
     }
 
-    /// A tag is evaluated once, before the handler takes anything. Unless that cannot show, it gets a `let`.
-    fn name_tag(&mut self, shift: &mut Shift, handler: &ExprClosure) -> Option<(Ident, Expr)> {
-        let tag = shift.tag.as_mut()?;
-        self.visit_expr_mut(tag);
+    /// A tag has to be evaluated before the handler takes its variables. This tells whether nobody could notice if not.
+    fn is_same_after_handler(&self, tag: &Expr, handler: &ExprClosure) -> bool {
         let taken = variables_used(&handler.body);
         let is_apart = variables_used(tag).iter().all(|id| !taken.contains(id));
         let is_constant = variable(tag).is_some_and(|id| !self.program.variables[id].is_mutable);
-        let is_fixed = is_constant || is_apart && !has_temporary(tag) && !self.shifts(tag);
-        let name = (!is_fixed).then(|| self.fresh("tag"))?;
-        Some((name.clone(), std::mem::replace(tag, parse_quote!(#name))))
+        is_constant || is_apart && !has_temporary(tag) && !self.shifts(tag)
+    }
+
+    /// `{ let name = tag; code }`, where `write` makes the code for a shift whose tag is that name.
+    pub(super) fn with_named_tag(&mut self, shift: &Shift, write: impl FnOnce(&mut Self, &Shift) -> Expr) -> Expr {
+        let (name, tag) = (self.fresh("tag"), shift.tag.clone().expect("the shift has a tag"));
+        let code = write(self, &Shift { tag: Some(parse_quote!(#name)), ..shift.clone() });
+        template!(shift.span, [tag, code] => { let #name = _0; _1 })
     }
 
     /// What a shift becomes whose handler is a closure.

@@ -50,11 +50,11 @@ pub fn without_generics(mut ty: Type, signature: &Signature) -> Type {
 
 /// If a twin calls its closures in a prompt of its own, that prompt's answer type: the `R` of a `Tag<'_, R>` that a
 /// closure takes, or else what the code shows.
-pub fn prompt_around_closures(program: &Program, twin: FunctionId) -> Option<Type> {
+pub fn prompt_around_closures(program: &Program, variant: FunctionId) -> Option<Type> {
     let mut calls = program.sites.values().filter(|site| site.kind == SiteKind::Parameter);
-    let call = calls.find(|site| program.regions[site.region].function == twin)?;
+    let call = calls.find(|site| program.regions[site.region].function == variant)?;
     let prompt = program.enclosing(call.region).find(|&region| program.regions[region].kind == RegionKind::Prompt)?;
-    let mut inputs = closure_inputs(&program.functions[twin].signature).into_iter().flatten().flatten();
+    let mut inputs = closure_inputs(&program.functions[variant].signature).into_iter().flatten().flatten();
     let of_tag = inputs.find_map(|mut input| match tag_arguments(&mut input)?.last()? {
         syn::GenericArgument::Type(answer) => Some(answer.clone()),
         _ => None,
