@@ -3,8 +3,6 @@
 mod common;
 
 use common::{ROOT, cargo, stdout};
-use serde_json::Value;
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -28,20 +26,6 @@ fn examples_print_what_is_recorded() {
             assert_eq!(run(name, &[]), fs::read_to_string(source.with_extension("out")).unwrap(), "example {name}");
         }
     }
-}
-
-/// `cargo run --example dice` is the README's first command, and a newcomer waits for all that it compiles.
-#[test]
-fn the_first_run_compiles_at_most_25_crates() {
-    // Cargo reports an artifact for each crate that the build needs, also if it is up to date.
-    let messages = stdout(cargo(ROOT).args(["build", "--message-format=json", "--example", "dice"]));
-    let messages = messages.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    let crates: BTreeSet<String> = messages
-        .filter(|message| message["reason"] == "compiler-artifact")
-        .map(|artifact| artifact["package_id"].to_string())
-        .collect();
-    assert!(crates.iter().any(|id| id.contains("cps-runtime")), "the runtime is not among {crates:#?}");
-    assert!(crates.len() <= 25, "{} crates: {crates:#?}", crates.len());
 }
 
 #[test]

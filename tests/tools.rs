@@ -13,7 +13,7 @@ fn expansions_match_their_snapshots_and_compile() {
     let package = Package::new("expanded", "2024", "");
     for snapshot in fs::read_dir(format!("{ROOT}/tests/expand")).unwrap().map(|entry| entry.unwrap().path()) {
         let name = snapshot.file_stem().unwrap().to_str().unwrap();
-        let expansion = stdout(cargo(ROOT).args(["expand", "--package", "cps-examples", "--example", name]));
+        let expansion = stdout(cargo(ROOT).args(["expand", "--example", name]));
         let short = expansion.replace("::cps_runtime::__private::", "");
         if std::env::var_os("EXPANSIONS").is_some() {
             fs::write(&snapshot, &short).unwrap();

@@ -7,7 +7,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+/// The workspace's folder.
+pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 /// For `cargo --config`: runs programs under valgrind, which fails on any error or leak.
 pub const VALGRIND: &str = "target.'cfg(all())'.runner = \
