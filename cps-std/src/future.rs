@@ -10,7 +10,7 @@
 //! }
 //!
 //! fn spawn(_: impl Future<Output = u64> + Send + 'static) {}
-//! spawn(SendTask::new(shifting!(send, |cx| sum_to(100, cx).cps())));
+//! spawn(SendTask::new(shifting!(send, |cx: SendAwaiter<'_>| sum_to(100, cx).cps())));
 //! ```
 
 use cps_runtime::{OnceCont, SendOnceCont, SendShiftingFnOnce, ShiftingFnOnce, Tag, cps, prompt, reset, shift};

@@ -13,7 +13,7 @@
 //!     }
 //! }
 //!
-//! let marks = Generator::new(shifting!(|out| ruler(3, out).cps()));
+//! let marks = Generator::new(shifting!(|out: Yielder<'_, _>| ruler(3, out).cps()));
 //! assert_eq!(marks.collect::<Vec<_>>(), [1, 2, 1, 3, 1, 2, 1]);
 //! ```
 

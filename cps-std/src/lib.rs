@@ -3,7 +3,8 @@
 //! All of them suspend your code in the middle of a call and resume it later, and all are used in the same way:
 //!
 //! 1. Write the *body* as a closure inside [`shifting!`](cps_runtime::shifting), which lets it be suspended.
-//! 2. The body is passed a *handle*, whose methods suspend it. Functions that may suspend are said to *shift*.
+//! 2. The body is passed a *handle*, whose methods suspend it. Write its type on the closure's parameter. Functions that
+//!    may suspend are said to *shift*.
 //! 3. A function of yours that uses the handle takes it as a parameter, and has [`#[cps]`](cps_runtime::cps) on it. It
 //!    can take several handles.
 //! 4. Write `.cps()` after each call of a method or function that shifts. A function's calls of itself need none.
