@@ -23,4 +23,5 @@ pages! {
     refusals: "refusals.md",
     limits: "limits.md",
     expansion: "expansion.md",
+    internals: "internals.md",
 }
