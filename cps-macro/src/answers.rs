@@ -4,7 +4,8 @@ use crate::syntax::types::is_same;
 use proc_macro2::Span;
 use syn::{Lifetime, Type};
 
-/// The *answer types* of some code, as far as they are known. In `shift!(|k: Cont<A, B>| -> C { … })` they are `B` and `C`.
+/// The *answer types* of some code, as far as they are known. In `shift!(|k: Cont<A, B>| -> C { … })` they are `B` and
+/// `C`.
 ///
 /// Where they name the continuation's lifetime, it is spelled [`outer_lifetime`].
 #[derive(Clone, Default, PartialEq)]
@@ -39,7 +40,8 @@ impl Answers {
     }
 }
 
-/// How long a continuation may live: the `'a` of `Cont<'a, A, B>`. It bounds what is borrowed from outside the `reset!`.
+/// How long a continuation may live: the `'a` of `Cont<'a, A, B>`. It bounds what is borrowed from outside the
+/// `reset!`.
 #[derive(Clone, Default, PartialEq)]
 pub enum Outer {
     /// The caller chooses, through a new lifetime parameter.

@@ -1,7 +1,8 @@
-//! Attribute macros besides `#[cps]`, such as `#[tracing::instrument]`.
+//! Gets other attribute macros, such as `#[tracing::instrument]`, to run before `#[cps]`.
 //!
 //! They have to see a shifting function as it was written. Once it is rewritten it returns at its first shift, so code
-//! that they put around its body would end there.
+//! that they put around its body would end there. On the annotated item itself, `#[cps]` moves itself below them. On an
+//! item further in it cannot, so there they are refused.
 
 use crate::syntax::{fragments, generated, last_name, refusal};
 use proc_macro2::{Span, TokenStream, TokenTree};

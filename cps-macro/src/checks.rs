@@ -1,4 +1,7 @@
-//! Code that has `rustc` confirm what was guessed from the name of a method, a type or a macro. None of it has an effect.
+//! Code that has `rustc` confirm what the macro has guessed from the name of a method, a type or a macro.
+//!
+//! For example, `x.map(|a| f(a))` becomes a `match` if `f` shifts. That is right only if `x` is a standard `Option` or
+//! `Result`, so the macro adds a call that compiles for no other type. None of this code has an effect when it runs.
 
 use crate::emit::runtime;
 use crate::ids::VariableId;
@@ -16,7 +19,8 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Ident, Pat, Stmt};
 
-/// `check`, in a branch that is never taken. What it moves or borrows is not missed afterwards.
+/// `check`, in a branch that is never taken and that diverges. So what it moves or borrows can still be used
+/// afterwards.
 pub fn never_run(check: Expr) -> Expr {
     let (span, runtime) = (start_of(&check), runtime(start_of(&check)));
     template!(span, [check] => if false { let _ = _0; #runtime::diverge() })
@@ -33,7 +37,8 @@ pub fn is_simple_place(expr: &Expr) -> bool {
         && !contains(expr, |part| !matches!(part, Expr::Path(_) | Expr::Field(_) | Expr::Unary(_) | Expr::Paren(_)))
 }
 
-/// The value of `expr` as an argument would take it, which for a `&mut` in a variable is a reborrow.
+/// The value of `expr` as an argument would take it. `let a = r;` moves a `&mut` out of `r`, but `f(r)` only reborrows
+/// it.
 pub fn as_operand(mut expr: Expr) -> Expr {
     // A receiver's parentheses would be warned of in an argument.
     let expr = take(bare_mut(&mut expr));
@@ -45,9 +50,10 @@ pub fn as_operand(mut expr: Expr) -> Expr {
     template!(span, [import, expr] => ({ _0; _1.into_cps_operand() }))
 }
 
-/// Makes sure that a receiver is of a standard type. `owner` names one of the runtime's `owners`.
+/// Makes sure that a receiver is of a standard type. `owner` names the marker for those types in the runtime's
+/// `owners`.
 ///
-/// A place has to stay a place, so its check is returned, to go before it.
+/// A value is wrapped in the check. A place has to stay a place, so its check is returned, to go before it.
 pub fn standard_receiver(receiver: &mut Expr, owner: &str, span: Span) -> Option<Expr> {
     let (runtime, owner) = (runtime(span), Ident::new(owner, generated(span)));
     let checked = |value| template!(span, [value] => #runtime::standard::<#runtime::owners::#owner, _>(_0));
@@ -76,7 +82,8 @@ pub fn consumed_iterators(value: &mut Expr) {
     }
 }
 
-/// Makes sure that nobody can see this variable being dropped.
+/// Makes sure that this variable has no destructor that a program could notice, so that it may be dropped at another
+/// time.
 pub fn plain_data(program: &Resolved, variable: VariableId) -> Stmt {
     let name = &program.variables[variable].ident;
     let (span, runtime) = (name.span(), runtime(name.span()));
@@ -132,8 +139,10 @@ pub fn plain_bindings(program: &Resolved, variables: &[VariableId], code: &mut E
     Checker(program, variables).visit_expr_mut(code);
 }
 
-/// Makes sure that the macros with standard names in `code` hide no `return`, `?` or `break`, as the standard ones do
-/// not. Each is called once more, with arguments of no interest, in a closure that nothing could be returned from.
+/// Makes sure that the macros with standard names in `code` hide no `return`, `?` or `break`. The standard ones do not,
+/// but a user's own `assert!` might.
+///
+/// Each is called once more, with sample arguments, in a closure whose result has a type that no macro could return.
 pub fn no_hidden_exits(program: &Resolved, code: &mut Expr) {
     let span = generated(start_of(code));
     let mut calls: Vec<TokenStream> = Vec::new();
@@ -174,8 +183,8 @@ pub fn no_hidden_exits(program: &Resolved, code: &mut Expr) {
     }
 }
 
-/// `code` has copies of these variables. A macro in it that was defined next to an original would change that instead,
-/// so each original that is `Copy` stays borrowed meanwhile.
+/// For `code` that works on copies of these variables. A macro in it that was defined next to an original would change
+/// the original, not the copy. So each original that is `Copy` stays borrowed meanwhile, which makes that an error.
 pub fn originals_unchanged(variables: &[Ident], code: Expr) -> Expr {
     let (span, runtime) = (start_of(&code), runtime(start_of(&code)));
     if variables.is_empty() || !contains(&code, |part| macros::kind(part) == Some(Kind::Unknown)) {
@@ -203,7 +212,8 @@ fn sample_arguments(name: &str, count: usize, span: Span) -> Option<TokenStream>
     })
 }
 
-/// Statements that do nothing, and do not compile if [`hygiene`] has guessed wrong about two names that are spelled alike.
+/// Statements that do nothing, and do not compile if [`hygiene`] has guessed wrong about two names that are spelled
+/// alike.
 pub fn spelled_alike() -> TokenStream {
     let check = |(a, b, is_same): &hygiene::Guess| {
         let runtime = runtime(b.span());

@@ -1,4 +1,8 @@
-//! The runtime's names, and the pieces of generated code that more than one pass needs.
+//! The path of the runtime, and the small pieces of generated code that more than one pass needs.
+//!
+//! In generated code, `cx` is the *context*: the hidden last parameter of a shifting function, which stands for the
+//! rest of the computation. A *loan* is what multi-shot code keeps in place of a `&mut`: the way to find the same place
+//! in each resumption's own copy of the data.
 
 use crate::mode::Mode;
 use crate::syntax::marks::Mark;
@@ -31,7 +35,8 @@ pub fn find_runtime() {
     });
 }
 
-/// A mode as a type, or as a value if it is known only to `rustc`.
+/// The runtime's name for a mode, which is both a type and a value. A mode that only `rustc` knows is a value whose
+/// type it infers.
 pub fn mode(mode: Mode, span: Span) -> TokenStream {
     let (runtime, span) = (runtime(span), generated(span));
     match (mode.keeps, mode.clones, mode.sends) {
@@ -51,7 +56,7 @@ pub fn located_call(function: TokenStream, arguments: impl IntoIterator<Item = E
     syn::ExprCall { attrs: Vec::new(), func, paren_token, args: arguments.into_iter().collect() }
 }
 
-/// `&cx`, for a handler that runs in place.
+/// `&cx`, for the calls that stand around a handler that runs in place.
 pub fn context(span: Span) -> Expr {
     let mut cx = template!(span, [] => cx);
     Mark::Context.put(&mut cx, ());
@@ -75,7 +80,8 @@ pub fn reachable(value: Expr) -> Expr {
     template!(span, [value] => if true { (_0) } else { #runtime::unreached() })
 }
 
-/// `(a, ((), (b, ())))`, the form in which loans are offered and wanted.
+/// `[Some(a), None, Some(b)]` becomes `(a, ((), (b, ())))`. In this form a caller offers its loans, one for each
+/// argument, and a callee's type says which it wants.
 pub fn list(span: Span, entries: Vec<Option<TokenStream>>) -> TokenStream {
     let (span, count) = (generated(span), entries.iter().rposition(Option::is_some).map_or(0, |last| last + 1));
     let unit = || quote_spanned!(span=> ());
@@ -95,11 +101,17 @@ pub fn take_loans(span: Span, loans: Vec<Option<(Ident, Ident)>>) -> TokenStream
     quote_spanned!(generated(span)=> let (cx, #names) = cx.with_loans(); #(#loans.give_back(#parameters, &cx);)*)
 }
 
+/// The name of the copy of a function that takes shifting closures.
 pub fn shifting_variant_name(name: &Ident) -> Ident {
     format_ident!("{}_shifting", name, span = name.span())
 }
 
-/// `{ let taken = Moved((a, b)); make(let (a, b) = taken.into_inner();) }`: a closure that takes just these variables.
+/// Has a closure that is not `move` take just these values, and borrow whatever else it names. `make` puts the closure
+/// around its body:
+///
+/// ```text
+/// { let taken = Moved((x, y)); || { let (a, b) = taken.into_inner(); body } }
+/// ```
 pub fn taking(span: Span, taken: Vec<(Pat, Expr)>, body: Expr, make: impl FnOnce(Expr) -> Expr) -> Expr {
     if taken.is_empty() {
         return make(body);

@@ -1,5 +1,13 @@
 //! The macros of `cps-runtime`. Depend on that crate, which re-exports them.
 //!
+//! `shift!(|k| …)` suspends the code from itself out to the nearest `reset!`, and gives that code to a closure, the
+//! *handler*, as a value `k`, the *continuation*. Rust cannot suspend an ordinary function. So `#[cps]` finds the
+//! functions that may be suspended, those that *shift*, and rewrites them.
+//!
+//! A macro is given only the item that it is on. What is declared inside that item is *in sight*; all else is *out of
+//! sight*. It is given no types either, so it works from those that the source makes *evident*, and has `rustc` check
+//! its guesses.
+//!
 //! The crate is a pipeline, and `attribute` and `analyse` in this file are all of its flow. `docs/internals.md` defines the terms.
 
 // Each module uses only those above it in this list, which a test checks.
@@ -163,8 +171,8 @@ pub fn reset(input: TokenStream) -> TokenStream {
 /// The value implements `ShiftingFnOnce`, and `ShiftingFnMut` and `ShiftingFn` if the closure would implement `FnMut`
 /// and `Fn`. Give its parameters their types. Its continuations are `OnceCont`s.
 ///
-/// For the others, write `shifting!(multi, |x: X| …)`, `shifting!(send, …)` or `shifting!(multi, send, …)`. Those can be
-/// called once, as a `MultiShiftingFnOnce`, a `SendShiftingFnOnce` or a `SendMultiShiftingFnOnce`.
+/// For the others, write `shifting!(multi, |x: X| …)`, `shifting!(send, …)` or `shifting!(multi, send, …)`. Those can
+/// be called once, as a `MultiShiftingFnOnce`, a `SendShiftingFnOnce` or a `SendMultiShiftingFnOnce`.
 #[proc_macro]
 pub fn shifting(input: TokenStream) -> TokenStream {
     lone("shifting", input.into()).into()
@@ -257,7 +265,8 @@ pub fn resume(input: TokenStream) -> TokenStream {
     operator("resume", input)
 }
 
-/// Drops the rest of the computation, up to the nearest prompt or reset, and resumes `k` in its place: `jump!(k, value)`.
+/// Drops the rest of the computation, up to the nearest prompt or reset, and resumes `k` in its place:
+/// `jump!(k, value)`.
 ///
 /// Its type is `!`. A loop of jumps runs in constant memory.
 #[proc_macro]

@@ -14,6 +14,7 @@ pub struct Mode {
 }
 
 impl Mode {
+    /// Keeps nothing. This is the least mode, and that of plain code.
     pub const ESCAPE: Self = Self { keeps: false, clones: false, sends: false, unknown: false };
     pub const ONCE: Self = Self { keeps: true, ..Self::ESCAPE };
     pub const MULTI: Self = Self { clones: true, ..Self::ONCE };

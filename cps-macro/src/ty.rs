@@ -11,9 +11,12 @@ pub enum Ty {
     /// A number, `bool`, `char` or `()`.
     Primitive,
     Never,
+    /// `&T`.
     Shared(Box<Ty>),
+    /// `&mut T`.
     Mutable(Box<Ty>),
-    /// Slices and arrays are named `[]`, tuples `()` and ranges `..`. `_` is some standard wrapper or iterator.
+    /// A type's name and its arguments. Slices and arrays are named `[]`, tuples `()` and ranges `..`. `_` is some
+    /// standard wrapper or iterator.
     Named(String, Vec<Ty>),
     /// A type parameter, `dyn` or `impl`, with the traits that it has.
     Bounded(Vec<String>),
@@ -31,6 +34,7 @@ impl Ty {
         Self::Shared(Box::new(Self::named("fn", [])))
     }
 
+    /// This type, or a reference to it.
     pub fn like(self) -> Self {
         if self == Self::Unknown { self } else { Self::Like(Box::new(self)) }
     }
@@ -39,12 +43,12 @@ impl Ty {
         *self == Self::Primitive
     }
 
-    /// `Copy`, unless a name has misled.
+    /// Whether it is `Copy`, unless a name has misled.
     pub fn is_copy(&self) -> bool {
         matches!(self, Self::Primitive | Self::Shared(_))
     }
 
-    /// `Copy` too, as an `Option` or a tuple of what is.
+    /// As [`is_copy`](Self::is_copy), and also for an `Option` or a tuple of such types.
     pub fn holds_copies(&self) -> bool {
         match self {
             Self::Named(name, parts) if name == "Option" || name == "()" => {
@@ -54,6 +58,7 @@ impl Ty {
         }
     }
 
+    /// Whether it is a number or a reference, so that dropping it does nothing.
     pub fn has_no_drop(&self) -> bool {
         match self {
             Self::Like(inner) => inner.has_no_drop(),
@@ -61,7 +66,7 @@ impl Ty {
         }
     }
 
-    /// It borrows nothing, and nobody can tell when it is dropped.
+    /// Whether it borrows nothing and has no destructor that a program could notice, as `Vec<String>`.
     pub fn is_plain_data(&self) -> bool {
         match self {
             Self::Named(name, contents) if is_container(name) || name == "()" => {
@@ -90,7 +95,8 @@ impl Ty {
         }
     }
 
-    /// What is in a standard container, wrapper or iterator.
+    /// The `T` of a standard container, wrapper or iterator of `T`s; for a map, its values. It may be reached by
+    /// reference.
     pub fn content(&self) -> Self {
         let content = match self.target() {
             Self::Named(name, arguments) if name.ends_with("Map") => arguments.get(1),
@@ -100,7 +106,7 @@ impl Ty {
         content.cloned().unwrap_or_default().like()
     }
 
-    /// A part of a value of this type, as a pattern binds it.
+    /// The type of a variable that a pattern binds to a part of this type: through a reference, it is a reference too.
     pub fn part(&self, part: Self) -> Self {
         match self {
             Self::Named(name, _) if name != "_" => part,
@@ -121,7 +127,7 @@ impl Ty {
         }
     }
 
-    /// What `Some(x)` or `Ok(x)` binds.
+    /// What `Some(x)` or `Ok(x)` binds, when it matches this type.
     pub fn payload(&self) -> Self {
         match self {
             Self::Named(name, contents) if name == "Option" || name == "Result" => {

@@ -1,4 +1,7 @@
-//! The names that the annotated item declares and imports.
+//! [`Index`]: the names that the annotated item declares and imports, and what a path means among them.
+//!
+//! Functions are found by their paths, through modules and `use`. Types, traits and macros are found by their last name
+//! alone.
 
 use super::{Owner, OwnerKind};
 use crate::ids::{FunctionId, ScopeId, Table};
@@ -16,6 +19,7 @@ pub struct Index {
     /// Functions of impls and traits, by name.
     pub methods: HashMap<String, Vec<FunctionId>>,
     pub types: HashMap<String, TypeInfo>,
+    /// For each trait, its supertraits.
     pub traits: HashMap<String, Vec<String>>,
     /// A trait, and the type that implements it; `None` for a blanket `impl`.
     pub impls: Vec<(String, Option<String>)>,
@@ -23,7 +27,7 @@ pub struct Index {
     pub objects: Vec<String>,
     /// Constants and statics.
     pub values: HashMap<String, Type>,
-    /// The definitions that share a name are joined into one.
+    /// Each `macro_rules!`, and where it is defined. Definitions that share a name are joined into one.
     pub macros: HashMap<String, (ScopeId, ItemMacro)>,
     /// The macros that are defined more than once.
     pub redefined_macros: Vec<String>,
@@ -43,8 +47,9 @@ struct Scope {
 pub struct TypeInfo {
     pub scope: ScopeId,
     pub generics: Generics,
-    /// A struct has one, named as the struct is.
+    /// The name and the fields of each variant. A struct has one, named as the struct is.
     pub variants: Vec<(String, Fields)>,
+    /// For `type Name = …;`, what it stands for.
     pub alias: Option<Type>,
 }
 
@@ -136,6 +141,7 @@ impl Index {
             || imports.any(|(imported, path)| imported.as_deref() == Some(name) && !is_standard_crate(&path[0]))
     }
 
+    /// Whether a scope is a module, rather than the body of a function or what lies around the annotated item.
     pub fn is_module(&self, scope: ScopeId) -> bool {
         self.scopes[scope].module_name.is_some()
     }
@@ -149,6 +155,7 @@ impl Index {
         self.find(scope, path, 0, &|scope, name| scope.functions.get(name).cloned()).unwrap_or_default()
     }
 
+    /// The module that `path` names in `scope`.
     fn module(&self, scope: ScopeId, path: &[String], depth: usize) -> Option<ScopeId> {
         let (name, before) = path.split_last()?;
         let start =
@@ -207,6 +214,8 @@ impl Index {
         }
     }
 
+    /// What `path` names in the scope `id`, where `get` looks a name up in one scope. `depth` counts the imports that
+    /// have been followed.
     fn find<T>(
         &self,
         id: ScopeId,

@@ -38,7 +38,8 @@ impl Items {
     }
 }
 
-/// Names the elided lifetimes of a type, and lists all its lifetimes.
+/// A visitor that gives each elided lifetime of a type the name that `name` returns, and lists all its lifetimes in
+/// `all`.
 pub struct Lifetimes<'a> {
     pub items: &'a Items,
     pub name: &'a mut dyn FnMut() -> Lifetime,

@@ -5,7 +5,8 @@ use crate::syntax::{macros, name_of};
 use proc_macro2::{Ident, TokenStream};
 
 impl Items {
-    /// The names of the macros that a call of `name` on `arguments` calls, itself included, as far as is in sight.
+    /// `name`, and the names of all the macros that its call may go on to call, as far as their definitions are in
+    /// sight.
     pub fn macros_reached(&self, name: &Ident, arguments: &TokenStream) -> Vec<String> {
         let mut reached = vec![name_of(name)];
         reached.extend(macros::called(arguments).iter().map(name_of));
@@ -29,13 +30,15 @@ impl Items {
         definitions.map(|(_, definition)| definition.mac.tokens.clone()).chain([call.tokens.clone()]).collect()
     }
 
-    /// Whether this is itself a call of an unknown macro that may hide an exit.
+    /// Whether `expr` is itself a call of an unknown macro that may hide an *exit*: a `return`, `?`, `break` or
+    /// `continue`.
     pub fn is_hidden_exit(&self, expr: &syn::Expr) -> bool {
         macros::kind(expr) == Some(macros::Kind::Unknown)
             && matches!(expr, syn::Expr::Call(call) if self.may_hide_exit(macros::original(call)))
     }
 
-    /// Whether a call of an unknown macro may `return`, `break` or `continue`.
+    /// Whether a call of an unknown macro may hide an exit. It may unless all the macros that it reaches are known, and
+    /// none spells one.
     pub fn may_hide_exit(&self, call: &syn::Macro) -> bool {
         let names = self.macros_reached(&call.path.segments.last().expect("a path has a segment").ident, &call.tokens);
         let is_known =

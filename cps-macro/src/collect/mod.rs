@@ -1,4 +1,8 @@
-//! Reads the annotated item into a [`Program`]: its functions, and an [`Index`] of the names around them.
+//! The first pass: reads the annotated item into [`Items`], which lists what it declares, and the [`Bodies`] of its
+//! functions.
+//!
+//! The other files here answer the questions that need only declarations: what a path names, what a written type is,
+//! and what a macro call reaches.
 
 mod index;
 mod items;
@@ -34,6 +38,7 @@ pub enum Root {
     Declaration(Box<TraitItemFn>),
 }
 
+/// Reads `#[cps(arguments)] tokens`. Each function in the returned [`Root`] is marked with its id.
 pub fn item(arguments: TokenStream, tokens: TokenStream) -> syn::Result<(Items, Bodies, Root)> {
     let mut collector = Collector::new(Options::read(arguments)?);
     let root = match fragments::parse(Item::parse, tokens.clone(), |visitor, item| visitor.visit_item_mut(item))? {
@@ -61,7 +66,7 @@ pub fn item(arguments: TokenStream, tokens: TokenStream) -> syn::Result<(Items, 
     collector.finish().map(|(items, bodies)| (items, bodies, root))
 }
 
-/// A `reset!` or the like outside any attribute is the body of a function of its own.
+/// Reads a `reset!` or a `shifting!` that is outside any attribute, as the body of a function of its own.
 pub fn lone(name: &str, input: TokenStream) -> syn::Result<(Items, Bodies)> {
     let one_expression = |input: syn::parse::ParseStream| {
         while name == "shifting" && input.peek(syn::Ident) && input.peek2(syn::Token![,]) {
@@ -85,10 +90,11 @@ struct Collector {
     bodies: Bodies,
     scope: ScopeId,
     owner: Owner,
-    /// Those of the nearest `#[cps]`.
+    /// The arguments of the nearest `#[cps]`.
     options: Options,
+    /// The outer `#[cps]` is on the function that comes next.
     is_annotated: bool,
-    /// Those of each item around the current one, starting with the annotated item.
+    /// The attributes of each item around the current one, starting with the annotated item.
     attributes: Vec<Vec<Attribute>>,
     errors: Vec<syn::Error>,
 }
@@ -122,7 +128,8 @@ impl Collector {
         Ok((items, bodies))
     }
 
-    /// Reads a `#[cps]` inside the outer one. What is left of it does nothing but keep its import in use.
+    /// Reads the arguments of a `#[cps]` inside the outer one. That attribute is left as one that does nothing, so that
+    /// its import is still used.
     fn nested_options(&mut self, attributes: &mut [Attribute]) -> Option<Options> {
         let attribute = attributes.iter_mut().find(|attribute| last_name(attribute.path()) == "cps")?;
         let options = match &attribute.meta {
@@ -166,7 +173,7 @@ impl Collector {
         self.visit_signature_mut(&mut signature.clone());
         self.items.index.add_function(self.scope, signature, &self.owner, id);
         Mark::Function.set(attributes, id);
-        // What a macro does to a function is not done to the functions inside it.
+        // An attribute macro on a function does nothing to the functions inside it.
         let outer = std::mem::replace(&mut self.attributes, vec![Vec::new()]);
         if let Some(body) = body {
             self.within(None, Owner::default(), |this| {

@@ -8,7 +8,9 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Lifetime, Type};
 
 impl Items {
-    /// A type written in `from` as it can be written in `to`. A lifetime that `to` lacks becomes the continuation's.
+    /// A type that is written in `from`, as it can be written in `to`. A lifetime that `to` lacks becomes the
+    /// continuation's. Gives `None` for a type that cannot be written there, such as one with a `_` or with a type
+    /// parameter of `from` alone.
     pub fn transplant(&self, ty: &Type, from: FunctionId, to: FunctionId) -> Option<Type> {
         let mut ty = ty.clone();
         let mut transplanter =

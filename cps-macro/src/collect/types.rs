@@ -36,7 +36,8 @@ impl Items {
         }
     }
 
-    /// Whether this is a reference, or seems to be plain data. Code that counts on the second has `rustc` check it.
+    /// Whether no program could notice when a value of this type is dropped: it is a reference, or seems to be plain
+    /// data. Code that counts on the second has `rustc` check it.
     pub fn seems_to_drop_unseen(&self, ty: &Ty) -> bool {
         match ty {
             Ty::Named(name, parts) => {
@@ -52,11 +53,12 @@ impl Items {
         self.read(ty, &self.bindings(function), 0)
     }
 
+    /// What `Self` is in a function.
     pub fn self_type(&self, function: &Function) -> Ty {
         self.bindings(function).pop().map(|(_, ty)| ty).unwrap_or_default()
     }
 
-    /// A function's type parameters, and last `Self`.
+    /// What a function's type parameters stand for, and last what `Self` does.
     fn bindings(&self, function: &Function) -> Bindings {
         let owner = &function.owner;
         let mut bindings = Bindings::new();
@@ -132,7 +134,7 @@ impl Items {
             && (self.index.types.contains_key(&name) || self.functions.values().any(is_its_impl))
     }
 
-    /// The type and variant in sight that a constructor's path names.
+    /// The name and the declaration of the type in sight that `path` constructs, and the fields of that variant.
     pub fn constructor(&self, path: &Path, function: &Function) -> Option<(String, &TypeInfo, &syn::Fields)> {
         let own = |name: String| match self.self_type(function) {
             Ty::Named(own, _) if name == "Self" => own,
@@ -157,7 +159,7 @@ impl Items {
         }
     }
 
-    /// A field of a value of type `ty`: of the variant `constructor`, or else of the struct.
+    /// The type of a field of a value of type `ty`. `constructor` is the variant's path, if a pattern names it.
     pub fn field_type(&self, ty: &Ty, constructor: Option<&Path>, member: &Member, function: &Function) -> Ty {
         let arguments = match ty.target() {
             Ty::Named(_, arguments) => arguments.as_slice(),
@@ -216,6 +218,7 @@ impl Items {
     }
 }
 
+/// What a type's parameters stand for, when it is given these arguments.
 fn applied(info: &TypeInfo, arguments: &[Ty]) -> Bindings {
     let arguments = arguments.iter().cloned().chain(std::iter::repeat(Ty::Unknown));
     info.generics.type_params().map(|parameter| name_of(&parameter.ident)).zip(arguments).collect()

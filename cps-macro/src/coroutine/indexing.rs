@@ -13,6 +13,7 @@ use crate::uses::{Usage, place_usages};
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use syn::Expr;
 
+/// How a place is used, and so whether its address is taken by `&` or by `&mut`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
     Shared,
@@ -38,7 +39,7 @@ pub fn mend(program: &Program, function: FunctionId, expr: &mut Expr) {
     }
 }
 
-/// For a place that is read, or that [`mend`] has been over.
+/// Mends a place that is only read, or one that [`mend`] has found to be changed.
 pub fn mend_place(program: &Program, place: &mut Expr, access: Access) {
     match bare_mut(place) {
         Expr::Index(index) => {
@@ -55,6 +56,7 @@ pub fn mend_place(program: &Program, place: &mut Expr, access: Access) {
     }
 }
 
+/// `a[i]` becomes `(*&a[i])`.
 fn through_address(place: &mut Expr, access: Access) {
     if std::iter::successors(Some(&*place), |place| projected(place)).any(|part| matches!(bare(part), Expr::Index(_))) {
         let (span, mutability) = (start_of(place), (access != Access::Shared).then(<syn::Token![mut]>::default));

@@ -56,7 +56,8 @@ pub fn definition(program: &Program, function: FunctionId, item: &syn::ItemMacro
     quote!(macro_rules! #name { #rules })
 }
 
-/// Hides the function's variables from a macro that is copied into it. Where it was defined, such names meant items.
+/// Hides the function's variables from a macro that is copied into it. Where the macro was defined, such names meant
+/// items.
 fn out_of_reach(tokens: TokenStream, variables: &[String]) -> TokenStream {
     let hide = |tree: TokenTree| match &tree {
         TokenTree::Group(group) => regroup(group, out_of_reach(group.stream(), variables)).into(),

@@ -1,6 +1,14 @@
-//! Rewrites a one-shot body as one `async` closure: `f(x)` becomes `f(x, task.pass())`, awaited if it shifts.
+//! The back end for one-shot code: makes a body one `async` closure, which `rustc` turns into a state machine.
 //!
-//! Nothing else changes, so `rustc` itself, which has the types, decides what is moved, borrowed and dropped when.
+//! The closure is given a `task`, which stands for the context. A shifting call is made as a plain call first, and is
+//! awaited only if it did shift:
+//!
+//! ```text
+//! f(x)   becomes   match f(x, task.pass()).on(task) { Ok(value) => value.take(), Err(shifted) => shifted.await }
+//! ```
+//!
+//! Nothing else changes, so `rustc` itself, which has the types, decides what is moved, borrowed and dropped when. The
+//! other files here mend the few places where an `await` would still make a difference.
 
 mod indexing;
 mod macros;
@@ -34,7 +42,8 @@ use syn::{Expr, ExprClosure, Ident, Item, Stmt, Type};
 
 /// Rewrites the shifting calls in a body, which must then run with a `task` in scope.
 ///
-/// Also tells whether that has to be a *staged* task, which can change the answer type and have a mode that is inferred.
+/// Also tells whether that has to be a *staged* task: one whose answer type may change from call to call, and whose
+/// mode `rustc` may infer.
 pub fn body(program: &mut Program, region: RegionId, mut body: Expr) -> syn::Result<(Expr, bool)> {
     let (effect, function) = (&program.effects[region], program.regions[region].function);
     let (needs_stages, is_inferred) = (effect.changes_answer || effect.mode.unknown, effect.mode.unknown);
@@ -61,7 +70,7 @@ fn rewrite(mut rewriter: Rewriter<'_>, mut body: Expr) -> syn::Result<Expr> {
     error.map_or(Ok(body), Err)
 }
 
-/// `async |task| body`, run on `cx`.
+/// The step that runs `async |task| body` on `cx`. The pair is what [`body`] has returned.
 pub fn task(
     program: &Program,
     region: RegionId,
@@ -91,7 +100,8 @@ pub fn task(
     template!(span, [closure] => #combinators::#run(cx.same(), #mode_value, _0))
 }
 
-/// An `async` closure's results are coerced to the type of its first `return`, not to the type that it declares.
+/// Starts a body with a `return` of the type `output` that never runs. `rustc` coerces an `async` closure's results to
+/// the type of its first `return`, not to the type that it declares.
 fn returning(output: Option<&Type>, body: Expr) -> Expr {
     let (Some(output), span) = (output.filter(|output| !mentions(output, "Never")), start_of(&body)) else {
         return body;
@@ -125,7 +135,7 @@ struct Rewriter<'a> {
     program: &'a mut Program,
     function: FunctionId,
     stages: Option<Stages>,
-    /// Only `rustc` knows the mode. If that clones, this code is compiled but never run.
+    /// Only `rustc` knows the mode. If that turns out to be multi-shot, this code is compiled but never run.
     is_inferred: bool,
     /// The macros from outside the function that have shifting calls in their definitions.
     macros: Vec<String>,
@@ -142,7 +152,7 @@ impl Rewriter<'_> {
         template!(span, [] => #context #(.offer(#unreached::Unreached))*.pass())
     }
 
-    /// All the closures that a twin is given have to take a task, whether or not they shift.
+    /// In a call of a shifting variant, makes each closure take a task, whether or not it shifts.
     fn pass_closures(&mut self, call: &mut Expr) {
         for (argument, inputs) in self.program.closure_arguments(call) {
             let mut is_standard_box = None;

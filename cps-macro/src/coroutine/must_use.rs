@@ -1,7 +1,7 @@
 //! Keeps the warning for `f(x);` where `f` or its result is `#[must_use]`.
 //!
-//! For a function, `rustc` gives it only where the call is all of its statement, and an awaited call is not. So the statement gets a
-//! copy that never runs: `if false { f(x, task.pass()); diverge() }`.
+//! For a function, `rustc` gives it only where the call is all of its statement, and an awaited call is not. So the
+//! statement gets a copy that never runs: `if false { f(x, task.pass()); diverge() }`.
 
 use crate::ids::FunctionId;
 use crate::program::Program;

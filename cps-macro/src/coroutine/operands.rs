@@ -1,9 +1,9 @@
 //! Keeps the order in which a call's arguments and temporaries are dropped, if a later argument panics or leaves.
 //!
-//! Arguments are dropped before temporaries, unless the call is a whole condition, guard or (in edition 2024) tail. Then
-//! they share a scope, and go newest first. A call that is awaited is no longer the whole of anything, so there
-//! `f(a, &b(), c())` becomes `match (hold(a), &b(), c()) { (a, b, c) => f(a.take(), b, c) }`, where `hold` puts `a` in a
-//! temporary.
+//! Arguments are dropped before temporaries, unless the call is a whole condition, guard or (in edition 2024) tail.
+//! Then they share a scope, and go newest first. A call that is awaited is no longer the whole of anything, so there
+//! `f(a, &b(), c())` becomes `match (hold(a), &b(), c()) { (a, b, c) => f(a.take(), b, c) }`, where `hold` puts `a` in
+//! a temporary.
 
 use crate::checks::as_operand;
 use crate::emit::runtime;
@@ -31,7 +31,8 @@ pub fn terminating(expr: &mut Expr) -> Vec<&mut Expr> {
     }
 }
 
-/// `tail_of` is the span of the block that `call` ends, if it is a tail.
+/// Rewrites `call` as above, if it shifts and the order could show. `tail_of` is the span of the block that it ends, if
+/// it is a tail.
 pub fn mend(program: &Program, function: FunctionId, call: &mut Expr, tail_of: Option<Span>) {
     let call = bare_mut(call);
     if program.shifting_site(call).is_none_or(|site| site.kind == SiteKind::Macro) {
@@ -142,6 +143,7 @@ fn may_have_temporary(operand: &Expr) -> bool {
         )
 }
 
+/// Whether evaluating an operand may panic, return or shift.
 fn may_leave(operand: &Expr) -> bool {
     !matches!(bare(operand), Expr::Closure(_))
         && contains(operand, |part| {
@@ -172,7 +174,8 @@ fn can_wait(program: &Program, operand: &Expr, is_receiver: bool, later: &[&mut 
             .any(|later| if is_receiver { contains(later, may_change) } else { variables_used(later).contains(&root) })
 }
 
-/// An expression that tells whether a tail's temporaries outlive this block, as they do before edition 2024.
+/// An expression that tells whether a tail's temporaries outlive this block, as they do before edition 2024. A macro is
+/// not told the edition, but braces with the user's span follow it.
 fn outlives_its_block(block: Span) -> Expr {
     let runtime = runtime(block);
     let mut tail = Group::new(Delimiter::Brace, quote_spanned!(generated(block)=> #runtime::Raises(&dropped).get()));

@@ -1,7 +1,5 @@
-//! A reset takes in the outer variables that it only uses by value, so that its continuations can outlive them.
-//!
-//! One that is `Copy` is then a copy, which is right only if nothing in the reset changes the original. A macro can do
-//! that without naming the variable here, and so can another name of the same spelling.
+//! Has the coroutine of a reset own the variables from around it that `uses::taken_variables` has chosen, so that its
+//! continuations can outlive them. It borrows the others.
 
 use crate::checks::originals_unchanged;
 use crate::emit::{runtime, taking};

@@ -1,7 +1,8 @@
-//! The start of a body, as far as it may return without shifting, runs before the coroutine is made.
+//! Runs the start of a body before the coroutine is made, as far as it may return without shifting. So a base case or a
+//! fast path needs no frame.
 //!
-//! `{ if a { return x; } if b { f() } else { y } }`, where `f` shifts, becomes
-//! `if a { return x; } if !b { return y; }` and a coroutine for `f()`. So a base case or a fast path needs no frame.
+//! `{ if a { return x; } if b { f() } else { y } }`, where `f` shifts, becomes `if a { return x; } if !b { return y; }`
+//! and a coroutine for `f()`.
 
 use crate::desugar::exits::spell_out_try;
 use crate::emit::{names_context, reachable, runtime};
@@ -14,7 +15,7 @@ use crate::syntax::{contains, is_deferred, mentions, start_of, take};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, FnArg, Pat, Stmt, Type, parse_quote};
 
-/// Takes the shortcuts out of a function's body. They return steps.
+/// Takes those first statements out of a function's body. Their `return`s then give steps.
 pub fn take_shortcuts(program: &Program, id: FunctionId, output: Option<&Type>, body: &mut Expr) -> Vec<Stmt> {
     let function = &program.functions[id];
     let is_named = |input: &FnArg| match input {
@@ -50,7 +51,8 @@ pub fn take_shortcuts(program: &Program, id: FunctionId, output: Option<&Type>, 
     shortcuts
 }
 
-/// Leaves the branch of an `if` that shifts, and gives a statement that returns the other.
+/// For an `if` of which just one branch shifts: leaves that branch, and gives a statement that returns the other's
+/// value.
 fn take_guard(only: &mut Expr, can_move: &dyn Fn(&Expr) -> bool) -> Option<Stmt> {
     let Expr::If(branch) = only else { return None };
     if !branch.attrs.is_empty() || !can_move(&branch.cond) || contains(&branch.cond, |it| matches!(it, Expr::Let(_))) {

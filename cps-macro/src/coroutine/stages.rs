@@ -1,7 +1,8 @@
-//! Numbers the answer types that a coroutine goes through, where its shifts may change the answer type.
+//! Follows the answer type through a coroutine whose shifts may change it.
 //!
-//! Each call takes the body from one *stage* to another. Where paths meet, their stages are made one, so `rustc` checks
-//! that branches agree and that a loop ends as it began.
+//! The macro need not know the types. It declares a variable for each *stage*, a stretch of code between two shifting
+//! calls, and gives each call the stages before and after it. `rustc` infers each stage's answer type. Where paths
+//! meet, their stages are made one, so it also checks that branches agree and that a loop ends as it began.
 
 use crate::program::Program;
 use crate::resolve::{Site, SiteKind};
@@ -16,6 +17,7 @@ use syn::{BinOp, Expr, Ident, Lifetime};
 /// On a call: its position in [`Stages::calls`].
 const CALL: Mark<usize> = Mark::new("__cps_stage");
 
+/// The stages at which the body starts and ends.
 const FIRST: usize = 0;
 const LAST: usize = 1;
 
@@ -46,6 +48,7 @@ impl Stages {
         Some(walker.stages)
     }
 
+    /// The earliest stage that this one is the same as.
     fn find(&self, stage: usize) -> usize {
         std::iter::successors(Some(stage), |&it| Some(self.same_as[it]).filter(|&earlier| earlier != it))
             .last()
@@ -80,9 +83,10 @@ struct Walker<'a> {
     targets: Vec<Target>,
 }
 
+/// A loop or a labelled block that a `break` can leave.
 struct Target {
     label: Option<Lifetime>,
-    /// For a loop.
+    /// For a loop, the stage that each turn starts at.
     start: Option<usize>,
     end: Option<usize>,
 }
@@ -102,6 +106,7 @@ impl Walker<'_> {
         self.current = self.current.or(other);
     }
 
+    /// Visits code that may be skipped.
     fn maybe(&mut self, visit: impl FnOnce(&mut Self)) {
         let skipped = self.current;
         visit(self);
@@ -186,7 +191,8 @@ impl VisitMut for Walker<'_> {
             }
             _ => {
                 let (before, is_return) = (self.current, matches!(expr, Expr::Return(_)));
-                // An assignment that shifts on both sides, or an assertion, may run its parts in another order or not at all.
+                // An assignment that shifts on both sides, or an assertion, may run its parts in another order or not
+                // at all.
                 let is_unordered = match &*expr {
                     Expr::Assign(it) => self.program.shifts(&it.left),
                     Expr::Binary(it) => is_compound_assignment(it.op) && self.program.shifts(&it.left),

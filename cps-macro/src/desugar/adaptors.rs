@@ -1,4 +1,8 @@
-//! `option.map(|x| f(x))`, where `f` shifts, becomes the `match` that it stands for; and so for its kin.
+//! Writes out a standard method that is given a closure that shifts: `option.map(|x| f(x))` becomes the `match` that it
+//! stands for. So do the like methods of `Option`, `Result`, `bool`, arrays and map entries.
+//!
+//! The macro cannot tell an `Option` from a `Result`. So the runtime's `split` turns either into a `Result` and a
+//! *shape*, from which `rejoin` makes the original kind again.
 
 use super::Desugarer;
 use super::inline::Operands;
@@ -13,6 +17,7 @@ use quote::quote;
 use syn::{Expr, ExprCall, parse_quote};
 
 impl Desugarer<'_> {
+    /// Rewrites `expr` if it is such a call, and returns whether it was.
     pub(super) fn adaptor(&mut self, expr: &mut Expr) -> bool {
         let (Expr::MethodCall(syn::ExprMethodCall { args, .. }) | Expr::Call(ExprCall { args, .. })) = &*expr else {
             return false;
@@ -73,7 +78,7 @@ impl Desugarer<'_> {
         true
     }
 
-    /// `source` gives an `ArrayBuilder` and the items to map.
+    /// The loop for `array.map(f)` or `array::from_fn(f)`. `source` gives an `ArrayBuilder` and the items to map.
     fn array(&mut self, operands: &mut Operands, source: Expr, function: Expr) -> Expr {
         let source = self.operand(operands, "source", source);
         let function = self.callback(operands, function, false);
@@ -89,9 +94,10 @@ impl Desugarer<'_> {
         })
     }
 
+    /// The `match` for the method `name` of something that either has a value or does not.
     fn fallible(&mut self, operands: &mut Operands, name: &str, receiver: Expr, mut arguments: Vec<Expr>) -> Expr {
         let (span, runtime) = (operands.span, runtime(operands.span));
-        // A method call finds the receiver behind references, as the user's did.
+        // The receiver goes through a method call of ours, which finds it behind references as the user's would have.
         let receiver = match name {
             "then" => template!(span, [receiver] => _0.then_some(())),
             "or_insert_with" => template!(span, [receiver] => #runtime::Entry::occupied(_0)),

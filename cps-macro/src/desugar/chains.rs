@@ -1,6 +1,9 @@
-//! `items.map(|x| f(x)).take(2).collect()`, where `f` shifts, becomes the loop that it stands for.
+//! Writes out an iterator chain that is given a closure that shifts: `items.map(|x| f(x)).take(2).collect()` becomes a
+//! loop.
 //!
-//! The loop pulls an item and pushes it through the steps, so closures run in the order that they would.
+//! A chain has a *source*, `items`; *steps*, `map` and `take`; and an *end*, which is `collect` here and may also be a
+//! `for` loop. The loop pulls one item from the source and pushes it through the steps, so the closures run in the
+//! order that they would have.
 
 use super::Desugarer;
 use super::inline::{Callback, LASTING, Operands};
@@ -14,17 +17,20 @@ use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::{Expr, ExprMethodCall, Ident, Lifetime, parse_quote};
 
+/// The method call that `expr` is, if it is in `table` and is not a method in sight.
 fn link_of<'a>(table: &Links, expr: &'a Expr) -> Option<&'a ExprMethodCall> {
     let Expr::MethodCall(call) = bare(expr) else { return None };
     let is_known = table.iter().any(|&(name, arguments, _)| call.method == name && call.args.len() == arguments);
     (is_known && Mark::Site.get(&call.attrs).is_none()).then_some(call)
 }
 
+/// Whether an iterator seems to give `&mut`s, as it starts with `iter_mut` or the like.
 fn gives_mut(items: &Expr) -> bool {
     matches!(bare(items), Expr::MethodCall(call) if name_of(&call.method).ends_with("_mut") || gives_mut(&call.receiver))
 }
 
-/// Makes sure that the first step of a chain is `Iterator`'s method, by the type that it gives. The rest follows from that.
+/// Makes sure that the first step of a chain is `Iterator`'s method, by the type that it gives. If it is, so are the
+/// later ones.
 fn is_standard_step(items: &Ident, step: &ExprMethodCall) -> Expr {
     let (span, method, runtime) = (step.method.span(), &step.method, runtime(step.method.span()));
     let arguments = match &*name_of(method) {
@@ -41,7 +47,7 @@ fn is_standard_step(items: &Ident, step: &ExprMethodCall) -> Expr {
 /// A step or an end, with its operands evaluated.
 struct Link {
     name: String,
-    /// Its plain argument, or its counter.
+    /// The variable for its other argument or its counter, such as the `2` of `take(2)`.
     state: Ident,
     callback: Option<Callback>,
     /// The type in its turbofish.
@@ -56,6 +62,7 @@ struct Loop {
 }
 
 impl Desugarer<'_> {
+    /// Rewrites `expr` if it is the end of such a chain, and returns whether it was.
     pub(super) fn chain(&mut self, expr: &mut Expr) -> bool {
         let (items, end_shifts) = match &*expr {
             Expr::ForLoop(repeat) => (&*repeat.expr, false),
@@ -73,7 +80,8 @@ impl Desugarer<'_> {
         // The steps before the first that shifts stay a plain iterator.
         let is_generated = self.shifting_source(steps.last().map_or(items, |first| &first.receiver)).is_some();
         let first = steps.iter().rposition(|step| self.shifts_in(step));
-        // A multi-shot shift can make an iterator over `&mut` again, but not the closures of the steps on top of it.
+        // After a multi-shot shift, each resumption can make its own iterator over `&mut`s again, but not the closures
+        // of the steps on top of it. So those go into the loop too.
         let is_exclusive =
             (first.is_some() || end_shifts) && steps.last().is_some_and(|first| gives_mut(&first.receiver));
         let first =
@@ -97,7 +105,7 @@ impl Desugarer<'_> {
         source_name(call).filter(|_| Mark::Site.get(&call.attrs).is_none() && self.is_shifting_callback(&call.args[0]))
     }
 
-    /// Makes such a source an endless iterator, and gives the step that calls its closure.
+    /// Makes such a source `repeat(())`, and gives a first step that calls its closure.
     fn generating_step(&mut self, operands: &mut Operands, source: &mut Expr) -> Option<Link> {
         let (name, span) = (self.shifting_source(source)?, operands.span);
         let Expr::Call(mut call) = take(bare_mut(source)) else { unreachable!("it is a call") };
@@ -113,6 +121,7 @@ impl Desugarer<'_> {
         Some(Link { name: name.to_owned(), state: self.fresh("state"), callback, result: quote!(_) })
     }
 
+    /// The loop for the end `whole` and the last `count` steps before it.
     fn chain_as_loop(&mut self, mut whole: Expr, count: usize) -> Expr {
         let span = start_of(&whole);
         let mut source = take(match &mut whole {
@@ -186,8 +195,8 @@ impl Desugarer<'_> {
         whole
     }
 
-    /// The collection in `collection.extend(…)`, as a place that is found at no cost. Only a standard one is the same
-    /// after it has been extended item by item.
+    /// The collection in `collection.extend(…)`, as a place that can be named on each turn without any effect. It is
+    /// extended item by item, so it has to be a standard one, for which that makes no difference.
     fn target(&mut self, operands: &mut Operands, mut place: Expr) -> Expr {
         if !checks::is_simple_place(&place) {
             let name = self.operand(operands, "collection", template!(operands.span, [place] => &mut _0));
@@ -259,7 +268,8 @@ impl Desugarer<'_> {
         }
     }
 
-    /// The first value of `result`, what is done with each item, and the value of the whole.
+    /// The three parts of the loop that its end decides: the first value of `result`, what is done with each item, and
+    /// the value of the whole.
     fn end(&mut self, this: &Loop, end: Link, result: &Ident) -> (Expr, Expr, Expr) {
         let (Loop { span, label, item }, state, ty, runtime) = (this, &end.state, &end.result, runtime(this.span));
         let arguments = match &*end.name {
@@ -342,6 +352,8 @@ impl Desugarer<'_> {
 }
 
 impl Loop {
+    /// The `loop` that runs `body` for each of the `items`, and stops before the next once one of the `limits` is used
+    /// up.
     fn over(&self, items: &Ident, limits: &[Ident], body: Expr, label: Option<&Lifetime>) -> Expr {
         let (Self { span, label: whole, item }, runtime) = (self, runtime(self.span));
         let label = label.map(|label| quote!(#label:));

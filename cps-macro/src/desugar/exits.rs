@@ -1,4 +1,7 @@
-//! The ways out of code that is moved into a closure, where `return` and `break` would mean something else.
+//! Keeps `return`, `?`, `break` and `continue` working in code that is moved into a closure, where they would leave the
+//! closure or not compile.
+//!
+//! The closure returns which of these *exits* it took, and a `match` after its call then takes that exit.
 
 use crate::checks;
 use crate::emit::{reachable, runtime};
@@ -20,7 +23,8 @@ pub fn spell_out_try(expr: &mut Expr) {
     }));
 }
 
-/// A `return` that an unknown macro may hide becomes one that can be seen.
+/// Makes visible a `return` that an unknown macro may hide. The macro runs in an `async` block, so that its `return`
+/// ends just that block; and if it did, a `return` of ours follows.
 pub fn spell_out_macro(program: &Resolved, shifts: &Shifts, expr: &mut Expr) {
     let Expr::Call(call) = expr else { unreachable!("an opened macro is a call") };
     let (mac, span) = (macros::original(call), start_of(&call.func));
@@ -58,15 +62,16 @@ pub fn spell_out_macro(program: &Resolved, shifts: &Shifts, expr: &mut Expr) {
     };
 }
 
-/// The exits that a body has lost. It gives `Ok(value)` for itself, `Err(Ok(value))` for the first, and so on.
+/// The exits that a body has lost by going into a closure. The closure gives `Ok(value)` if the body ends by itself,
+/// `Err(Ok(value))` for the first exit, `Err(Err(Ok(value)))` for the second, and so on.
 pub struct Detours {
     span: Span,
-    /// Each has `__value` for its value, if it has one.
+    /// The exits as they were written, but with `__value` in place of their values.
     exits: Vec<Expr>,
 }
 
 impl Detours {
-    /// Makes `body` fit for a closure. If it has no exits, it stays as it is.
+    /// Makes `body` fit to go into a closure. Gives `None` if it has no exits.
     pub fn new(program: &Resolved, shifts: &Shifts, body: &mut Expr) -> syn::Result<Option<Self>> {
         let span = start_of(body);
         checks::no_hidden_exits(program, body);
@@ -80,7 +85,7 @@ impl Detours {
         error.map_or(Ok((!exits.is_empty()).then_some(Self { span, exits })), Err)
     }
 
-    /// The body's own value, from what its closure gave.
+    /// The `match` that takes the exit that the closure's `result` stands for, or else gives the body's value.
     pub fn rejoin(self, result: Expr) -> Expr {
         let (span, runtime) = (self.span, runtime(self.span));
         let value: Pat = syn::parse_quote_spanned!(crate::syntax::generated(span)=> __value);
@@ -108,6 +113,7 @@ fn is_same_label(a: Option<&Lifetime>, b: Option<&Lifetime>) -> bool {
     a.zip(b).map_or(a.is_none() && b.is_none(), |(a, b)| same_name(&a.ident, &b.ident))
 }
 
+/// Replaces each exit that leaves the body by a `return` from its closure.
 struct Finder<'a> {
     program: &'a Resolved,
     shifts: &'a Shifts,

@@ -1,6 +1,13 @@
-//! A handler that ignores its continuation, or only calls it last, runs where it stands and captures nothing.
+//! Runs a handler *in place*, where its shift stands, if it ignores its continuation or only calls it last. Then
+//! nothing is captured, and nothing allocated.
 //!
-//! `shift!(|k| { a(); k(x) })` becomes `{ leave(&cx); a(); enter(x, &cx) }`, where the two calls run any `wind!`.
+//! ```text
+//! shift!(|k| { a(); k(x) })   becomes   { leave(&cx); a(); enter(x, &cx) }
+//! shift!(|_| value)           becomes   answer(|| value)
+//! ```
+//!
+//! `leave` and `enter` run the `after` and the `before` of any `wind!` that a real shift would pass. `answer` ends the
+//! reset with a value.
 
 use super::Desugarer;
 use super::shifts::Shift;
@@ -19,7 +26,10 @@ use crate::uses::has_temporary;
 use syn::{Expr, ExprClosure, Stmt};
 
 impl Desugarer<'_> {
-    /// Whether the handler calls `k` only last, with nothing of its own that must outlive the call.
+    /// Whether a handler can run in place because it calls `k` only as its last act.
+    ///
+    /// It cannot if it may `return`, which would now leave the wrong function. Nor can it if it changes a local: a real
+    /// handler has its own copy of that, but in place it would change the original.
     pub(super) fn resumes_last(&self, shift: &Shift, handler: &ExprClosure) -> bool {
         let k = shift.k.expect("it is used");
         let mut leaves_early = false;
@@ -50,6 +60,8 @@ impl Desugarer<'_> {
         !leaves_early && !changes_a_copy && self.ends_in_resumes(&handler.body, k)
     }
 
+    /// Whether each path through `expr` either ends in `k(x)` or has no `k`, and leaves nothing that would be dropped
+    /// after that call.
     fn ends_in_resumes(&self, expr: &Expr, k: VariableId) -> bool {
         let is_free_of_k = |expr: &Expr| !variables_used(expr).contains(&k);
         let block = |block: &syn::Block| {
@@ -86,6 +98,7 @@ impl Desugarer<'_> {
         }
     }
 
+    /// The code that takes the place of a shift. `ignores` tells whether its handler ignores `k`.
     pub(super) fn in_place(&mut self, shift: &Shift, handler: &mut ExprClosure, ignores: bool) -> Expr {
         if !ignores {
             let mut numbers = variables_declared(&handler.body);
@@ -117,13 +130,14 @@ impl Shift {
         template!(span, [leave, body] => { #used; _0; _1 })
     }
 
+    /// The call that ends the reset, or the tag's prompt, with what `closure` returns.
     fn answer(&self, closure: Expr) -> Expr {
         let mut call = macros::opened(Kind::Answer, self.call.clone(), [closure].into_iter().chain(self.tag.clone()));
         Mark::Site.put(&mut call, self.site);
         call
     }
 
-    /// Each last `k(x)` becomes `x`, and each other result an answer.
+    /// Each `k(x)` that ends a path becomes `x`, the value of the shift. Each other result ends the reset.
     fn replace_results(&self, expr: &mut Expr) {
         let k = self.k.expect("it is used");
         if !variables_used(expr).contains(&k) {

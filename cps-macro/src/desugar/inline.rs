@@ -1,4 +1,7 @@
-//! Puts a closure's body where the closure would be called.
+//! Puts a closure's body where the closure would have been called, as `adaptors.rs` and `chains.rs` need to.
+//!
+//! The code has to keep doing what it did: the call's other operands are evaluated first, what the closure would have
+//! owned is dropped when it would have been, and a `return` leaves only the closure's body.
 
 use super::Desugarer;
 use crate::checks;
@@ -37,7 +40,7 @@ pub struct Operands {
     pairs: Vec<(Pat, Expr)>,
     /// The variables among them that closures have taken.
     taken: Vec<VariableId>,
-    /// A closure may own more than it evidently does.
+    /// A closure may own variables that the macro cannot tell from borrowed ones, so `rustc` has to be asked.
     may_own_more: bool,
 }
 
@@ -75,8 +78,8 @@ impl Operands {
     }
 }
 
-/// Carries out a [`LASTING`]: `match (a, b) { (x, y) => body }` becomes `match (a, b) { (x, y) => (body, x) }.0`.
-/// What is left of that tuple is a temporary.
+/// Carries out a [`LASTING`] mark: `match (a, b) { (x, y) => body }` becomes `match (a, b) { (x, y) => (body, x) }.0`.
+/// What is left of that tuple is a temporary, and so lives to the end of the statement.
 pub fn make_lasting(expr: &mut Expr) {
     let (Some(count), Expr::Match(syn::ExprMatch { arms, .. })) = (LASTING.take(expr), &mut *expr) else {
         return;
@@ -93,19 +96,22 @@ pub fn make_lasting(expr: &mut Expr) {
     *expr = template!(span, [take(expr)] => #runtime::identity(_0.0));
 }
 
-/// A function argument, ready to be applied once.
+/// A closure or a function that was passed to the call, ready to be written out once.
 pub struct Callback(Expr);
 
 impl Desugarer<'_> {
+    /// Whether an argument is a closure that shifts, or the name of a function that does.
     pub(super) fn is_shifting_callback(&self, argument: &Expr) -> bool {
         matches!(bare(argument), Expr::Closure(_) | Expr::Path(_))
             && self.shifts.site_of(self.program, bare(argument)).is_some()
     }
 
+    /// Adds a value to the operands, under a fresh name that says what its `role` is.
     pub(super) fn operand(&mut self, operands: &mut Operands, role: &str, value: Expr) -> Ident {
         operands.add(self.fresh(role), value)
     }
 
+    /// `is_once` tells whether the method takes an `FnOnce`.
     pub(super) fn callback(&mut self, operands: &mut Operands, mut argument: Expr, is_once: bool) -> Callback {
         if let Expr::Closure(_) = bare(&argument) {
             let mut closure = take(bare_mut(&mut argument));
@@ -119,7 +125,8 @@ impl Desugarer<'_> {
         Callback(parse_quote!(#name))
     }
 
-    /// What a closure owns is dropped with it, even if it is never called.
+    /// Makes operands of the variables that a closure would have owned, since those are dropped with it even if it is
+    /// never called.
     fn take_captures(&mut self, operands: &mut Operands, expr: &mut Expr, is_once: bool) {
         let (span, free) = (start_of(expr), variables_free(expr));
         let Expr::Closure(closure) = expr else { return };
@@ -130,7 +137,8 @@ impl Desugarer<'_> {
             let is_move = closure.capture.is_some();
             let is_taken = match is_move {
                 true => variable.is_mutable || !is_reference,
-                // If it is used in any other way, it may be `Copy`, and a change must not go to a copy.
+                // It is taken only if each use moves it. One with other uses may be `Copy`, and then a change must not
+                // go to a copy.
                 false => {
                     let mut uses = uses.iter().filter(|(used, _)| *used == id);
                     is_once && !variable.ty.has_no_drop() && uses.all(|(_, usage)| *usage == Usage::Move)
@@ -194,6 +202,7 @@ impl Desugarer<'_> {
         }
     }
 
+    /// The code that calls a callback on these arguments.
     pub(super) fn apply(&mut self, Callback(callback): Callback, arguments: Vec<Expr>) -> Expr {
         match callback {
             Expr::Closure(closure) => self.inline(closure, arguments),

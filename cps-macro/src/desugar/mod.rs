@@ -1,4 +1,14 @@
-//! Rewrites handlers, operators, and closures that are given to standard adaptors, as simpler Rust.
+//! Rewrites the conveniences in a body as simpler Rust, so that the back ends need to know only calls that shift.
+//!
+//! | Written | Becomes | In |
+//! |---|---|---|
+//! | `shift!(\|k\| …)` | A call of the runtime, with a closure that owns what it uses | `shifts.rs`, `resumes.rs` |
+//! | The same, if it ignores `k` or calls it last | The handler's code, in place | `in_place.rs` |
+//! | `prompt!`, `wind!` and the other operators | A call of the runtime, with the body as a closure | `operators.rs`, `exits.rs` |
+//! | `option.map(\|x\| f(x))`, where `f` shifts | A `match` | `adaptors.rs`, `inline.rs` |
+//! | `items.map(\|x\| f(x)).sum()` | A loop | `chains.rs`, `inline.rs` |
+//!
+//! The table that it returns says which [`Operation`] of the runtime each shift and operator has become.
 
 mod adaptors;
 mod chains;
@@ -53,7 +63,8 @@ pub fn run(program: &mut Resolved, shifts: &Shifts, handlers: &Handlers, errors:
     operations
 }
 
-/// The call of a path that was passed as a function. The path's site becomes the call's.
+/// `function(arguments)`, for a path that was passed as a function, as in `map(function)`. The path's site becomes the
+/// call's.
 pub fn called(program: &mut Resolved, mut function: Expr, arguments: Vec<Expr>) -> Expr {
     let site = Mark::Site.of(&function);
     Mark::Site.clear(attributes_mut(&mut function).expect("a path takes marks"));
@@ -71,7 +82,7 @@ pub fn called(program: &mut Resolved, mut function: Expr, arguments: Vec<Expr>) 
     Expr::Call(call)
 }
 
-/// The variables that operators take as their tags.
+/// The variables that the shifts in a body take as their tags.
 fn tags_named(body: &Expr) -> Vec<VariableId> {
     let mut tags = Vec::new();
     search(body, |expr| {
@@ -99,8 +110,10 @@ struct Desugarer<'a> {
     names: FreshNames,
 }
 
+/// A `reset!`, a `prompt!` or a handler: something that a shift can stop at.
 struct Delimiter {
     is_reset: bool,
+    /// For a `prompt!`, the variable that holds its tag.
     tag: Option<VariableId>,
     /// The variables that it declares or takes.
     locals: Vec<VariableId>,
@@ -119,12 +132,14 @@ impl Desugarer<'_> {
         self.shifts.within(self.program, expr)
     }
 
-    /// The variables that a shift's continuation owns, or `None` if that is all of the function's.
+    /// The variables that the continuation of a shift to this tag would own, or `None` if that is all of the
+    /// function's.
     fn locals_under(&self, tag: Option<&Expr>) -> Option<&[VariableId]> {
         let stops = |it: &&Delimiter| tag.is_none_or(|tag| it.is_reset || it.tag.is_some() && it.tag == variable(tag));
         self.delimiters.iter().rfind(stops).map(|delimiter| &delimiter.locals[..])
     }
 
+    /// A name that nothing else in the function has.
     fn fresh(&mut self, role: &str) -> Ident {
         self.names.next(role)
     }
@@ -137,7 +152,8 @@ impl Desugarer<'_> {
     fn rebinding(&self, variable: VariableId) -> (Pat, Expr) {
         let variable = &self.program.variables[variable];
         let (name, mutability) = (&variable.ident, variable.is_mutable.then(<syn::Token![mut]>::default));
-        // The first `mut` would be warned of, if all that changes the variable were in the inner scope.
+        // Without the borrow, `rustc` would call the `mut` of the original needless if only the inner variable were
+        // changed.
         let value = if variable.is_mutable {
             template!(name.span(), [] => { let _ = &mut #name; #name })
         } else {
@@ -146,7 +162,7 @@ impl Desugarer<'_> {
         (syn::parse_quote!(#mutability #name), value)
     }
 
-    /// `reset!(move body)` starts with `let x = x` for each variable from outside.
+    /// Desugars the body of a `reset!`. `reset!(move body)` also gains a `let x = x;` for each variable from outside.
     fn reset(&mut self, expr: &mut Expr) {
         let Expr::Call(reset) = expr else { unreachable!("an opened macro is a call") };
         let is_move = macros::after_move(macros::original(reset).tokens.clone()).is_some();
@@ -164,7 +180,8 @@ impl Desugarer<'_> {
         *expr = self.touching(&taken, checks::originals_unchanged(&names, take(expr)));
     }
 
-    /// Borrows each mutable variable before `taker`. Its `mut` would be warned of, if all that changes it were inside.
+    /// Puts `let _ = &mut x;` before `taker`, for each `mut` variable that it takes. If only the taken copy were
+    /// changed, `rustc` would call the `mut` of the original needless.
     fn touching(&self, taken: &[VariableId], taker: Expr) -> Expr {
         let variables = taken.iter().map(|&id| &self.program.variables[id]).filter(|it| it.is_mutable);
         variables.fold(
@@ -175,7 +192,7 @@ impl Desugarer<'_> {
 
     /// `{ let x = x; body }` for each of these variables, so that the body's frames own them.
     fn taking_in(&self, taken: &[VariableId], body: Expr) -> Expr {
-        // A lone reset cannot see how its variables are declared.
+        // A lone reset cannot see whether its variables are `mut`, so it takes each to be.
         self.taking_in_as(taken, body, &|_| self.program.is_lone_reset)
     }
 
@@ -232,7 +249,7 @@ impl VisitMut for Desugarer<'_> {
             }
             (_, Expr::Binary(_)) => self.binary(expr),
             _ => {
-                // A chain is taken whole, so this comes before its parts are visited.
+                // An iterator chain is rewritten as a whole, so that is tried before its parts are visited.
                 let _ = self.chain(expr) || self.adaptor(expr);
                 visit_mut::visit_expr_mut(self, expr);
             }

@@ -1,4 +1,7 @@
-//! Makes calls of the runtime out of `prompt!` and the other operators. A body becomes a closure that takes a context.
+//! Makes calls of the runtime out of `prompt!` and the other operators.
+//!
+//! An operator's body has to run inside the runtime's function, so it becomes a closure that is given a context:
+//! `wind!(before, body, after)` becomes `wind(|is_entering| …, |cx| body)`.
 
 use super::exits::Detours;
 use super::resumes::Resumes;
@@ -18,7 +21,8 @@ use proc_macro2::Span;
 use syn::visit_mut::VisitMut;
 use syn::{Expr, ExprCall, ExprClosure, Ident, Pat, ReturnType, Stmt, Type, parse_quote};
 
-/// A body that is written out as a step on `cx`. It stands as a `reset!` of its region until then.
+/// A placeholder for a body that a back end will write as a *step*: code that runs on the context `cx`. Until then it
+/// stands as a `reset!` of its region, which the passes treat as a body of its own.
 pub fn step(span: Span, region: RegionId, body: Expr) -> Expr {
     let runtime = crate_name(span);
     let mut step =
@@ -27,7 +31,7 @@ pub fn step(span: Span, region: RegionId, body: Expr) -> Expr {
     step
 }
 
-/// Adds the input `cx`, in a form that shadows none of the user's variables for the passes.
+/// Adds the input `cx` to a closure. It is bare tokens, so that `resolve` does not let it shadow a `cx` of the user's.
 pub fn with_context(closure: &mut ExprClosure) {
     closure.inputs.push(Pat::Verbatim(quote::quote_spanned!(generated(closure.or1_token.span)=> cx)));
 }
@@ -40,7 +44,7 @@ fn step_closure(span: Span, input: Option<Pat>, step: Expr) -> Expr {
     Expr::Closure(closure)
 }
 
-/// A closure's body, after a `let` for each of its inputs.
+/// A closure's body as a block, which starts with `let input = name;` for each of its inputs.
 pub fn with_inputs(closure: &mut ExprClosure, names: &[Ident]) -> Expr {
     let (span, mut body) = (closure.or1_token.span, take(&mut closure.body));
     if let ReturnType::Type(_, output) = &closure.output {
@@ -69,13 +73,15 @@ struct Call {
 }
 
 impl Call {
+    /// The opened call of the operator, with new arguments.
     fn with(&self, arguments: impl IntoIterator<Item = Expr>) -> Expr {
         let mut call = macros::opened(Kind::Operator, self.original.clone(), arguments);
         Mark::Site.put(&mut call, self.site);
         call
     }
 
-    /// Code that has no call left of the user's macro, whose import would then be warned of.
+    /// For code in which no call of the operator is left. It gains a use of the macro, whose import would be warned of
+    /// otherwise.
     fn replaced_by(&self, code: Expr) -> Expr {
         let used = expanded::probe(&self.original.path);
         template!(self.span, [code] => { #used; _0 })
@@ -116,12 +122,14 @@ impl Desugarer<'_> {
         self.operations.0.entry(site).or_insert(operation);
     }
 
-    /// `prompt!(|p| body)` becomes `prompt(|tag, cx| { let p = tag; body })`, and `escape!` likewise.
+    /// `prompt!(|p| body)` becomes `prompt(|tag, cx| { let p = tag; body })`, and `escape!` likewise. An `escape!`
+    /// whose tag is unused becomes just its body.
     fn delimiter(&mut self, call: &Call, operator: Operator, closure: Expr) -> Expr {
         let Expr::Closure(mut closure) = closure else { unreachable!("`operators::arguments` checked") };
         let region = self.program.sites[call.site].body.expect("it has a body");
         let tag = variables_bound(&closure.inputs[0]).pop();
-        // The closures that a twin is given have a type that fits only a prompt which borrows nothing from the twin.
+        // The type of a shifting variant's closures fits only a prompt that borrows nothing from the variant, so the
+        // prompt has to own them.
         let mut taken = variables_free(&closure.body);
         taken.retain(|&id| {
             let is_closure = operator == Operator::Prompt && self.program.variables[id].is_shifting_parameter;
@@ -154,7 +162,8 @@ impl Desugarer<'_> {
         self.touching(&taken, call.with([step_closure(call.span, Some(parse_quote!(#name)), body)]))
     }
 
-    /// With flags, `shifting!(|a, b| body)` takes `|(a, b), _, cx| step`. Without, it is left to become a coroutine.
+    /// In `shifting!(multi, |a, b| body)`, or with `send`, the closure becomes `|(a, b), _, cx| step`. Without such
+    /// flags it is left for the coroutine back end to make an `async` closure of.
     ///
     /// Returns the variables that the step takes in.
     pub(super) fn shifting(&mut self, call: &mut ExprCall) -> Vec<VariableId> {
@@ -222,7 +231,8 @@ impl Desugarer<'_> {
         })
     }
 
-    /// The call for a body that is an expression, and its exits if it has any.
+    /// The call for an operator whose body is an expression, with `first` as an argument before the body. Also gives
+    /// the body's `return`s and `break`s, if it has any, which the caller has to carry out.
     fn enclose(
         &mut self,
         call: &Call,
@@ -243,7 +253,8 @@ impl Desugarer<'_> {
         let Ok([body, cleanup]) = <[Expr; 2]>::try_from(parts) else { unreachable!("`operators::arguments` checked") };
         let (span, runtime, name) = (call.span, runtime(call.span), self.fresh("guard"));
         let mut guard = template!(span, [effect(cleanup)] => #runtime::finally(|| _0));
-        // Whether clones have to share it is known later, from this region's mode.
+        // If the region turns out to be multi-shot, its resumptions have to share the guard. `rewrite` finds the region
+        // by this mark.
         Mark::Region.put(&mut guard, self.program.sites[call.site].region);
         call.replaced_by(template!(span, [guard, body] => { let #name = _0; _1 }))
     }
@@ -255,7 +266,8 @@ fn effect(code: Expr) -> Expr {
     if is_unit { template!(start_of(&code), [] => {}) } else { template!(start_of(&code), [code] => { _0; }) }
 }
 
-/// `Tag<'_, R>` becomes `Tag<'_, R, _>`, which does not shorten the life of its continuations.
+/// `Tag<'_, R>` becomes `Tag<'_, R, _>`. The last argument says how long the tag's continuations may live, and its
+/// default would shorten that.
 fn leave_outside_open(ty: &mut Type) {
     if let Some(arguments) = tag_arguments(ty) {
         arguments.push(parse_quote!(_));

@@ -1,4 +1,8 @@
-//! What `k(x)` becomes: `k.resume(x)`, or under a tag `resume!(k, x)`.
+//! Rewrites the calls of a continuation.
+//!
+//! `k(x)` becomes `k.resume(x)`, as only closures and functions can be called in stable Rust. In a tagged handler or a
+//! `capture!` it then becomes `resume!(k, x)`, which shifts, so that the resumed code can still reach the prompts
+//! around the call.
 
 use super::{ContinuationCall, Desugarer, Operation};
 use crate::checks;
@@ -40,8 +44,11 @@ impl VisitMut for Resumes<'_> {
 }
 
 impl Desugarer<'_> {
-    /// The last calls of `k` after which a handler, which owns `taken`, evidently has nothing to drop. If there are
-    /// any, the body gains checks of that.
+    /// The calls of `k` that end a handler, if the handler evidently has nothing to drop after them. Its frame can then
+    /// go before the call, so that a loop of such shifts runs in constant memory.
+    ///
+    /// `taken` are the variables that the handler owns. If there are such calls, the body gains checks that nobody
+    /// could notice those being dropped early.
     pub(super) fn last_resumes(&self, body: &mut Expr, k: VariableId, taken: &[VariableId]) -> Vec<SiteId> {
         let mut owned = [taken, &variables_declared(body)].concat();
         search(body, |expr| {

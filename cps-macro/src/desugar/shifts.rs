@@ -1,4 +1,11 @@
-//! Reads each `shift!`'s handler, and gives it the continuation that it needs, if it needs one.
+//! Makes each `shift!` and `control!` a call of the runtime, unless its handler can run in place.
+//!
+//! The handler runs after the code around the shift has been moved into `k`, so it cannot borrow that code's locals. It
+//! becomes a closure that owns those that it names, and whose `k` has its type written out:
+//!
+//! ```text
+//! shift!(|k| k(n) + 1)   becomes   shift(move |k: OnceCont<'_, _, _>| k.resume(n) + 1)
+//! ```
 
 use super::operators::{step, with_context};
 use super::resumes::Resumes;
@@ -21,7 +28,7 @@ use proc_macro2::Span;
 use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Expr, ExprClosure, Ident, Macro, Pat, Type, parse_quote};
 
-/// Whether this is an `abort!`, or a shift that ignores its continuation and does not say what it would yield.
+/// Whether this is an `abort!`, or a shift that ignores its continuation and does not say what type it would yield.
 pub fn never_yields(expr: &Expr) -> bool {
     let (Some(Kind::Shift), Expr::Call(call)) = (macros::kind(bare(expr)), bare(expr)) else {
         return Operator::of(bare(expr)) == Some(Operator::Abort);
@@ -31,7 +38,7 @@ pub fn never_yields(expr: &Expr) -> bool {
     handler.inputs.first().is_some_and(|k| !matches!(k, Pat::Type(_)) && is_unused(k))
 }
 
-/// `Cont<'_, _, _>` or one of its kin.
+/// `Cont<'_, _, _>`, or the type for another mode.
 pub fn continuation_type(mode: Mode, span: Span) -> Type {
     let name = Ident::new(mode.continuation_name(), generated(span));
     let runtime = crate::emit::crate_name(span);
@@ -41,12 +48,15 @@ pub fn continuation_type(mode: Mode, span: Span) -> Type {
 /// The `shift!` that is being rewritten.
 #[derive(Clone)]
 pub struct Shift {
+    /// As the user wrote it.
     pub call: Macro,
     pub site: SiteId,
     pub span: Span,
     pub k: Option<VariableId>,
     pub tag: Option<Expr>,
+    /// The region of its handler.
     region: RegionId,
+    /// The written type of `k`.
     annotation: Option<Type>,
     /// Its value is unused.
     is_statement: bool,
@@ -157,8 +167,8 @@ impl Desugarer<'_> {
         }
     }
 
-    /// In `1 + shift!(|_| 0)` nothing says what the shift yields, so `rustc` cannot choose a `+`. The sum is never
-    /// reached, and becomes `same_type(1, shift!(|_| 0))`.
+    /// In `1 + shift!(|_| 0)` nothing says what type the shift yields, so `rustc` cannot choose a `+`. The sum is never
+    /// reached, so it becomes `same_type(1, shift!(|_| 0))`, which says that the shift yields a number.
     pub(super) fn binary(&mut self, expr: &mut Expr) {
         let Expr::Binary(binary) = expr else { unreachable!("the caller matched it") };
         let is_number = |operand| self.type_of(operand) == Ty::Primitive;
@@ -175,8 +185,8 @@ impl Desugarer<'_> {
         }
     }
 
-    /// The variables that a handler takes, if it gets its continuation. It borrows those outside its prompt or reset,
-    /// unless it only wants their values: the body may have taken those in.
+    /// The variables that a handler has to own, if it gets its continuation: the locals under its reset or prompt. It
+    /// borrows those outside, unless it only uses their values.
     fn taken_by(&self, shift: &Shift, handler: &ExprClosure) -> Vec<VariableId> {
         let locals = self.locals_under(shift.tag.as_ref()).filter(|_| handler.capture.is_none());
         let values = self.values_taken_by(shift, handler);
@@ -184,6 +194,8 @@ impl Desugarer<'_> {
         self.program.sites[shift.site].arguments[0].iter().map(|&(id, _)| id).filter(is_taken).collect()
     }
 
+    /// The variables that a handler only uses by value. It takes these even from outside its reset or prompt, as that
+    /// body may have its own copies, which go with `k`.
     fn values_taken_by(&self, shift: &Shift, handler: &ExprClosure) -> Vec<VariableId> {
         let region = &self.program.regions[self.program.sites[shift.site].region];
         let is_taken = |id: &VariableId| match region.kind {
@@ -196,7 +208,8 @@ impl Desugarer<'_> {
         values.into_iter().map(|(id, _)| id).filter(|id| Some(*id) != shift.k).filter(is_taken).collect()
     }
 
-    /// A handler that gets its continuation. Of what it takes, the `values` may be lent to the body that it is in.
+    /// The closure for a handler that gets its continuation. It owns the variables `taken`. If it is `move` anyway,
+    /// only the `values` among them are named, as those may have been lent to the body that it is in.
     fn capturing(
         &mut self,
         shift: &Shift,
@@ -229,7 +242,8 @@ impl Desugarer<'_> {
         })
     }
 
-    /// `|k| body` becomes `|continuation, cx| step`, whose frames own `k` and all that the handler takes.
+    /// A tagged handler that shifts is a body of its own, which runs at the tag's prompt. `|k| body` becomes
+    /// `|continuation, cx| step`, whose frames own `k` and all that the handler takes.
     fn run_at_prompt(&mut self, shift: &Shift, handler: &mut ExprClosure, k: &mut Pat, taken: &[VariableId]) {
         let (span, mut body) = (shift.span, take(&mut handler.body));
         if let syn::ReturnType::Type(_, output) = std::mem::replace(&mut handler.output, syn::ReturnType::Default) {

@@ -132,8 +132,8 @@ impl<'a> Search<'a> {
         self.spread();
     }
 
-    /// A trait's method has the signature that it is declared with, whatever this version of it does. So an attribute of
-    /// its own makes it shift. So does `shifting!` a closure.
+    /// A trait's method has the signature that it is declared with, whatever this version of it does. So an attribute
+    /// of its own makes it shift. So does `shifting!` a closure.
     fn is_declared_to_shift(&self, region: RegionId) -> bool {
         let Some(function) = self.program.as_function(region) else {
             return self.program.regions[region].kind == RegionKind::ShiftingClosure;

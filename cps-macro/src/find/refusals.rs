@@ -29,8 +29,8 @@ pub fn no_reset(name: &str, input: TokenStream) -> syn::Error {
 
 /// The error for `#[cps]` on a trait, or an impl of one, in which it finds nothing to rewrite.
 ///
-/// Its author expects the methods to shift, because other versions of them do. But those are out of sight, so these would
-/// keep their signatures, and `rustc` would only say that the numbers of parameters differ.
+/// Its author expects the methods to shift, because other versions of them do. But those are out of sight, so these
+/// would keep their signatures, and `rustc` would only say that the numbers of parameters differ.
 pub fn nothing_to_rewrite(root: &Root, items: &Items, shifts: &Shifts, errors: &Errors) -> Option<syn::Error> {
     let Root::Item(item) = root else { return None };
     let (place, help) = match &**item {

@@ -1,4 +1,5 @@
-//! What one handler says about answer types, modes and lifetimes.
+//! Finds the type of a continuation where the user has written it: on `k`, in the signature of a named handler, or on
+//! the field or parameter that `k` is put in.
 
 use crate::answers::{Answers, Outer, outer_lifetime};
 use crate::ids::{FunctionId, VariableId};
@@ -10,13 +11,13 @@ use crate::syntax::{bare, bare_type, generic_arguments, last_name, mentions, nam
 use syn::visit_mut::VisitMut;
 use syn::{Expr, FnArg, GenericArgument, ReturnType, Type};
 
-/// What is written of a handler's type.
+/// What the written type of a continuation says.
 #[derive(Default)]
 pub struct Declared {
     pub mode: Mode,
     pub outer: Outer,
     pub answers: Answers,
-    /// The type of the continuation.
+    /// The whole type, as it can be written in the function that has the shift.
     pub whole: Option<Type>,
 }
 
@@ -55,7 +56,7 @@ impl Declared {
     }
 }
 
-/// For `shift!(name)`.
+/// For `shift!(name)` in the function `to`, where `handler` is the function that is named.
 pub fn declared_by_function(program: &Resolved, handler: FunctionId, to: FunctionId) -> Option<Declared> {
     let signature = &program.functions[handler].signature;
     let Some(FnArg::Typed(k)) = signature.inputs.first() else { return None };
@@ -67,7 +68,7 @@ pub fn declared_by_function(program: &Resolved, handler: FunctionId, to: Functio
     Some(declared)
 }
 
-/// For `shift!(Step::Next)`.
+/// For `shift!(Step::Next)`, where the variant's field is the continuation.
 pub fn declared_by_constructor(program: &Resolved, handler: &Expr, function: FunctionId) -> Option<Declared> {
     let Expr::Path(path) = handler else { return None };
     let (_, info, fields) = program.constructor(&path.path, &program.functions[function])?;

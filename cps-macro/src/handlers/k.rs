@@ -42,7 +42,8 @@ pub fn names_of(k: VariableId, body: &Expr) -> Vec<VariableId> {
     names.0
 }
 
-/// The sites of the `k(x)` in a body that shift.
+/// The sites of the calls of `k`, under any of its names. A call has one only where it shifts: in a tagged handler or a
+/// `capture!`.
 pub fn shifting_resumes(body: &Expr, names: &[VariableId]) -> Vec<SiteId> {
     let mut sites = Vec::new();
     search(body, |expr| {
@@ -66,7 +67,7 @@ pub fn is_given_away(body: &Expr, k: VariableId) -> bool {
     calls < variables_used(body).iter().filter(|&&id| id == k).count()
 }
 
-/// How often `k` may be used on one path; 2 stands for more.
+/// How often `k` may be used on one path through `expr`: 0, 1, or 2 for more than once.
 pub fn most_uses(program: &Resolved, function: FunctionId, expr: &Expr, k: VariableId) -> usize {
     let mut count = 0;
     search(expr, |expr| {
@@ -104,6 +105,7 @@ pub fn most_uses(program: &Resolved, function: FunctionId, expr: &Expr, k: Varia
     count.min(2)
 }
 
+/// The same for the body of a loop. A use in a `break`'s value happens only once.
 fn uses_that_repeat(program: &Resolved, function: FunctionId, body: &syn::Block, k: VariableId) -> usize {
     let mut body = block_expr(body.clone());
     struct WithoutBreaks;

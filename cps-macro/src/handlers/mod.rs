@@ -1,7 +1,7 @@
 //! Reads each handler on its own: what kind of continuation it takes, and what it shows of the answer types.
 //!
-//! A *handler* is the closure in `shift!(|k| …)`, or the function in `shift!(name)`; `k` is its continuation. The closure
-//! of a `capture!` is read in the same way, and so is the continuation that a `jump!` is given.
+//! A *handler* is the closure in `shift!(|k| …)`, or the function in `shift!(name)`; `k` is its continuation. The
+//! closure of a `capture!` is read in the same way, and so is the continuation that a `jump!` is given.
 
 mod declared;
 mod k;

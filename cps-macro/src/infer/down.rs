@@ -76,7 +76,8 @@ impl Inference<'_> {
         )
     }
 
-    /// The value of a `wind!`, a `catch_panic!` or the like need not be the answer. It is the guess when nothing else tells.
+    /// The value of a `wind!`, a `catch_panic!` or the like need not be the answer. It is the guess when nothing else
+    /// tells.
     pub(super) fn hand_down_own_type(&mut self, region: RegionId) -> bool {
         self.effects[region].answers.is_empty() && self.give_to_callees(region, self.effects.expected[region].clone())
     }
@@ -104,7 +105,8 @@ impl Inference<'_> {
             .fold(false, |changed, (callee, gift)| self.effects.regions[callee].answers.fill(gift) | changed)
     }
 
-    /// Whether a region cannot or should not be generic in the answer type, and has none made of its own type parameters.
+    /// Whether a region cannot or should not be generic in the answer type, and has none made of its own type
+    /// parameters.
     fn wants_answer(&self, region: RegionId) -> bool {
         let effect = &self.effects[region];
         let mut parameters =

@@ -2,8 +2,8 @@
 //! continuations. Together these are its [`Effect`].
 //!
 //! It starts from what the handlers say, and applies the [`RULES`] until nothing changes. Effects flow [`up`] from
-//! shifts to their callers. Answer types also flow [`down`] from resets, to the functions that cannot be generic in them.
-//! `rustc` checks the signatures, so a wrong type does not compile.
+//! shifts to their callers. Answer types also flow [`down`] from resets, to the functions that cannot be generic in
+//! them. `rustc` checks the signatures, so a wrong type does not compile.
 
 mod bodies;
 mod down;
@@ -114,7 +114,8 @@ impl<'a> Inference<'a> {
             .filter(|site| shifts.when_evaluated(site))
     }
 
-    /// The shifting regions, each after those that it calls. A function that a cycle comes back to is marked on the way.
+    /// The shifting regions, each after those that it calls. A function that a cycle comes back to is marked on the
+    /// way.
     fn callees_first(&mut self) -> Vec<RegionId> {
         #[derive(Clone, Copy)]
         enum Visit {

@@ -1,8 +1,8 @@
 //! Which parameters must outlive the continuation.
 //!
 //! A handler runs after the frames under it have been taken away, so it may borrow only what lies outside the `reset!`.
-//! In `fn say(text: &str) { shift!(|k| text.len() + k(())) }`, the handler gets `text`. So `say` asks that `text` outlive
-//! the continuation, and so does each caller that passes on a parameter of its own.
+//! In `fn say(text: &str) { shift!(|k| text.len() + k(())) }`, the handler gets `text`. So `say` asks that `text`
+//! outlive the continuation, and so does each caller that passes on a parameter of its own.
 
 use super::{Effect, Inference};
 use crate::answers::Outer;

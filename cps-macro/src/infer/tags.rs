@@ -130,7 +130,8 @@ impl Inference<'_> {
                     around = around.join(Surroundings { crossing, inside });
                 }
                 (Some(Operation::CallContinuation(k)), _) => {
-                    // What the resumed code captures takes this frame in, unless the continuation's own prompt stops it.
+                    // What the resumed code captures takes this frame in, unless the continuation's own prompt stops
+                    // it.
                     let passing = if k.is_open { around.inside } else { around.crossing };
                     let guess = if passing.unknown {
                         attainable(program, program.function_around(site), k.mode)

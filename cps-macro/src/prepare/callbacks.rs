@@ -1,6 +1,7 @@
-//! In multi-shot code, a closure that is given to a twin is chained closures too, as a coroutine cannot be cloned.
+//! Prepares the closures that multi-shot code gives to a shifting variant. They become chained closures too, as a
+//! coroutine cannot be cloned.
 //!
-//! `twice(|x| body)` becomes `twice(|argument, _, cx| reset!({ let x = argument; body }))`, where that reset stands for
+//! `twice(|x| body)` becomes `twice(|argument, _, cx| reset!({ let x = argument; body }))`. That reset only stands for
 //! the closure's region, and is written out as a step on `cx`.
 
 use crate::desugar::operators::{step, with_inputs};

@@ -1,4 +1,7 @@
-//! A macro cannot evaluate `#[cfg]`, and what a frame holds depends on it. So such a body is written once for each case.
+//! Writes a body that has `#[cfg]` on its statements once for each case.
+//!
+//! Chained closures have to list the locals that each frame holds. That depends on the conditions, which a macro cannot
+//! evaluate.
 
 use crate::syntax::template::template;
 use crate::syntax::{start_of, take};
@@ -7,7 +10,7 @@ use quote::quote;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Expr, Stmt};
 
-/// Each doubles the body.
+/// Each condition doubles the body.
 const MOST_CONDITIONS: usize = 4;
 
 /// Makes `{ #[cfg(c)] { … } #[cfg(not(c))] { … } }` of a body that needs it.
@@ -15,6 +18,7 @@ pub fn split_by_cfg(body: &mut Expr) {
     split(body, MOST_CONDITIONS);
 }
 
+/// Calls `write` on each version of a body that has been split, or on the body itself, and joins the results.
 pub fn for_each_version(
     body: &Expr,
     write: &mut dyn FnMut(&Expr) -> syn::Result<TokenStream>,

@@ -1,5 +1,8 @@
-//! In code that becomes chained closures, a local closure that shifts is written out at each of its calls. So is one that
-//! changes what it captures and is called after a multi-shot shift, as it could not be cloned.
+//! Writes a local closure out at each of its calls, in code that may become chained closures.
+//!
+//! That is needed for one that shifts, which would otherwise be an `async` closure that only a coroutine can await. It
+//! is also needed for one that changes what it captures and is called after a multi-shot shift, as that could not be
+//! cloned.
 
 use crate::desugar::inline::{self, FreshNames, Operands};
 use crate::ids::{FunctionId, VariableId};
@@ -28,7 +31,8 @@ struct Inliner<'a> {
 }
 
 impl Inliner<'_> {
-    /// Whether a closure does at each call just what its body would do there. If not, the call is refused later.
+    /// Whether a closure does at each call just what its body would do there: it is only called, owns nothing, and
+    /// names nothing that is shadowed later. If not, the call is refused later.
     fn is_transparent(&self, id: VariableId, expr: &Expr) -> bool {
         let Self { program, function, .. } = self;
         let Expr::Closure(closure) = expr else { return false };

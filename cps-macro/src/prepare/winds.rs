@@ -11,7 +11,8 @@ use syn::{Expr, Stmt};
 
 /// Takes `leave` and `enter` out of the body of a reset or a prompt, where they have no `wind!` to find.
 ///
-/// They stay if anything else in it may shift: after a `control!` or a `capture!`, the rest can be resumed in a `wind!`.
+/// They stay if anything else in it may shift: after a `control!` or a `capture!`, the rest can be resumed in a
+/// `wind!`.
 pub fn forget_winds(body: &mut Expr) {
     struct Forget;
 

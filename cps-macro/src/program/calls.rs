@@ -1,7 +1,7 @@
 //! Writes a shifting call as both back ends need it: as a plain call that is given a context, and returns a step.
 //!
-//! The *context* is the hidden last argument of a shifting function, which stands for the enclosing `reset!`. A *step* is
-//! what such a function returns: its value, or the news that it has shifted.
+//! The *context* is the hidden last argument of a shifting function, which stands for the enclosing `reset!`. A *step*
+//! is what such a function returns: its value, or the news that it has shifted.
 
 use super::Program;
 use crate::answers::{Answers, Outer, outer_lifetime};
@@ -143,8 +143,9 @@ impl Program {
             && !changes_lifetimes(&self.effects[owner].answers)
     }
 
-    /// The path of one of the runtime's copies of its combinators. `rustc`'s recursion limit counts how often one generic
-    /// function is instantiated inside itself, so a long chain of calls stays within it by taking the copies in turn.
+    /// The path of one of the runtime's copies of its combinators. `rustc`'s recursion limit counts how often one
+    /// generic function is instantiated inside itself, so a long chain of calls stays within it by taking the copies in
+    /// turn.
     pub fn combinator_copy(&self, region: RegionId, turn: usize, span: Span) -> TokenStream {
         // Functions that have an attribute each all start at the same turn, so their names have to spread them.
         let name = self.functions[self.regions[region].function].signature.ident.to_string();

@@ -1,5 +1,7 @@
-//! Which functions in sight a call may reach. A wrong answer shows as a wrong number of arguments, never as a wrong
-//! program.
+//! Which functions in sight a call may reach.
+//!
+//! For a method this is a guess from the receiver's evident type. A wrong guess gives a plain function the hidden
+//! argument, or leaves it off a shifting one. So it shows as a wrong number of arguments, never as a wrong program.
 
 use super::Resolved;
 use crate::collect::{Function, OwnerKind, impl_head};
@@ -11,7 +13,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use syn::{ExprPath, Type, TypePath};
 
 impl Resolved {
-    /// For `f`, `module::f`, `Type::f`, `Trait::f` and `<Type as Trait>::f`.
+    /// The functions that a path names in `caller`: `f`, `module::f`, `Type::f`, `Trait::f` or `<Type as Trait>::f`.
     pub(super) fn functions_at(&self, path: &ExprPath, caller: &Function) -> Vec<FunctionId> {
         let names: Vec<String> = path.path.segments.iter().map(|segment| name_of(&segment.ident)).collect();
         let (name, before) = names.split_last().expect("a path has a segment");
@@ -29,6 +31,7 @@ impl Resolved {
         self.methods_among(self.index.methods.get(name).cloned().unwrap_or_default(), name, &owner)
     }
 
+    /// The methods that `receiver.name(…)` may call, with this many arguments if that is known.
     pub(super) fn methods_on(&self, receiver: &Ty, name: &str, arguments: Option<usize>) -> Vec<FunctionId> {
         let mut candidates = self.index.methods.get(name).cloned().unwrap_or_default();
         candidates.retain(|&method| {

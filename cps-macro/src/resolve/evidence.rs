@@ -1,4 +1,5 @@
-//! What the source shows of an expression's type. A macro has no types, so this is often nothing.
+//! The *evident* type of an expression: what the source shows of it, through annotations, literals, constructors and
+//! the signatures in sight. Often that is nothing.
 //!
 //! It goes by names, and a user's type may be called `u32`. Where a wrong answer would change what a program does, the
 //! pass that asks has `rustc` check it.

@@ -1,4 +1,10 @@
-//! Marks each name with its variable, and each call with the functions that it may reach.
+//! Ties each name in a body to its variable, and each call to the functions in sight that it may reach.
+//!
+//! It also divides the code up for the later passes. Each expression that may shift gets a [`Site`], and each body that
+//! may hold one gets a [`Region`]. In `fn f() { g(); reset!(h()) }` there are two regions, the bodies of `f` and of the
+//! reset, with one site in each.
+//!
+//! This file follows scopes and names; `sites.rs` and `operators.rs` make the sites and regions.
 
 mod callees;
 mod evidence;
@@ -54,10 +60,11 @@ struct Resolver<'a> {
     program: &'a mut Resolved,
     function: Function,
     region: RegionId,
+    /// The variables that are in scope, innermost last.
     scope: Vec<VariableId>,
     /// The names that a lone reset takes from around it.
     outside: Vec<VariableId>,
-    /// This is the first run.
+    /// This is the first run, which makes the sites and regions too.
     makes_sites: bool,
     error: Option<syn::Error>,
 }
@@ -105,6 +112,7 @@ impl Resolver<'_> {
         same_name(&self.program.variables[variable].ident, name)
     }
 
+    /// Forgets the variables that `visit` declares, once it has run.
     fn scoped(&mut self, visit: impl FnOnce(&mut Self)) {
         let depth = self.scope.len();
         visit(self);
@@ -119,6 +127,8 @@ impl Resolver<'_> {
         Origins(self.program, &self.function)
     }
 
+    /// Marks a path with its variable, if it is one. In a lone reset, a name that is not declared is taken for a
+    /// variable from around it, unless it is called or capitalised.
     fn path(&mut self, path: &mut syn::ExprPath, is_called: bool) {
         Mark::Variable.clear(&mut path.attrs);
         let is_generated = Mark::Context.get(&path.attrs).is_some();
@@ -135,6 +145,7 @@ impl Resolver<'_> {
         }
     }
 
+    /// Resolves a closure whose inputs have the type `parameter`, and may borrow through `made_from`.
     fn closure(&mut self, closure: &mut syn::ExprClosure, parameter: &Ty, made_from: &[Origin]) {
         self.scoped(|this| {
             for input in &mut closure.inputs {

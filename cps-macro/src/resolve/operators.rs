@@ -1,4 +1,4 @@
-//! The sites and regions of tagged shifts, `prompt!` and the other operators.
+//! Makes the sites and regions of tagged shifts, `prompt!` and the other operators.
 
 use super::origins::Reach;
 use super::{RegionKind, Resolver, SiteKind, Variable};
@@ -48,7 +48,7 @@ impl Resolver<'_> {
                     }
                     None => kind = SiteKind::Shift,
                 }
-                // The site comes first, as the value is evaluated after it.
+                // The site is made before those in the closure, as the capture happens before the closure runs.
                 let mut value = crate::syntax::take(&mut args[0]);
                 let site = self.add_site(expr, kind, Vec::new());
                 self.program.sites[site].tag = tag;
@@ -77,6 +77,7 @@ impl Resolver<'_> {
         self.in_region(kind, |this| this.visit_expr_mut(code))
     }
 
+    /// Makes a region of the closure in `prompt!(|tag| …)` or the like. `describe` notes what its input is.
     fn body(&mut self, kind: RegionKind, closure: &mut Expr, describe: fn(&mut Variable, RegionId)) -> RegionId {
         self.in_region(kind, |this| this.with_input(closure, describe))
     }

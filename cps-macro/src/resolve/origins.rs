@@ -1,5 +1,9 @@
-//! Which variables a value may borrow through. This decides which parameters must outlive a continuation, so a wrong
-//! guess either way fails to compile.
+//! Which variables a value may borrow through: its *origins*. After `let word = text.trim();`, `word` has the origin
+//! `text`.
+//!
+//! A handler may borrow only what outlives the continuation. So `infer` follows the origins of what a handler names
+//! back to the function's parameters, and bounds those. A wrong guess gives too few bounds or too many, and either
+//! fails to compile.
 
 use super::Resolved;
 use crate::collect::Function;
@@ -14,9 +18,10 @@ use syn::{Expr, ExprMethodCall, FnArg, ReturnType, Type};
 /// How much of a variable a value keeps.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reach {
-    /// A copy of what it points to, as `x.clone()` does.
+    /// A copy of what it points to, as `x.clone()` makes. If `x` is a `&Vec<&str>`, that needs the inner lifetime but
+    /// not the outer.
     Contents,
-    /// Whatever a function out of sight makes of it.
+    /// Whatever a function out of sight makes of it, which may be `Contents` or `Whole`.
     Perhaps,
     /// The variable itself, or a view of it.
     Whole,
@@ -25,7 +30,7 @@ pub enum Reach {
 }
 
 impl Reach {
-    /// What is kept of an origin, by something that keeps this much of a value with that origin.
+    /// If a value keeps this much of `b`, and `b` keeps `origin` of `a`: how much the value keeps of `a`.
     pub fn through(self, origin: Self) -> Self {
         match (self, origin) {
             (_, Self::Contents) | (Self::Contents, Self::Whole) => Self::Contents,
@@ -37,18 +42,21 @@ impl Reach {
 
 pub type Origin = (VariableId, Reach);
 
+/// The origins of a value that keeps all of each of these variables.
 pub fn whole(variables: Vec<VariableId>) -> Vec<Origin> {
     variables.into_iter().map(|id| (id, Reach::Whole)).collect()
 }
 
+/// The origins of a value that keeps `reach` of another with these `origins`.
 fn kept(reach: Reach, origins: Vec<Origin>) -> Vec<Origin> {
     origins.into_iter().map(|(id, origin)| (id, reach.through(origin))).collect()
 }
 
+/// Finds the origins of the expressions in a function.
 pub struct Origins<'a>(pub &'a Resolved, pub &'a Function);
 
 impl Origins<'_> {
-    /// For an expression that may be borrowed where it lies.
+    /// For an expression that may be borrowed where it lies, as a receiver is.
     pub fn of_place(&self, expr: &Expr) -> Vec<Origin> {
         let root = place_root(expr);
         let origins = variable(root).map_or_else(|| self.of(root), |id| vec![(id, Reach::Whole)]);
@@ -59,6 +67,7 @@ impl Origins<'_> {
         kept(if is_through { Reach::Contents } else { Reach::Whole }, origins)
     }
 
+    /// For the value of an expression.
     pub fn of(&self, expr: &Expr) -> Vec<Origin> {
         let (Self(program, function), expr) = (self, bare(expr));
         let all = |parts: &mut dyn Iterator<Item = &Expr>| parts.flat_map(|part| self.of(part)).collect();
@@ -98,6 +107,7 @@ impl Origins<'_> {
         }
     }
 
+    /// A result that has no lifetime cannot borrow a `&` argument itself, but may hold what that points to.
     fn of_call<'e>(&self, callee: &Function, arguments: impl Iterator<Item = &'e Expr>) -> Vec<Origin> {
         let ReturnType::Type(_, output) = &callee.signature.output else { return Vec::new() };
         let has_lifetime = self.0.has_elided_lifetime(output)

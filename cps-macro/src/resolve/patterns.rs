@@ -8,11 +8,13 @@ use crate::ty::Ty;
 use syn::{Expr, Member, Pat, Type};
 
 impl Resolver<'_> {
+    /// Declares the variables of a pattern that is matched against `value`.
     pub(super) fn bind_to(&mut self, pattern: &mut Pat, value: &Expr) {
         self.bind(pattern, &self.type_of(value), &self.origins().of_place(value), self.scope.len());
     }
 
-    /// Declares the variables of a pattern that cannot fail, where even a capitalised name is one.
+    /// Declares the variables of a pattern that cannot fail, as in a `let`. There even a capitalised name is a
+    /// variable.
     pub(super) fn bind_whole(&mut self, pattern: &mut Pat, ty: Ty, made_from: &[Origin]) {
         match pattern {
             Pat::Type(typed) => self.bind_typed(&mut typed.pat, &typed.ty, made_from),
@@ -32,7 +34,8 @@ impl Resolver<'_> {
         }
     }
 
-    /// `start` is where the whole pattern's names begin in the scope: alternatives bind the same variables.
+    /// Declares one name. `start` is where the whole pattern's names begin in the scope, since the two `x` of `A(x) |
+    /// B(x)` are one variable.
     fn bind_name(&mut self, binding: &mut syn::PatIdent, ty: Ty, made_from: &[Origin], start: usize) {
         let id =
             self.scope[start..].iter().copied().find(|&id| self.is_named(id, &binding.ident)).unwrap_or_else(|| {

@@ -51,19 +51,21 @@ pub struct Region {
 #[derive(Clone, Copy, PartialEq)]
 pub enum RegionKind {
     Function,
-    /// Also a handler, which has a reset of its own.
+    /// The body of a `reset!`; or a handler, which has a reset of its own.
     Reset,
-    /// The body of a `prompt!`, or a tagged handler. It starts on an empty stack, and has one answer type.
+    /// The body of a `prompt!`, or the handler of a tagged shift. It starts on an empty stack of frames, and has one
+    /// answer type throughout.
     Prompt,
-    /// The body of an `escape!`, a `wind!` or a `catch_panic!`. What it does counts for the region around it.
+    /// The body of an `escape!`, a `wind!` or a `catch_panic!`. Its shifts count for the region around it.
     Enclosed,
-    /// A closure or `async` block that nothing can rewrite.
+    /// A closure or an `async` block that is run by code that is not rewritten. A shift in it is an error.
     PlainClosure,
-    /// The `before` or `after` of a `wind!`, or a clean-up.
+    /// The `before` or `after` of a `wind!`, or the clean-up of a `finally!`. A shift in it is an error.
     Thunk,
-    /// A closure whose callers can be rewritten. What it does counts for the region around it.
+    /// A closure whose callers can be rewritten, such as one in a `let` or one that is given to `map`. Its shifts count
+    /// for the region around it.
     Closure,
-    /// The closure of a `shifting!`, which takes a task whatever it does.
+    /// The closure of a `shifting!`. It is given a context whether or not it shifts, as its type says that it does.
     ShiftingClosure,
 }
 
@@ -90,43 +92,44 @@ pub struct Site {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum SiteKind {
-    /// What stops at the nearest reset or prompt: `shift!` and `capture!` without a tag, and `jump!`.
+    /// A shift that stops at the nearest reset or prompt: `shift!` and `capture!` without a tag, and `jump!`.
     Shift,
-    /// Any other operator, and `k(x)` where that shifts.
+    /// A tagged shift or any other operator; also `k(x)` in a tagged handler, which shifts.
     Operator,
-    /// A call of functions in sight.
+    /// A call of a function in sight.
     Call,
-    /// A call with `.cps()`.
+    /// A call with `.cps()`, of a function out of sight.
     Marked,
-    /// The call out of sight that is all of a reset. It becomes `Marked` if nothing else in the reset shifts.
+    /// The call in `reset!(f(…))`, where `f` is out of sight. It becomes `Marked` if nothing else in the reset shifts.
     Sole,
-    /// A closure, or the path of a function, where one that shifts is allowed.
+    /// A closure or a function's name that is passed to something that allows it to shift.
     Passed,
-    /// A closure in a `let`. Only its calls shift.
+    /// A closure in a `let`. Making it does not shift, though its calls may.
     Defined,
-    /// A call of a local closure.
+    /// A call of such a closure.
     LocalCall,
-    /// A twin's closure parameter, called or passed on.
+    /// In a shifting variant, a closure parameter that is called or passed on.
     Parameter,
-    /// A call of an unknown macro, whose tokens look like calls.
+    /// A call of an unknown macro whose tokens seem to call functions in sight.
     Macro,
 }
 
+/// A parameter or a local.
 #[derive(Clone)]
 pub struct Variable {
     pub ident: Ident,
     pub is_mutable: bool,
-    /// It is a name that the macro gave to a value.
+    /// The user did not declare it: it is a name that the macro gave to a value.
     pub is_temporary: bool,
     /// Its name in chained closures, which nothing shadows.
     pub generated_name: Option<Ident>,
     pub ty: Ty,
     pub annotation: Option<Type>,
-    /// The variables that its value was made from.
+    /// The variables that its value may borrow through.
     pub made_from: Vec<Origin>,
-    /// The closure that it holds.
+    /// The body of the closure that it holds.
     pub closure: Option<RegionId>,
-    /// It is a twin's closure parameter.
+    /// It is a closure parameter of a shifting variant, so calling it shifts.
     pub is_shifting_parameter: bool,
     /// It is the tag of the `prompt!` or `escape!` with this body.
     pub tag_of: Option<RegionId>,
@@ -135,7 +138,7 @@ pub struct Variable {
 }
 
 impl Variable {
-    /// Whether closures can take it to be `Copy`. They have `rustc` check that.
+    /// Whether chained closures can take it to be `Copy`. They have `rustc` check that.
     pub fn is_copied(&self) -> bool {
         self.ty.is_copy() || !self.is_mutable && self.annotation.is_some() && self.ty.holds_copies()
     }

@@ -1,4 +1,5 @@
-//! Makes a site of everything that may shift, and a region of everything that may hold a shift.
+//! Makes a site of each expression that may shift, and a region of each body that may hold one. `find` then works out
+//! which of them do.
 
 use super::origins::Origin;
 use super::{RegionKind, Resolver, SiteKind};
@@ -94,6 +95,7 @@ impl Resolver<'_> {
         self.error.get_or_insert(error);
     }
 
+    /// Makes a region for all that `visit` resolves.
     pub(super) fn in_region(&mut self, kind: RegionKind, visit: impl FnOnce(&mut Self)) -> RegionId {
         let region = self.program.add_region(kind, self.function.id);
         let outer = std::mem::replace(&mut self.region, region);
@@ -127,6 +129,8 @@ impl Resolver<'_> {
         }
     }
 
+    /// Refuses a `shift!` or a `shifting!` whose arguments do not fit, and a `shift!` in the arguments of an unknown
+    /// macro.
     fn unknown_macro(&mut self, call: &syn::Macro) {
         let name = last_name(&call.path);
         let span = call.path.segments.last().map_or(call.bang_token.span, |last| last.ident.span());
@@ -144,8 +148,10 @@ impl Resolver<'_> {
         }
     }
 
-    /// Resolves an argument. `parameter` is given if it may be a closure that shifts, and is what that would take;
-    /// the value for it comes from the variables `source`.
+    /// Resolves an argument, and gives its site if it is a closure or a function that may shift.
+    ///
+    /// `parameter` is `Some` where such a one is allowed. It is then the type of the closure's input, which may borrow
+    /// through `source`.
     fn argument(&mut self, argument: &mut Expr, parameter: Option<&Ty>, source: &[Origin]) -> Option<SiteId> {
         let passed = passed_mut(argument);
         match (&mut *passed, parameter) {
@@ -168,7 +174,7 @@ impl Resolver<'_> {
         }
     }
 
-    /// What calling this expression would call.
+    /// The kind of site that a call of this expression would be, and its callees.
     fn target(&self, function: &Expr) -> Option<(SiteKind, Vec<RegionId>)> {
         match (variable(function).map(|id| &self.program.variables[id]), bare(function)) {
             (Some(variable), _) if variable.is_shifting_parameter => Some((SiteKind::Parameter, Vec::new())),
@@ -183,6 +189,8 @@ impl Resolver<'_> {
         }
     }
 
+    /// Resolves a call. It gets a site if its callee is in sight or it is marked with `.cps()`, which has been taken
+    /// off.
     fn call(&mut self, expr: &mut Expr, is_marked: bool) {
         let (mut target, mut item, mut named, mut types) = (None, None, Vec::new(), Vec::new());
         let arguments = match expr {
@@ -236,7 +244,8 @@ impl Resolver<'_> {
             types.push(self.type_of(argument));
         }
         if let Some((kind, callees)) = target.or(is_marked.then_some((SiteKind::Marked, Vec::new()))) {
-            // A method is found by a guess at its receiver's type. The mark says that it shifts, even if the guess does not.
+            // A method is found by a guess at its receiver's type. `.cps()` says that the call shifts, even if the
+            // method that was guessed does not.
             let site = self.add_site(expr, if is_marked && is_method { SiteKind::Marked } else { kind }, callees);
             let site = &mut self.program.sites[site];
             (site.closures, site.arguments, site.argument_types) = (closures, named, types);

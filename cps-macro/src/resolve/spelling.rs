@@ -1,4 +1,7 @@
-//! Spells the type of an expression, where it is evident, and carries types from one function to another.
+//! Writes down the type of an expression, where that is evident: for `vec![format!(…)]` it gives `Vec<String>`.
+//!
+//! This is how an answer type gets into a signature when the user has written it nowhere. Unlike the `Ty` of
+//! `evidence.rs`, the result has to be complete, and valid Rust.
 
 use super::Resolved;
 use crate::answers::outer_lifetime;

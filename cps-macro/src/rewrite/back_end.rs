@@ -1,8 +1,8 @@
 //! Chooses how a body is written. This is the only place that does.
 //!
-//! A coroutine leaves moves, borrows and drop order to `rustc`, so it takes nearly all of Rust. But it cannot be cloned,
-//! and its frames are larger and slower than those of chained closures. So closures get the bodies that have to be
-//! cloned, and the one-shot bodies that are simple enough for them to take without a guess.
+//! A coroutine leaves moves, borrows and drop order to `rustc`, so it takes nearly all of Rust. But it cannot be
+//! cloned, and its frames are larger and slower than those of chained closures. So closures get the bodies that have to
+//! be cloned, and the one-shot bodies that are simple enough for them to take without a guess.
 
 use crate::closures;
 use crate::ids::RegionId;
@@ -12,7 +12,8 @@ use syn::Expr;
 
 #[derive(Clone, Copy)]
 pub enum BackEnd {
-    /// Nothing in it captures, so it stays plain code: its handlers all run in place, or it only has to match a trait.
+    /// No shifting call is left in it, so it stays plain code: its handlers have been put in place and always resume,
+    /// or it only has to match a trait.
     Plain,
     Coroutine,
     /// It may be resumed more than once. What closures cannot take is an error.

@@ -1,6 +1,7 @@
 //! Has the chosen back end write a body, and puts the runtime's calls around the result.
 //!
-//! A body becomes a *step*: an expression that runs it on the context `cx`, and gives its value or says that it shifted.
+//! A body becomes a *step*: an expression that runs it on the context `cx`, and gives its value or says that it
+//! shifted.
 
 use super::back_end::{BackEnd, choose};
 use super::broken;
@@ -75,8 +76,8 @@ fn coroutine_function(
     Ok(quote!(#shortcuts #task))
 }
 
-/// What a `reset!` becomes. The bodies of operators and of closures stand as resets too, but are given their `cx`, and so
-/// become just steps.
+/// What a `reset!` becomes. The bodies of operators and of closures stand as resets too, but are given their `cx`, and
+/// so become just steps.
 pub fn reset(program: &mut Program, region: RegionId, body: Expr, written_at: Span) -> TokenStream {
     let span = generated(start_of(&body));
     let (runtime, mode) = (runtime(span), program.effects[region].mode);
@@ -158,7 +159,7 @@ fn coroutine_region(program: &mut Program, region: RegionId, body: &Expr) -> syn
     step
 }
 
-/// Statements that make `rustc` report this error, if the mode of `cx` turns out to clone.
+/// Statements that make `rustc` report this error, but only if the mode of `cx` turns out to be multi-shot.
 fn only_if_one_shot(error: &syn::Error) -> TokenStream {
     let (span, runtime) = (generated(error.span()), runtime(error.span()));
     let text = error.to_string().replace('{', "{{").replace('}', "}}");

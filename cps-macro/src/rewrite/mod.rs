@@ -1,4 +1,7 @@
-//! Writes the program back: each function that needs it is rewritten, and the rest is left as it was.
+//! The last pass: writes the item out. Each function that needs it is rewritten, and the rest is left as it was.
+//!
+//! `functions.rs` writes one function, `back_end.rs` chooses how its body is written, and `bodies.rs` has that done.
+//! The visitor in this file finds the functions, and then finishes the code that the back ends give back.
 
 mod back_end;
 mod bodies;
@@ -59,6 +62,7 @@ pub fn finish(program: &mut Program, part: &mut dyn Part) {
     part.visit(&mut Writer { program });
 }
 
+/// Rewrites the functions and resets that it meets, closes macro calls and removes marks.
 struct Writer<'a> {
     program: &'a mut Program,
 }
@@ -72,7 +76,8 @@ impl VisitMut for Writer<'_> {
                 functions::function(self.program, &mut function.attrs, function.vis.to_token_stream())
             }
             Item::Macro(definition) if self.program.hides_shifting_call(definition) => {
-                // Only its copies are used, and a generated name is not warned of.
+                // Only the copies of this macro in the coroutines are used. With a generated name, it is not warned of
+                // as unused.
                 definition.ident.iter_mut().for_each(|name| name.set_span(generated(name.span())));
                 None
             }

@@ -1,4 +1,8 @@
 //! The lifetimes and bounds that a shifting function's signature gains.
+//!
+//! A frame holds the arguments after the native call has returned, so all of them have to outlive `'lent`. What a
+//! handler may get has to outlive `'outer` too, or the tag that it shifts to. A bound can only speak of a lifetime that
+//! has a name, so elided ones are named first.
 
 use crate::collect::{Function, Lifetimes, OwnerKind};
 use crate::infer::Effect;
@@ -10,7 +14,7 @@ use quote::{format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, FnArg, GenericParam, Generics, Ident, Lifetime, Signature, Type, WherePredicate, parse_quote};
 
-/// Makes everything that a frame may hold outlive `'lent`, and all that a handler may hold outlive `'outer` or its tag.
+/// Gathers the new lifetimes, type parameters and `where` predicates of one signature.
 pub struct Bounds<'a> {
     pub program: &'a Program,
     pub lent: &'a Lifetime,
@@ -21,6 +25,7 @@ pub struct Bounds<'a> {
 }
 
 impl Bounds<'_> {
+    /// Adds `what: lifetime`.
     fn require(&mut self, what: impl quote::ToTokens, lifetime: &Lifetime) {
         // With the user's span, Clippy would say that the user has bounded it in two places.
         // Only its span says which crate a `$crate` is.
@@ -33,6 +38,7 @@ impl Bounds<'_> {
         }
     }
 
+    /// A new lifetime parameter, which outlives `'lent`.
     pub fn fresh(&mut self) -> Lifetime {
         let lifetime = Lifetime::new(&format!("'cps_{}", self.new_lifetimes.len()), self.lent.span());
         self.new_lifetimes.push(lifetime.clone());
@@ -40,6 +46,11 @@ impl Bounds<'_> {
         lifetime
     }
 
+    /// Names the lifetimes of the parameters and of `output`, and bounds them.
+    ///
+    /// `outlived` has `'outer` and the lifetime of each tag, with the effect that says what must outlive it.
+    /// `is_opaque` tells whether the output has an `impl Trait`. `lent` has the positions of the parameters that come
+    /// with a loan.
     pub fn inputs(
         &mut self,
         function: &Function,
@@ -115,6 +126,7 @@ impl Bounds<'_> {
         }
     }
 
+    /// Bounds `Self`, and the generic parameters of the function and of its owner.
     pub fn generics(&mut self, function: &Function, outlived: &[(Lifetime, &Effect)]) {
         let lent = self.lent;
         let outer = |name: String| {
@@ -139,8 +151,8 @@ impl Bounds<'_> {
     }
 }
 
-/// A `where` clause takes no `#[cfg]`, so a parameter that has one is bounded where it is declared. One of the `impl`'s
-/// is bounded through `Self`.
+/// Adds the predicates to the `where` clause. That takes no `#[cfg]`, so a generic parameter that has one is bounded
+/// where it is declared. If it is the `impl`'s, the bound on `Self` covers it.
 pub fn add_predicates(generics: &mut Generics, of_owner: &Generics, predicates: Vec<WherePredicate>) {
     let is_conditional = |attributes: &[Attribute]| attributes.iter().any(|it| mentions(it, "cfg"));
     let bound_in_place = |generics: &mut Generics, predicate: &WherePredicate| {
@@ -171,7 +183,8 @@ pub fn add_predicates(generics: &mut Generics, of_owner: &Generics, predicates: 
     }
 }
 
-/// Bounds each `impl Trait` in a parameter. `use<…>` can only list types with names, so they may need some.
+/// Bounds each `impl Trait` in the type of a parameter. If `needs_names`, each becomes a type parameter, since `use<…>`
+/// and a loan's type can only list types with names.
 struct Opaque<'a, 'b> {
     bounds: &'a mut Bounds<'b>,
     lifetimes: &'a [&'a Lifetime],

@@ -1,4 +1,7 @@
-//! The `&mut` parameters of a function that may be resumed more than once. Each comes with a `Loan`, in the context.
+//! The `&mut` parameters of a multi-shot function.
+//!
+//! Each resumption has its own copy of what the parameter points to, so the function cannot keep the `&mut` itself. Its
+//! caller also gives it a `Loan`, in the context, through which each resumption finds its copy.
 
 use super::bounds::Bounds;
 use crate::emit::{self, runtime};
@@ -8,12 +11,13 @@ use proc_macro2::{Span, TokenStream};
 use quote::quote_spanned;
 use syn::{FnArg, ReturnType, Signature, Type, TypeParamBound, parse_quote};
 
+/// Whether a parameter of this type comes with a loan.
 pub fn is_lent(ty: &Type) -> bool {
     matches!(bare_type(ty), Type::Reference(it) if it.mutability.is_some())
 }
 
-/// Gives the positions of those parameters. A `&'a mut dyn Trait` is a `dyn Trait + 'a`, but a loan's lifetime is a new
-/// one for each call, so the `dyn` gets a lifetime of its own.
+/// Gives the positions of the parameters that come with a loan, and mends the `dyn` types among them. `&'a mut dyn
+/// Trait` means `dyn Trait + 'a`, but a loan has a new lifetime in each call, so the `dyn` needs one of its own.
 pub fn name_lifetimes(bounds: &mut Bounds<'_>, signature: &mut Signature, output: &Type) -> Vec<usize> {
     let mut lent = Vec::new();
     for (at, input) in signature.inputs.iter_mut().enumerate().filter(|(_, input)| is_lent(input_type(input))) {

@@ -1,4 +1,16 @@
-//! `fn f(x: &X) -> A` becomes `fn f<'brand, 'lent, 'outer>(x: &'lent X, cx: Cx<…>) -> Step<'brand, 'lent, A>`.
+//! Gives a shifting function its new signature, which states its inferred effect for `rustc` to check at each call.
+//!
+//! ```text
+//! fn f(x: &X) -> A
+//! fn f<'brand, 'lent, 'outer>(x: &'lent X, cx: EnclosingReset<'brand, 'lent, 'outer, B, C, Mode>)
+//!     -> Step<'brand, 'lent, A>
+//! ```
+//!
+//! | Lifetime | Stands for |
+//! |---|---|
+//! | `'outer` | How long a continuation may live. What a handler borrows has to outlive it. |
+//! | `'lent` | How long the call's frames may hold its arguments. All that the function is given has to outlive it. |
+//! | `'brand` | This one context, so that the step of one call cannot be returned for another. |
 
 mod bounds;
 mod loans;
@@ -111,7 +123,8 @@ pub fn shifting(program: &Program, id: FunctionId) -> Shifting {
     Shifting { signature, parameters, output: (!is_opaque).then_some(output), lent: lent_inputs }
 }
 
-/// What a returned `impl Trait` may capture: all that the user's did, and none of the context's lifetimes.
+/// The list for the `use<…>` of a returned `impl Trait`: all that the user's could capture, and none of the context's
+/// lifetimes.
 fn captures(function: &Function, generics: &syn::Generics) -> TokenStream {
     let all = || [&function.owner.generics, generics].into_iter();
     let lifetimes = all().flat_map(|generics| generics.lifetimes()).map(|parameter| &parameter.lifetime);
@@ -122,6 +135,7 @@ fn captures(function: &Function, generics: &syn::Generics) -> TokenStream {
     quote!(#(#lifetimes,)* #this #(#types),*)
 }
 
+/// Adds that list to each `impl Trait`.
 struct Captures(TokenStream);
 
 impl VisitMut for Captures {

@@ -1,7 +1,7 @@
 //! Moves the patterns of a shifting function's parameters from its signature into its body.
 //!
-//! The body outlives the native call, so it has to own the parameters: `fn f((a, b): Pair) { … }` becomes
-//! `fn f(argument0: Pair) { run(move || { let (a, b) = argument0; … }) }`.
+//! The body may go on after the native call has returned, so it has to own the parameters: `fn f((a, b): Pair) { … }`
+//! becomes `fn f(argument0: Pair) { run(move || { let (a, b) = argument0; … }) }`.
 
 use super::Shifting;
 use crate::collect::Function;

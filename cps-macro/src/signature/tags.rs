@@ -1,4 +1,6 @@
-//! The parameters that hold tags: what has to outlive each, and how long its continuations may live.
+//! Bounds the parameters that hold tags.
+//!
+//! The handler of a shift to a `Tag<'p, R>` runs at that tag's prompt, so what it borrows has to outlive `'p`.
 
 use super::bounds::Bounds;
 use crate::answers::Outer;
@@ -17,7 +19,8 @@ fn shifted_to(effect: &Effect) -> impl Iterator<Item = (usize, &Effect)> {
     })
 }
 
-/// The `'p` of each tag that something has to outlive. That of a handle is taken to be its first lifetime.
+/// The `'p` of each tag that something has to outlive, with the effect of the shifts to it. For a type that hides a
+/// tag, such as `Yielder<'p, T>`, that is taken to be its first lifetime.
 pub fn name_prompts<'f>(
     bounds: &mut Bounds,
     function: &Function,

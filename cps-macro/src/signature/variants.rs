@@ -1,4 +1,7 @@
-//! Parameters that are closures, and what they become in a twin.
+//! Changes the types of a shifting variant's closure parameters, so that the closures can shift.
+//!
+//! `fn twice(f: impl Fn())` cannot call a closure that shifts, as that needs a context. Its copy `twice_shifting`
+//! passes one on.
 
 use crate::collect::{Function, Lifetimes};
 use crate::emit::{self, runtime};
@@ -14,10 +17,11 @@ use quote::{ToTokens, format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{FnArg, Ident, Lifetime, Signature, Type, TypeParamBound, parse_quote};
 
-/// The lifetime that a closure's result shares with its arguments.
+/// The name for the lifetime that a closure's result shares with its arguments, as in `Fn(&str) -> &str`.
 const BORROWED: &str = "'cps_borrow";
 
-/// A multi-shot closure cannot be generic in that lifetime, so it takes the one of the twin's own result.
+/// A multi-shot closure cannot be generic in [`BORROWED`], so that is replaced by the lifetime of the variant's own
+/// result.
 pub fn tie_results(program: &Program, signature: &mut Signature, output: &Type, lent: &Lifetime) {
     let mut lifetimes = Lifetimes { items: program, name: &mut || lent.clone(), all: Vec::new() };
     lifetimes.visit_type_mut(&mut output.clone());
@@ -48,7 +52,7 @@ pub fn without_generics(mut ty: Type, signature: &Signature) -> Type {
     ty
 }
 
-/// If a twin calls its closures in a prompt of its own, that prompt's answer type: the `R` of a `Tag<'_, R>` that a
+/// If a variant calls its closures in a prompt of its own, that prompt's answer type: the `R` of a `Tag<'_, R>` that a
 /// closure takes, or else what the code shows.
 pub fn prompt_around_closures(program: &Program, variant: FunctionId) -> Option<Type> {
     let mut calls = program.sites.values().filter(|site| site.kind == SiteKind::Parameter);
@@ -62,7 +66,8 @@ pub fn prompt_around_closures(program: &Program, variant: FunctionId) -> Option<
     of_tag.or_else(|| program.effects.type_of_prompt(prompt).cloned())
 }
 
-/// In a twin, `Fn(A) -> R` becomes `AsyncFn(A, Task<…>) -> R`; in a multi-shot one, `Fn(A, Within<…>, Cx<…>) -> Step<R>`.
+/// `Fn(A) -> R` becomes `AsyncFn(A, Task<…>) -> R`. An `async` closure's state cannot be cloned, so in a multi-shot
+/// variant it becomes `Fn(A, Within<…>, EnclosingReset<…>) -> Step<R>` instead.
 pub fn take_shifting_closures(
     program: &Program,
     function: &Function,
@@ -90,7 +95,7 @@ pub fn take_shifting_closures(
                 tags[tags.len() - 1].clone()
             };
             let is_tag = program.holds_tag(&program.read_type(input, function));
-            // Nor can a loan's, or any in the type that it leads to.
+            // Nor can the lifetime of a loan be shortened, or any in the type that it leads to.
             if is_tag || super::loans::is_lent(input) {
                 let inner = if super::loans::is_lent(input) { input } else { behind_references(input) };
                 Lifetimes { items: program, name, all: Vec::new() }.visit_type_mut(inner);
@@ -118,7 +123,8 @@ pub fn take_shifting_closures(
             if last.ident == "FnMut" {
                 last.ident = Ident::new("Fn", last.ident.span());
             }
-            // `rustc` would have what the closure captures outlive all that outlives the call, so a loan must be shorter.
+            // `rustc` would have what the closure captures outlive all that outlives the call, so a loan must be
+            // shorter.
             let is_loan = |tag: &Lifetime| {
                 lent_inputs.iter().any(|&at| matches!(bare_type(&arguments.inputs[at]), Type::Reference(it) if it.lifetime.as_ref() == Some(tag)))
             };
@@ -140,11 +146,12 @@ pub fn take_shifting_closures(
     bounds_of(&mut signature.generics).into_iter().for_each(|(_, bound)| rewrite(bound));
     for (input, closure) in signature.inputs.iter_mut().zip(closures) {
         let (FnArg::Typed(input), Some(_)) = (input, closure) else { continue };
-        // A closure in `Box::new` would get no types for its parameters, so the call gives it without the box.
+        // `rustc` would infer no types for the parameters of a closure in `Box::new`, so the call gives it without the
+        // box.
         if matches!(&*input.ty, Type::Path(path) if last_name(&path.path) == "Box") {
             *input.ty = pointee(&mut input.ty).clone();
         }
-        // So would one behind a `&` that a frame has to hold, and a copy serves as well.
+        // Nor would a closure behind a `&` that a frame has to hold. So that is passed by value, as a copy.
         let is_copied = mode.clones && matches!(&*input.ty, Type::Reference(_));
         if is_copied {
             *input.ty = pointee(&mut input.ty).clone();

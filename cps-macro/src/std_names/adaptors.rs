@@ -1,11 +1,14 @@
 //! The standard functions and methods that may be given a closure that shifts.
 //!
-//! They are not rewritten, so they cannot call such a closure. `desugar` writes out what each of them does instead.
+//! `#[cps]` cannot rewrite the standard library, so those could not call such a closure. `desugar` writes out what each
+//! of them does instead.
 
 use crate::syntax::{bare, last_name};
 use syn::{Expr, ExprCall};
 
-/// Each name, how many arguments it takes, and which of the runtime's `owners` have it. An entry is checked as it is split.
+/// The methods of `Option`, `Result` and the like. Each has its name, how many arguments it takes, and the marker in
+/// the runtime's `owners` for the types that have it. A map's entry needs no marker, as the runtime's `Entry::occupied`
+/// takes no other type.
 pub const ADAPTORS: [(&str, usize, Option<&str>); 17] = [
     ("map", 1, Some("OptionOrResult")),
     ("and_then", 1, Some("OptionOrResult")),
@@ -26,9 +29,10 @@ pub const ADAPTORS: [(&str, usize, Option<&str>); 17] = [
     ("get_or_insert_with", 1, Some("Option")),
 ];
 
-/// Each name, how many arguments it takes, and whether the last is a closure.
+/// Methods of `Iterator`. Each has its name, how many arguments it takes, and whether the last is a closure.
 pub type Links = [(&'static str, usize, bool)];
 
+/// The methods that continue an iterator chain.
 pub const STEPS: &Links = &[
     ("map", 1, true),
     ("filter", 1, true),
@@ -48,6 +52,7 @@ pub const STEPS: &Links = &[
     ("copied", 0, false),
 ];
 
+/// The methods that end one.
 pub const ENDS: &Links = &[
     ("for_each", 1, true),
     ("try_for_each", 1, true),
@@ -92,7 +97,7 @@ pub fn is_from_fn(call: &ExprCall) -> bool {
     call.args.len() == 1 && path.path.segments.iter().rev().take(2).map(|it| &it.ident).eq(["from_fn", "array"])
 }
 
-/// The name of the function, if this makes an iterator from a closure.
+/// The name of the function, if this is `repeat_with(…)` or `from_fn(…)`, which make an iterator from a closure.
 pub fn source_name(call: &ExprCall) -> Option<&'static str> {
     let Expr::Path(path) = bare(&call.func) else { return None };
     let name = ["repeat_with", "from_fn"].into_iter().find(|&name| last_name(&path.path) == name);

@@ -1,4 +1,8 @@
-//! What the standard library's method names say. These are only ever guesses: a wrong one must fail to compile.
+//! What the macro guesses from a name, by assuming that it is the standard library's.
+//!
+//! A user's method may be called `push` and do anything. So a guess may only find a callee, hint at a signature, or
+//! choose between forms of code that each compile only where they are right. A wrong one has to be a compile error,
+//! never a change in what a program does.
 
 pub mod adaptors;
 mod borrows;
@@ -16,43 +20,50 @@ fn starts_with_any(prefixes: &str, name: &str) -> bool {
     prefixes.split_ascii_whitespace().any(|prefix| name.starts_with(prefix))
 }
 
+/// Methods that make one iterator from another.
 const ADAPTORS: &str = "into_iter rev enumerate zip chain skip step_by peekable fuse cycle cloned copied flatten map \
     filter filter_map flat_map take_while skip_while map_while inspect scan";
 
+/// Other methods that take `self`.
 const CONSUMERS: &str = "collect count sum product fold reduce for_each partition unzip min max min_by max_by \
     min_by_key max_by_key into try_into unwrap expect unwrap_err expect_err unwrap_or unwrap_or_else unwrap_or_default \
     ok err ok_or ok_or_else and and_then or or_else map_err map_or map_or_else transpose is_some_and is_ok_and \
     is_none_or or_insert or_insert_with or_default and_modify";
 
+/// Methods that take `&mut self`.
 const MUTATORS: &str = "push push_str push_back push_front pop pop_back pop_front insert insert_str remove swap_remove \
     clear truncate extend extend_from_slice append retain drain dedup reverse swap fill resize reserve split_off entry \
     rotate_left rotate_right next next_back next_if next_if_eq nth peek by_ref write_str write_all write_fmt flush";
 
+/// Methods that return a borrow of their receiver.
 const VIEWS: &str = "iter chars char_indices bytes lines keys values windows matches first last trim trim_start \
     trim_end trim_matches trim_start_matches trim_end_matches strip_prefix strip_suffix borrow lock try_lock read \
     try_borrow deref range start end front back peek entry drain by_ref";
 
+/// Methods that return a number.
 const NUMBERS: &str = "len count capacity abs pow signum trailing_zeros leading_zeros count_ones rem_euclid";
 
+/// Methods whose results borrow nothing.
 const OWNERS: &str = "to_string to_owned to_vec to_uppercase to_lowercase join concat repeat replace parse sum product \
     position rposition cmp partial_cmp eq ne any all contains contains_key starts_with ends_with";
 
+/// Common methods that fit none of these lists.
 const OTHERS: &str = "clone get set take find find_map fmt hash write send recv load store resume call poll close \
     update then then_some split sort add sub mul div neg not index";
 
-/// Evidently takes `self`.
+/// Whether a method of this name takes `self`. `arguments` does not count `self`.
 pub fn consumes(name: &str, arguments: usize) -> bool {
     [ADAPTORS, CONSUMERS, "build finish"].iter().any(|list| is_in(list, name))
         || name.starts_with("into_")
         || name == "take" && arguments == 1
 }
 
-/// Evidently takes `&mut self`, on any type that has it.
+/// Whether a method of this name takes `&mut self`, on any type that has it.
 pub fn mutates(name: &str) -> bool {
     is_in(MUTATORS, name) || name.starts_with("sort") || name.ends_with("_mut") && !name.ends_with("borrow_mut")
 }
 
-/// Returns a borrow of its receiver.
+/// Whether a method of this name returns a borrow of its receiver.
 pub fn lends(name: &str, arguments: usize) -> bool {
     is_in(VIEWS, name)
         || starts_with_any("as_ split rsplit chunks", name) && name != "split_off"
@@ -60,22 +71,22 @@ pub fn lends(name: &str, arguments: usize) -> bool {
         || name == "get" && arguments == 1
 }
 
-/// Returns a number or a `bool`.
+/// Whether a method of this name returns a number or a `bool`.
 pub fn gives_primitive(name: &str) -> bool {
     is_in("len count capacity", name) || starts_with_any("is_ contains starts_with ends_with", name)
 }
 
-/// On a number, returns a number.
+/// Whether a method of this name, on a number, returns a number.
 pub fn is_arithmetic(name: &str) -> bool {
     is_in(NUMBERS, name) || starts_with_any("wrapping_ saturating_", name)
 }
 
-/// Returns nothing that borrows from its receiver or arguments.
+/// Whether a method of this name returns nothing that borrows from its receiver or its arguments.
 pub fn gives_owned(name: &str) -> bool {
     gives_primitive(name) || is_arithmetic(name) || is_in(OWNERS, name) || starts_with_any("checked_ to_ascii", name)
 }
 
-/// Evidently does not take `&mut self`.
+/// Whether a method of this name does not take `&mut self`.
 pub fn only_reads(name: &str, arguments: usize) -> bool {
     !mutates(name)
         && (gives_owned(name)
@@ -84,7 +95,8 @@ pub fn only_reads(name: &str, arguments: usize) -> bool {
             || name.starts_with("fetch_"))
 }
 
-/// So common that, on a receiver of unknown type, it is taken for the standard library's.
+/// Whether a method's name is so common that, on a receiver of unknown type, it is taken for the standard library's
+/// rather than for a method in sight.
 pub fn is_standard(name: &str) -> bool {
     [ADAPTORS, CONSUMERS, MUTATORS, VIEWS, NUMBERS, OWNERS, OTHERS].iter().any(|list| is_in(list, name))
         || is_in("is_empty is_some is_none is_ok is_err as_ref as_mut as_str get_mut iter_mut into_inner", name)
@@ -94,7 +106,7 @@ pub fn is_primitive(name: &str) -> bool {
     is_in("bool char u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64", name)
 }
 
-/// Traits whose methods plain code calls, so that they cannot shift.
+/// Whether plain code calls the methods of a trait of this name, so that they cannot shift.
 pub fn is_standard_trait(name: &str) -> bool {
     let names = "Drop Clone Default Debug Display Iterator IntoIterator DoubleEndedIterator FromIterator Extend From \
         Into TryFrom FromStr AsRef AsMut Deref DerefMut Index IndexMut PartialEq PartialOrd Ord Hash Add Sub Mul Div Rem \
@@ -102,7 +114,7 @@ pub fn is_standard_trait(name: &str) -> bool {
     is_in(names, name)
 }
 
-/// Standard types with a lifetime that is often left out.
+/// Whether a type of this name has a lifetime parameter that is often left out.
 pub fn hides_lifetime(name: &str) -> bool {
     is_in("Formatter Arguments Chars CharIndices Cow MutexGuard Ref RefMut OnceCont Cont SendOnceCont SendCont", name)
 }
@@ -111,7 +123,7 @@ pub fn is_in_prelude(name: &str) -> bool {
     is_in("Box Option Result Self String Vec", name)
 }
 
-/// Starts an iterator, or adapts one.
+/// Whether a method of this name starts an iterator, or adapts one.
 pub fn gives_iterator(name: &str) -> bool {
     starts_iterator(name) || is_in(ADAPTORS, name) || is_in("take", name)
 }
@@ -121,7 +133,7 @@ pub fn starts_iterator(name: &str) -> bool {
         || is_in("split split_whitespace", name)
 }
 
-/// On an iterator, may call its closure many times.
+/// Whether a method of this name, on an iterator, may call its closure many times.
 pub fn repeats_closure(name: &str) -> bool {
     is_in("map flat_map filter filter_map for_each try_for_each fold try_fold any all find find_map", name)
 }

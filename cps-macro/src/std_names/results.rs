@@ -35,7 +35,7 @@ pub fn type_of_method(name: &str, receiver: Ty, turbofish: Option<Ty>, is_standa
     }
 }
 
-/// Gives its receiver's contents in another wrapping: an iterator over them, or an `Option` of one.
+/// Whether a method gives its receiver's contents in another wrapping: an iterator over them, or an `Option` of one.
 fn keeps_contents(name: &str) -> bool {
     let names = "iter iter_mut into_iter values values_mut into_values drain rev skip take step_by peekable chain \
         cycle cloned copied filter take_while skip_while by_ref as_ref as_mut as_deref as_deref_mut as_slice get get_mut \
@@ -44,7 +44,7 @@ fn keeps_contents(name: &str) -> bool {
     is_in(names, name)
 }
 
-/// Gives one of its receiver's contents.
+/// Whether a method gives one of its receiver's contents.
 fn gives_content(name: &str) -> bool {
     is_in("unwrap expect unwrap_or unwrap_or_else unwrap_or_default swap_remove", name)
 }

@@ -3,7 +3,7 @@
 use super::{bare, bare_mut, last_name, type_arguments};
 use syn::{Expr, FnArg, Ident, Signature, Type, TypeParamBound, WherePredicate};
 
-/// For each parameter that is a closure or a function pointer, the types that it takes.
+/// For each parameter of a function: the types that it takes, if it is a closure or a function pointer.
 pub fn closure_inputs(signature: &Signature) -> Vec<Option<Vec<Type>>> {
     let mut generics = signature.generics.clone();
     let bounds = bounds_of(&mut generics);
@@ -34,6 +34,7 @@ pub fn passed_mut(argument: &mut Expr) -> &mut Expr {
     }
 }
 
+/// The `A, B` of `Fn(A, B)`, `FnMut(A, B)` or `FnOnce(A, B)`.
 fn fn_inputs(bound: &TypeParamBound) -> Option<Vec<Type>> {
     let TypeParamBound::Trait(bound) = bound else { return None };
     match &bound.path.segments.last()?.arguments {

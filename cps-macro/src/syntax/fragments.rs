@@ -1,8 +1,8 @@
 //! Keeps a `macro_rules!` fragment in one piece: `$e * 2`, with `1 + 2` for `$e`, is 6.
 //!
 //! A fragment arrives in invisible brackets, and `rustc` ignores those once a procedural macro has rebuilt them. So
-//! [`parse`] leaves none in the tree, where `syn` prints the parentheses that precedence needs. The tokens of macro calls
-//! and attributes stay as they came; whoever changes those uses [`regroup`].
+//! [`parse`] leaves none in the tree, where `syn` prints the parentheses that precedence needs. The tokens of macro
+//! calls and attributes stay as they came; whoever changes those uses [`regroup`].
 
 use super::generated;
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
@@ -52,6 +52,7 @@ fn parenthesised(fragment: &Group, contents: TokenStream) -> Group {
     group
 }
 
+/// Whether an expression could fall apart without parentheses, depending on what stands next to it.
 fn is_loose_expression(expr: &Expr) -> bool {
     use Expr::*;
     matches!(

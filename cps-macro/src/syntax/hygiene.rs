@@ -16,7 +16,7 @@ pub type Guess = (Ident, Ident, bool);
 // By the contexts of the two names.
 thread_local!(static GUESSES: RefCell<BTreeMap<(String, String, bool), Guess>> = const { RefCell::new(BTreeMap::new()) });
 
-/// Starts a new use of a macro.
+/// Starts a new use of a macro. The guesses are kept for the thread, as [`same_name`] is called from everywhere.
 pub fn forget_guesses() {
     GUESSES.take();
 }

@@ -1,12 +1,14 @@
-//! Refuses input so deep that the passes, which recurse, could run out of stack.
+//! Refuses input that is nested so deeply that the passes, which recurse, could run out of stack.
 
 use super::refusal;
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
+/// The most brackets inside one another.
 const DEEPEST: usize = 256;
-/// Operators and method calls nest without brackets.
+/// The most tokens in one expression. `a + b + c` and `a.b().c()` make deep trees without nesting any brackets.
 const LONGEST: usize = 16_384;
-/// Enough for both limits at once, in a build without optimisation. It is only reserved, not used.
+/// The size of the stack that the passes run on: enough for both limits at once, without optimisation. Only the pages
+/// that are used take memory.
 pub const STACK: usize = 512 << 20;
 
 pub fn check(tokens: TokenStream) -> syn::Result<()> {

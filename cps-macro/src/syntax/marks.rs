@@ -34,7 +34,8 @@ shared_marks! {
     Variable: VariableId = "__cps_variable",
     /// On a call or a shift, and on a closure or a path that is passed as a function.
     Site: SiteId = "__cps_site",
-    /// On a `reset!`, for its body; on a `shift!`, for its handler; on the guard of a `finally!`, for the code around it.
+    /// On a `reset!`, for its body; on a `shift!`, for its handler; on the guard of a `finally!`, for the code around
+    /// it.
     Region: RegionId = "__cps_region",
     /// On the argument `name = name` that is added to an opened macro call for a `{name}` in its format string.
     Captured: () = "__cps_captured",
@@ -173,12 +174,13 @@ pub fn attributes_mut(expr: &mut Expr) -> Option<&mut Vec<Attribute>> {
     }
 }
 
+/// Removes every mark.
 pub fn clear_all(attributes: &mut Vec<Attribute>) {
     attributes
         .retain(|attribute| !attribute.path().get_ident().is_some_and(|name| name.to_string().starts_with(PREFIX)));
 }
 
-/// The variable that an expression is.
+/// The variable that an expression is, if it is just a variable's name.
 pub fn variable(expr: &Expr) -> Option<VariableId> {
     Mark::Variable.of(super::bare(expr))
 }

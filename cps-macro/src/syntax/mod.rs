@@ -1,4 +1,6 @@
-//! Tools for reading and building syntax trees, shared by all passes.
+//! Tools for reading and building `syn`'s trees. They know nothing of the passes.
+//!
+//! This file has the small ones; each of the others has one job, which its first lines state.
 
 pub mod closures;
 pub mod expanded;
@@ -20,12 +22,13 @@ use syn::ext::IdentExt;
 use syn::visit::{self, Visit};
 use syn::{Attribute, BinOp, Expr, GenericArgument, Ident, Path, PathArguments, Stmt, Type, UnOp};
 
-/// The span for generated code that stands at `place`. Its variables are out of the user's reach.
+/// The span for generated code that stands at `place`. Errors in it are reported there, but hygiene keeps its variables
+/// apart from the user's, and most lints pass over it.
 pub fn generated(place: Span) -> Span {
     Span::mixed_site().located_at(place)
 }
 
-/// An error, with the way out on a line of its own.
+/// An error that says what is wrong, and then on a `help:` line what to do.
 pub fn refusal(span: Span, problem: impl std::fmt::Display, help: &str) -> syn::Error {
     syn::Error::new(span, format!("{problem}\nhelp: {help}"))
 }
@@ -35,6 +38,7 @@ pub fn name_of(ident: &Ident) -> String {
     if ident == "$crate" { "crate".to_owned() } else { ident.unraw().to_string() }
 }
 
+/// The `c` of `a::b::c`.
 pub fn last_name(path: &Path) -> String {
     path.segments.last().map(|segment| name_of(&segment.ident)).unwrap_or_default()
 }
@@ -53,6 +57,7 @@ pub fn generic_arguments(path: &Path) -> impl Iterator<Item = &GenericArgument> 
     arguments.into_iter().flatten()
 }
 
+/// The types among those arguments.
 pub fn type_arguments(path: &Path) -> impl Iterator<Item = &Type> {
     generic_arguments(path).filter_map(|argument| match argument {
         GenericArgument::Type(ty) => Some(ty),
@@ -60,7 +65,7 @@ pub fn type_arguments(path: &Path) -> impl Iterator<Item = &Type> {
     })
 }
 
-/// Looks through parentheses, visible or not.
+/// An expression without the parentheses around it, be they visible or those of a `macro_rules!` fragment.
 pub fn bare(expr: &Expr) -> &Expr {
     match expr {
         Expr::Paren(inner) => bare(&inner.expr),
@@ -85,6 +90,7 @@ pub fn bare_type(ty: &Type) -> &Type {
     }
 }
 
+/// The type of a parameter. For `&self` it is `&Self`.
 pub fn input_type(input: &syn::FnArg) -> &Type {
     match input {
         syn::FnArg::Receiver(receiver) => &receiver.ty,
@@ -92,12 +98,12 @@ pub fn input_type(input: &syn::FnArg) -> &Type {
     }
 }
 
-/// Moves an expression out, to be replaced.
+/// Moves an expression out of the tree, and leaves a placeholder that the caller has to replace.
 pub fn take(expr: &mut Expr) -> Expr {
     std::mem::replace(expr, Expr::PLACEHOLDER)
 }
 
-/// The expression that a field, index or dereference starts from.
+/// The `a` of `a.b`, `a[b]` or `*a`.
 pub fn projected(expr: &Expr) -> Option<&Expr> {
     match bare(expr) {
         Expr::Field(field) => Some(&field.base),
@@ -107,16 +113,17 @@ pub fn projected(expr: &Expr) -> Option<&Expr> {
     }
 }
 
-/// `a` in `*a.b[c]`.
+/// The `a` of `*a.b[c]`.
 pub fn place_root(expr: &Expr) -> &Expr {
     projected(expr).map_or(bare(expr), place_root)
 }
 
-/// Whether an expression names memory rather than making a value.
+/// Whether an expression is a *place*: one that names memory, as `a.b` does, rather than making a value.
 pub fn is_place(expr: &Expr) -> bool {
     projected(expr).is_some() || matches!(bare(expr), Expr::Path(_))
 }
 
+/// The expression at the end of a block that gives the block its value.
 pub fn block_tail(stmts: &[Stmt]) -> Option<&Expr> {
     match stmts.last()? {
         Stmt::Expr(tail, None) => Some(tail),
@@ -124,7 +131,8 @@ pub fn block_tail(stmts: &[Stmt]) -> Option<&Expr> {
     }
 }
 
-/// The expressions whose value may become that of `expr`. A block without a tail stands for itself.
+/// The expressions whose value may become that of `expr`: for `if a { b } else { c }`, `b` and `c`. A block without a
+/// tail stands for itself.
 pub fn tails(expr: &Expr) -> Vec<&Expr> {
     fn of_block<'a>(block: &'a syn::Block, whole: &'a Expr) -> Vec<&'a Expr> {
         block_tail(&block.stmts).map_or(vec![whole], tails)
@@ -169,7 +177,8 @@ pub fn contains(expr: &Expr, mut test: impl FnMut(&Expr) -> bool) -> bool {
     found
 }
 
-/// Whether code in `expr` runs in a function of its own, or not at all.
+/// Whether `expr` is a closure, an `async` or `const` block, or a `reset!`. A `return` or a shift inside one of those
+/// does not belong to the code around it.
 pub fn is_deferred(expr: &Expr) -> bool {
     matches!(expr, Expr::Closure(_) | Expr::Async(_) | Expr::Const(_))
         || macros::kind(expr) == Some(macros::Kind::Reset)
@@ -180,6 +189,7 @@ pub fn mentions(tokens: impl ToTokens, name: &str) -> bool {
     idents(tokens.into_token_stream()).iter().any(|ident| ident.unraw() == name)
 }
 
+/// All the identifiers in the tokens, at any depth.
 pub fn idents(tokens: TokenStream) -> Vec<Ident> {
     let of_tree = |tree| match tree {
         TokenTree::Ident(ident) => vec![ident],

@@ -1,4 +1,5 @@
-//! The operators besides `reset!` and `shift!`, and the arguments that each takes.
+//! The *operators*, which are this crate's macros besides `reset!`, `shift!` and `shifting!`, and the arguments that
+//! each takes.
 //!
 //! Other crates have macros with these names, so a call with other arguments is left alone.
 
@@ -35,6 +36,7 @@ impl Operator {
         })
     }
 
+    /// Whether it runs code of the user's inside itself. That code becomes a closure.
     pub fn has_body(self) -> bool {
         matches!(self, Self::Prompt | Self::Escape | Self::Wind | Self::CatchPanic)
     }
@@ -48,40 +50,52 @@ impl Operator {
     }
 }
 
+/// The name of the macro that an opened call came from.
 pub fn name(call: &ExprCall) -> String {
     last_name(&super::macros::original(call).path)
 }
 
-/// How a macro is written.
+/// How a shift or an operator is written, for the help line of an error.
 pub fn usage(name: &str) -> &'static str {
-    match name {
-        "shift" => "`shift!(|k| …)`, `shift!(tag, |k| …)`, or `shift!(name)` for a handler that is a function",
-        "control" => "`control!(tag, |k| …)`",
-        "prompt" => "`prompt!(|tag| …)`",
-        "escape" => "`escape!(|tag| …)`",
-        "abort" => "`abort!(tag, value)`",
-        "capture" => "`capture!(|k| …)`, or `capture!(tag, |k| …)`",
-        "wind" => "`wind!(before, body, after)`",
-        "finally" => "`finally!(body, cleanup)`",
-        "catch_panic" => "`catch_panic!(body)`",
-        "resume" => "`resume!(k, value)`",
-        _ => "`jump!(k, value)`",
+    match Operator::named(name) {
+        None if name == "control" => "`control!(tag, |k| …)`",
+        None => "`shift!(|k| …)`, `shift!(tag, |k| …)`, or `shift!(name)` for a handler that is a function",
+        Some(Operator::Prompt) => "`prompt!(|tag| …)`",
+        Some(Operator::Escape) => "`escape!(|tag| …)`",
+        Some(Operator::Abort) => "`abort!(tag, value)`",
+        Some(Operator::Capture) => "`capture!(|k| …)`, or `capture!(tag, |k| …)`",
+        Some(Operator::Wind) => "`wind!(before, body, after)`",
+        Some(Operator::Finally) => "`finally!(body, cleanup)`",
+        Some(Operator::CatchPanic) => "`catch_panic!(body)`",
+        Some(Operator::Resume) => "`resume!(k, value)`",
+        Some(Operator::Jump) => "`jump!(k, value)`",
     }
 }
 
-/// The arguments as the passes want them, if they are right. A closure comes before its tag.
+/// The arguments of a shift or an operator as the passes want them, or `None` if they do not fit it. A closure is put
+/// before its tag, so that it is first whether or not there is one.
 pub fn arguments(name: &str, mut list: Vec<Expr>) -> Option<Vec<Expr>> {
-    if let ("shift" | "control", [_, handler @ Expr::Path(_)]) = (name, &mut list[..]) {
+    let operator = Operator::named(name);
+    if let (None, [_, handler @ Expr::Path(_)]) = (operator, &mut list[..]) {
         *handler = template!(start_of(handler), [take(handler)] => |__continuation| _0(__continuation));
     }
-    let takes_one = |last: &Expr| matches!(bare(last), Expr::Closure(closure) if closure.inputs.len() == 1);
-    match (name, &mut list[..]) {
-        ("shift" | "catch_panic", [_]) | ("abort" | "finally" | "resume" | "jump", [_, _]) | ("wind", [_, _, _]) => {}
-        ("prompt" | "escape" | "capture", [last]) | ("shift" | "control" | "capture", [_, last]) if takes_one(last) => {
-            *last = take(bare_mut(last));
-            list.reverse();
-        }
-        _ => return None,
+    // How many arguments it takes if they may be any expressions, and how many if the last has to be a closure.
+    let (plain, with_closure): (&[usize], &[usize]) = match operator {
+        None if name == "control" => (&[], &[2]),
+        None => (&[1], &[2]),
+        Some(Operator::Prompt | Operator::Escape) => (&[], &[1]),
+        Some(Operator::Capture) => (&[], &[1, 2]),
+        Some(Operator::CatchPanic) => (&[1], &[]),
+        Some(Operator::Abort | Operator::Finally | Operator::Resume | Operator::Jump) => (&[2], &[]),
+        Some(Operator::Wind) => (&[3], &[]),
+    };
+    let count = list.len();
+    if plain.contains(&count) {
+        return Some(list);
     }
+    let takes_one = |last: &&mut Expr| matches!(bare(last), Expr::Closure(closure) if closure.inputs.len() == 1);
+    let last = list.last_mut().filter(|_| with_closure.contains(&count)).filter(takes_one)?;
+    *last = take(bare_mut(last));
+    list.reverse();
     Some(list)
 }

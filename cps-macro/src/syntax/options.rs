@@ -1,4 +1,4 @@
-//! The arguments of `#[cps(…)]`.
+//! Parses the arguments of `#[cps('a, B, C, multi, send)]`, each of which is optional.
 
 use crate::mode::Mode;
 use syn::parse::{Parse, ParseStream};
@@ -6,9 +6,11 @@ use syn::{Ident, Lifetime, Token, Type};
 
 #[derive(Clone, Default)]
 pub struct Options {
+    /// How long continuations may live.
     pub lifetime: Option<Lifetime>,
-    /// `B` and `C`.
+    /// The answer types, `B` and `C`.
     pub answers: Option<(Type, Type)>,
+    /// Any argument makes this at least `ONCE`; `multi` and `send` add to it.
     pub mode: Mode,
 }
 

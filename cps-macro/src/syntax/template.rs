@@ -1,4 +1,7 @@
-//! Builds a tree around subtrees without printing and parsing them, which would be slow and could move their marks.
+//! `template!`: builds an expression around pieces that are trees already.
+//!
+//! `parse_quote!` would print each piece and parse it again. That takes quadratic time as code is wrapped over and
+//! over, and can move a mark to another node.
 
 use proc_macro2::TokenStream;
 use syn::visit_mut::{self, VisitMut};
@@ -45,6 +48,7 @@ macro_rules! template {
 
 pub(crate) use template;
 
+/// What `template!` calls: parses `template`, and puts the first piece for `_0`, the second for `_1` and so on.
 pub fn fill(template: TokenStream, pieces: Vec<Option<Piece>>) -> Expr {
     let mut expr = syn::parse2(template).expect("a template is an expression");
     Holes(pieces).visit_expr_mut(&mut expr);

@@ -82,6 +82,7 @@ pub fn applied_alias(alias: &Type, generics: &syn::Generics, path: &syn::Path) -
     ty
 }
 
+/// The `T` of `&mut &T`.
 pub fn behind_references(ty: &mut Type) -> &mut Type {
     match ty {
         Type::Reference(syn::TypeReference { elem, .. })
@@ -91,7 +92,7 @@ pub fn behind_references(ty: &mut Type) -> &mut Type {
     }
 }
 
-/// The arguments of `Tag<'p, R>`, unless it has its last one too.
+/// The arguments of a `Tag<'p, R>` whose last, optional argument is left out, so that one can be added.
 pub fn tag_arguments(ty: &mut Type) -> Option<&mut Punctuated<GenericArgument, Token![,]>> {
     let Type::Path(path) = behind_references(ty) else { return None };
     let is_short = last_name(&path.path) == "Tag" && type_arguments(&path.path).count() == 1;

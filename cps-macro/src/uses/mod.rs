@@ -1,4 +1,7 @@
-//! What an expression does with its operands and its variables, as far as the syntax shows.
+//! What an expression does with each variable that it names: whether it reads, moves, borrows or changes it.
+//!
+//! This goes by the syntax, and for a method out of sight by its name. The passes that move code into or out of a
+//! closure ask, to know what that closure has to own.
 
 mod operands;
 mod outer;
@@ -26,10 +29,13 @@ pub enum Usage {
     Move,
     /// The receiver of a method whose name says that it consumes.
     GuessedMove,
+    /// Borrows it by `&`.
     Share,
     /// The receiver of a method that nothing is known of.
     MaybeMutate,
+    /// Borrows it by `&mut`, or changes a part of it.
     Mutate,
+    /// Gives all of it a new value.
     Assign,
     /// The end of a temporary's statement.
     Release,
@@ -54,6 +60,7 @@ pub fn usage(expr: &Expr) -> Option<Usage> {
     USAGE.of(expr)
 }
 
+/// The uses in an expression that a [`Classifier`] has been over.
 pub fn marked_uses(expr: &Expr) -> Vec<(VariableId, Usage)> {
     let mut uses = Vec::new();
     search(expr, |expr| {
@@ -63,7 +70,7 @@ pub fn marked_uses(expr: &Expr) -> Vec<(VariableId, Usage)> {
     uses
 }
 
-/// The uses in an expression that has not been marked.
+/// Each use of a variable in an expression, in order.
 pub fn summary(program: &Resolved, function: FunctionId, expr: &Expr) -> Vec<(VariableId, Usage)> {
     let mut expr = expr.clone();
     Classifier::new(program, function).visit_expr_mut(&mut expr);
@@ -105,11 +112,11 @@ pub fn names_only_fields(body: &Expr, id: VariableId) -> bool {
     !is_whole
 }
 
-/// Marks each variable with its usage.
+/// A visitor that marks each variable with its [`Usage`].
 pub struct Classifier<'a> {
     pub program: &'a Resolved,
     pub function: FunctionId,
-    /// Inside a body that is rewritten later, and classified again then.
+    /// It is inside a `reset!`, whose body is rewritten later and classified again then.
     is_nested: bool,
 }
 
@@ -149,6 +156,7 @@ impl<'a> Classifier<'a> {
         }
     }
 
+    /// The left side of an assignment, which may destructure: `(a, b) = pair`.
     fn assignee(&mut self, expr: &mut Expr) {
         match bare_mut(expr) {
             Expr::Tuple(syn::ExprTuple { elems, .. })
@@ -246,10 +254,13 @@ impl<'a> Classifier<'a> {
 /// What a pattern does with the value that it matches.
 #[derive(Clone, Copy, Default)]
 pub struct Shape {
+    /// It binds some part by value.
     pub takes: bool,
     /// Something that may have a destructor stays behind.
     pub leaves: bool,
+    /// It has a `ref`.
     pub borrows: bool,
+    /// It has a `ref mut`.
     pub mutates: bool,
 }
 
@@ -348,7 +359,8 @@ impl VisitMut for Classifier<'_> {
             }
             (_, Expr::Closure(_)) => {
                 visit_mut::visit_expr_mut(self, expr);
-                // Copying what it only reads saves lending that for as long as the closure lives.
+                // A closure that only reads copies can be `move`. Then nothing has to be lent to it for as long as it
+                // lives.
                 let (free, uses) = (variables_free(expr), marked_uses(expr));
                 let is_read = |&(id, usage): &(VariableId, Usage)| {
                     let ty = &self.program.variables[id].ty;

@@ -15,6 +15,7 @@ pub enum Role {
     Place,
 }
 
+/// How a macro of this kind uses its argument at this position.
 pub fn macro_role(kind: Kind, at: usize) -> Role {
     match (kind, at) {
         (Kind::Format | Kind::Panic | Kind::Write | Kind::Compare, _) | (Kind::Assert, 1..) => Role::Place,
@@ -99,7 +100,8 @@ fn is_iterator(expr: &Expr) -> bool {
     std_names::starts_iterator(&name) || std_names::gives_iterator(&name) && is_iterator(&call.receiver)
 }
 
-/// Has no effect and no destructor, so that it can be evaluated at any time, and borrowed for ever.
+/// Whether an expression has no effect and no destructor, so that it can be evaluated at any time, and borrowed for
+/// ever.
 pub fn is_constant(expr: &Expr) -> bool {
     match bare(expr) {
         Expr::Lit(_) | Expr::Macro(_) | Expr::Const(_) => true,
@@ -115,7 +117,7 @@ pub fn is_constant(expr: &Expr) -> bool {
     }
 }
 
-/// Whether this, in the role of a place, is a temporary that matters.
+/// Whether borrowing this expression makes a temporary whose drop may matter.
 pub fn is_temporary(expr: &Expr) -> bool {
     !is_place(expr) && !is_constant(expr) && !matches!(bare(expr), Expr::Range(_) | Expr::Cast(_))
 }

@@ -12,7 +12,7 @@ use crate::syntax::{contains, is_deferred, mentions, name_of, search};
 use crate::ty::Ty;
 use syn::{Expr, Ident};
 
-/// The outer variables that are only used by value. Taking them in lets a continuation outlive those that are `Copy`.
+/// The variables from around a body that it only uses by value, with the names that it knows them by.
 pub fn passed_outer_variables(program: &Resolved, function: FunctionId, body: &Expr) -> Vec<(VariableId, Ident)> {
     let uses = summary(program, function, body);
     let is_passed = |&id: &VariableId| {
@@ -29,7 +29,8 @@ pub fn passed_outer_variables(program: &Resolved, function: FunctionId, body: &E
     passed.map(|id| (id, name_in(body, id))).filter(|(_, name)| !loans.contains(name)).collect()
 }
 
-/// The outer variables that `body` can safely take.
+/// Those of them that a copy is safe for. A macro in the body might change the original, and so might another variable
+/// of the same spelling.
 pub fn taken_variables(program: &Resolved, function: FunctionId, body: &Expr) -> Vec<(VariableId, Ident)> {
     let (mut passed, free) = (passed_outer_variables(program, function, body), variables_free(body));
     let has_macro = |test: &dyn Fn(&syn::Macro) -> bool| {
@@ -62,7 +63,7 @@ fn name_in(body: &Expr, id: VariableId) -> Ident {
     name.expect("the body names it")
 }
 
-/// The loans that the code around a body has given it.
+/// The names of the loans that the code around a body has given it.
 pub fn loans(body: &Expr) -> Vec<Ident> {
     let mut names = Vec::new();
     search(body, |expr| {

@@ -9,8 +9,8 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{Expr, ExprCall, ExprMacro, Ident, Macro, parse_quote};
 
-/// Closes a call that is not a `shift!` or `reset!`. Its arguments are already closed, and free of marks but for
-/// `Captured`.
+/// Closes a call that is not a shift, an operator, a `reset!` or a `shifting!`. Its arguments are closed already, and
+/// have no marks but `Captured`.
 pub fn close(kind: Kind, call: ExprCall) -> Expr {
     let mut mac = original(&call).clone();
     let span = start_of(&call.func);
@@ -66,7 +66,8 @@ pub fn close_matches(expr: &mut Expr) {
     }
 }
 
-/// The message that `assert!` makes from its condition as the user wrote it.
+/// The message that `assert!` would make from its condition as the user wrote it. A rewritten condition would show
+/// generated code.
 pub fn assertion_message(call: &Macro, span: Span) -> Expr {
     // The tokens as they came still know their spacing.
     let message = format!("assertion failed: {}", call.tokens.to_string().trim_end_matches(','));

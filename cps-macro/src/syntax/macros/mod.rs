@@ -1,7 +1,10 @@
-//! Opens macro calls, so that the passes see their arguments, and closes them again.
+//! Lets the passes see into macro calls.
 //!
-//! An opened `m!(a, b)` is the call `m!(a, b)(a, b)`, marked with its [`Kind`]. The "arguments" of an unknown macro are
-//! the names that it mentions.
+//! To `syn`, the arguments of `vec![f(), 2]` are only tokens, so no visitor would find the call of `f`. [`open()`]
+//! parses them, and makes the macro call an ordinary one: `m!(a, b)` becomes `m!(a, b)(a, b)`, marked with its
+//! [`Kind`]. The passes rewrite the second `a` and `b`, and [`close()`] puts those back between the macro's brackets.
+//!
+//! The arguments of an unknown macro need not be expressions. Its opened call is given the variables that it names.
 
 mod close;
 mod open;
@@ -19,27 +22,29 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 use syn::{Expr, ExprCall, ExprMacro, Ident, Macro};
 
+/// What a macro does with its arguments. For standard macros this goes by the name; `checks::no_hidden_exits` confirms
+/// it where that matters.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
-    /// Also `control!`. The handler comes first, and then the tag if it has one.
+    /// `shift!` or `control!`. The handler comes first, and then the tag if it has one.
     Shift,
-    /// A `shift!` whose handler ignores its continuation.
+    /// What `desugar` leaves of a `shift!` whose handler ignores its continuation: it only gives the reset its value.
     Answer,
     /// `prompt!`, `wind!` and the rest. Once it is desugared, it takes its arguments as a call does.
     Operator,
     Reset,
     Shifting,
-    /// Borrows all its arguments.
+    /// `format!`, `println!` and the like, which borrow all their arguments.
     Format,
-    /// As `Format`, and does not return.
+    /// `panic!` and the like: as `Format`, and they do not return.
     Panic,
-    /// Calls a method on its first argument, and borrows the others.
+    /// `write!` calls a method on its first argument, and borrows the others.
     Write,
-    /// Takes a condition, then borrows the others if that is false.
+    /// `assert!` takes a condition, then borrows the others if that is false.
     Assert,
-    /// Borrows two arguments, then the others if the comparison fails.
+    /// `assert_eq!` borrows two arguments, then the others if the comparison fails.
     Compare,
-    /// Takes its arguments by value.
+    /// `vec![a, b]` takes its arguments by value.
     List,
     /// `vec![item; count]`.
     Repeat,
@@ -106,13 +111,14 @@ const INERT: [&str; 12] = [
     "compile_error",
 ];
 
-/// Whether a macro of this name is the standard library's, and hides no exit.
+/// Whether a macro of this name is one whose workings are known, and has no `return` or `break` hidden in it.
 pub fn is_standard(name: &str) -> bool {
     !matches!(Kind::named(name), Unknown | Kind::Operator) && name != "control"
         || INERT.contains(&name)
         || name == "matches"
 }
 
+/// The kind of an opened macro call, or `None` for any other expression.
 pub fn kind(expr: &Expr) -> Option<Kind> {
     KIND.of(expr)
 }
@@ -125,6 +131,7 @@ pub fn original(call: &ExprCall) -> &Macro {
     }
 }
 
+/// Makes the opened call of the macro `original`.
 pub fn opened(kind: Kind, original: Macro, arguments: impl IntoIterator<Item = Expr>) -> Expr {
     let func = Box::new(Expr::Macro(ExprMacro { attrs: Vec::new(), mac: original }));
     let mut call =

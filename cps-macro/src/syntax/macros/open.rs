@@ -65,7 +65,8 @@ impl VisitMut for Opener<'_> {
 }
 
 impl Opener<'_> {
-    /// `matches!(e, p if g)` is `match e { p if g => true, _ => matches!(0, _ if false) }`, which keeps the macro's path.
+    /// `matches!(e, p if g)` is `match e { p if g => true, _ => matches!(0, _ if false) }`, which keeps the macro's
+    /// path.
     fn open_matches(&mut self, call: &Macro) -> Option<Expr> {
         let parts = |input: ParseStream| {
             let scrutinee: Expr = input.parse()?;
@@ -92,6 +93,7 @@ impl Opener<'_> {
     }
 }
 
+/// The arguments of a call of a known macro, unless they do not fit it. A `{name}` in a format string adds one.
 fn arguments(kind: Kind, call: &Macro) -> Option<(Kind, Vec<Expr>)> {
     if kind == Unknown {
         return None;
