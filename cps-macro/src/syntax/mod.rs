@@ -150,10 +150,11 @@ pub fn tails(expr: &Expr) -> Vec<&Expr> {
 }
 
 /// Calls `look` on `expr` and what is in it, outside nested items. It goes into an expression if `look` says so.
-pub fn search<'a>(expr: &'a Expr, look: impl FnMut(&'a Expr) -> bool) {
-    struct Search<F>(F);
+pub fn search<'a>(expr: &'a Expr, mut look: impl FnMut(&'a Expr) -> bool) {
+    // With a type parameter here, all of `syn`'s visitor would be compiled again for each caller.
+    struct Search<'a, 'b>(&'b mut dyn FnMut(&'a Expr) -> bool);
 
-    impl<'a, F: FnMut(&'a Expr) -> bool> Visit<'a> for Search<F> {
+    impl<'a> Visit<'a> for Search<'a, '_> {
         fn visit_expr(&mut self, expr: &'a Expr) {
             if self.0(expr) {
                 visit::visit_expr(self, expr);
@@ -164,7 +165,7 @@ pub fn search<'a>(expr: &'a Expr, look: impl FnMut(&'a Expr) -> bool) {
         fn visit_attribute(&mut self, _: &Attribute) {}
     }
 
-    Search(look).visit_expr(expr);
+    Search(&mut look).visit_expr(expr);
 }
 
 /// Whether `test` holds for `expr` or anything in it.
