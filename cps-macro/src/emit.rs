@@ -92,10 +92,14 @@ pub fn list(span: Span, entries: Vec<Option<TokenStream>>) -> TokenStream {
 }
 
 /// Takes the loans out of `cx`, and gives each the `&mut` parameter that it stands for.
-pub fn take_loans(span: Span, loans: Vec<Option<(Ident, Ident)>>) -> TokenStream {
-    let names = list(span, loans.iter().map(|it| it.as_ref().map(|(loan, _)| quote_spanned!(span=> #loan))).collect());
+pub fn take_loans(span: Span, takes_self: bool, loans: Vec<Option<(Ident, Ident)>>) -> TokenStream {
+    let mut names: Vec<_> = loans.iter().map(|it| it.as_ref().map(|(loan, _)| quote_spanned!(span=> #loan))).collect();
+    if takes_self {
+        names[0] = Some(quote_spanned!(generated(span)=> _));
+    }
+    let names = list(span, names);
     let (loans, parameters): (Vec<_>, Vec<_>) = loans.into_iter().flatten().unzip();
-    if loans.is_empty() {
+    if loans.is_empty() && !takes_self {
         return TokenStream::new();
     }
     quote_spanned!(generated(span)=> let (cx, #names) = cx.with_loans(); #(#loans.give_back(#parameters, &cx);)*)

@@ -1,6 +1,6 @@
 //! Closures that shift and are called once, for the continuations other than `OnceCont`.
 
-use crate::__private::{EnclosingReset, Multi, SendMulti, SendOnce, Step, Within};
+use crate::__private::{EnclosingReset, Multi, SendMulti, SendOnce, Step, TakesSelf, Within};
 use crate::cps;
 use core::marker::PhantomData;
 
@@ -18,7 +18,7 @@ where
 }
 
 macro_rules! bodies {
-    ($($(#[$doc:meta])* $name:ident($($flag:ident),*), $mode:ty;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident($($flag:ident),*), $mode:ty, $loans:ty;)*) => {$(
         $(#[$doc])*
         ///
         /// `Args` is a tuple. `B` is the answer type, and continuations live for `'a`.
@@ -41,12 +41,12 @@ macro_rules! bodies {
             type Output = R;
 
             #[inline]
-            fn call_once<'k, 's>(self, arguments: Args, cx: EnclosingReset<'k, 's, 'a, B, B, $mode>) -> Step<'k, 's, R>
+            fn call_once<'k, 's>(self, arguments: Args, cx: EnclosingReset<'k, 's, 'a, B, B, $mode, $loans>) -> Step<'k, 's, R>
             where
                 'a: 's,
                 Self: 's,
             {
-                crate::with_room(move || self.0(arguments, Within::LENT, cx))
+                crate::with_room(move || self.0(arguments, Within::LENT, cx.with_loans().0))
             }
         }
     )*};
@@ -54,9 +54,9 @@ macro_rules! bodies {
 
 bodies! {
     /// A closure that may capture a `Cont`. `shifting!(multi, |x: X| …)` makes one.
-    MultiShiftingFnOnce(multi), Multi;
+    MultiShiftingFnOnce(multi), Multi, (TakesSelf, ());
     /// A closure that may capture a `SendOnceCont`. `shifting!(send, |x: X| …)` makes one.
-    SendShiftingFnOnce(send), SendOnce;
+    SendShiftingFnOnce(send), SendOnce, ();
     /// A closure that may capture a `SendCont`. `shifting!(multi, send, |x: X| …)` makes one.
-    SendMultiShiftingFnOnce(multi, send), SendMulti;
+    SendMultiShiftingFnOnce(multi, send), SendMulti, (TakesSelf, ());
 }

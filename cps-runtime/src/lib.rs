@@ -72,7 +72,7 @@ pub mod __private {
     pub use crate::frames::shifts::*;
     pub use crate::frames::tagged::*;
     pub use crate::support::adaptors::*;
-    pub use crate::support::arguments::{Probe, Rehearsal, Unreached, Wanted, target_of};
+    pub use crate::support::arguments::{Probe, Rehearsal, TakesSelf, Unreached, Wanted, rehearsed, target_of};
     pub use crate::support::borrowers::*;
     pub use crate::support::checks::*;
     pub use crate::support::end::{run_end, with_end};

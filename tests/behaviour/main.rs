@@ -18,4 +18,6 @@ mod lending;
 mod lints;
 mod macros;
 mod names;
+mod receivers;
+mod refinding;
 mod search;

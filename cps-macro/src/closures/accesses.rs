@@ -146,6 +146,7 @@ pub fn mark(program: &Program, function: FunctionId, body: &mut Body) -> Accesse
         found: Accesses::default(),
         context: Context::default(),
         nests: 0,
+        before_loan: None,
         results: Vec::new(),
     };
     marker.block(&mut body.block);
@@ -160,6 +161,8 @@ struct Marker<'a> {
     found: Accesses,
     context: Context,
     nests: usize,
+    /// The context around a [`Value::Lending`], in which its call's arguments are still evaluated.
+    before_loan: Option<Context>,
     /// The uses that the value of the current branch or loop may be made from.
     results: Vec<usize>,
 }
@@ -233,6 +236,7 @@ impl Marker<'_> {
                     if matches!(bind.value, Value::Call(_)) {
                         self.value(&mut bind.value);
                     } else {
+                        self.before_loan = matches!(bind.value, Value::Lending(..)).then_some(self.context);
                         self.nested(|this| this.value(&mut bind.value));
                     }
                     self.context.forks_before += 1;
@@ -257,11 +261,15 @@ impl Marker<'_> {
                     matches!(&*expr, Expr::Block(it) if it.label.is_none() && block_tail(&it.block.stmts).is_none());
                 self.results.extend(used.filter(|_| !is_unit));
             }
-            Value::Call(call) => self.with(Context { is_argument: true, ..self.context }, |this| {
-                let used = this.leaf(|this| this.visit_expr_mut(&mut call.expr));
-                this.results.extend(used);
-                call.parts.iter_mut().for_each(|part| this.visit_expr_mut(&mut part.value));
-            }),
+            Value::Call(call) => {
+                let (own, forks_before) = (self.before_loan.take().unwrap_or(self.context), self.context.forks_before);
+                self.with(Context { is_argument: true, ..own }, |this| {
+                    let used = this.leaf(|this| this.visit_expr_mut(&mut call.expr));
+                    this.results.extend(used);
+                    call.parts.iter_mut().for_each(|part| this.visit_expr_mut(&mut part.value));
+                });
+                self.context.forks_before = forks_before;
+            }
             Value::Block(_, block) | Value::Lending(_, block) => self.block(block),
             Value::Loop(_, block) => self.nested(|this| this.block(block)),
             Value::WithEnd(end, _, block) => {
@@ -292,7 +300,11 @@ impl Marker<'_> {
     }
 
     fn dead_end(&mut self, visit: impl FnOnce(&mut Self)) {
-        self.with(Context { is_dead_end: true, ..self.context }, visit);
+        // A closure borrows what it names for as long as it lives, whatever it does with that.
+        self.with(
+            Context { is_dead_end: self.context.is_dead_end || !self.context.is_deferred, ..self.context },
+            visit,
+        );
     }
 
     fn add(&mut self, variable: VariableId, access: Access, depth: Depth) {
@@ -436,7 +448,7 @@ impl VisitMut for Marker<'_> {
                         _ if macro_role(kind, at) == Operand::Place => Access::Share,
                         _ => Access::Value,
                     };
-                    let is_dead_end = self.context.is_dead_end || access == Access::Share;
+                    let is_dead_end = self.context.is_dead_end || access == Access::Share && !self.context.is_deferred;
                     let is_conditional = self.context.is_conditional || matches!(kind, Kind::Assert | Kind::Compare);
                     let context = Context { is_dead_end, is_conditional, ..self.context };
                     self.with(context, |this| this.place(macros::argument_value(kind, argument), access, Depth::Whole));

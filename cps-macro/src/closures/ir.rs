@@ -88,6 +88,8 @@ pub struct Call {
     pub expr: Expr,
     pub mode: Mode,
     pub parts: Vec<Part>,
+    /// Its receiver is a temporary, which a callee out of sight may borrow in either way or take.
+    pub has_temporary_receiver: bool,
     /// The callee has to show how it takes its parts, in a call that never runs.
     pub needs_rehearsal: bool,
 }

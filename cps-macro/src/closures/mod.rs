@@ -78,7 +78,7 @@ pub fn function(program: &mut Program, id: FunctionId, shifting: &Shifting, body
         inputs.push(loan.clone().unwrap_or(name.clone()));
         loans.push(loan.map(|loan| (loan, name)));
     }
-    start.extend(crate::emit::take_loans(span, loans));
+    start.extend(crate::emit::take_loans(span, shifting.takes_self, loans));
     let written = versions(body, |body| {
         chain(program, id.region(), (inputs.clone(), prelude.clone()), body, shifting.output.clone(), span)
     })?;
@@ -126,8 +126,10 @@ fn chain(
 }
 
 /// The names that generated code gives its own variables.
-const RESERVED: [&str; 12] =
-    ["cx", "flow", "found", "item", "loans", "mode", "never", "parking", "stay", "step", "task", "value"];
+const RESERVED: &[&str] = &[
+    "cx", "flow", "found", "item", "loans", "mode", "never", "parking", "parts", "source", "stand_in", "stay", "step",
+    "task", "value",
+];
 
 /// A generated name that no other variable of the function has.
 fn fresh_name(program: &mut Program, function: FunctionId, name: &str, span: Span) -> Ident {

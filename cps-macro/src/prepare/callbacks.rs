@@ -53,8 +53,11 @@ pub fn pass(program: &mut Program, function: FunctionId, call: &mut Expr) {
                 }
             }
         }
-        let start =
-            take_loans(span, loans.into_iter().zip(&names).map(|(loan, name)| Some((loan?, name.clone()))).collect());
+        let start = take_loans(
+            span,
+            false,
+            loans.into_iter().zip(&names).map(|(loan, name)| Some((loan?, name.clone()))).collect(),
+        );
         let region = program.add_region(RegionKind::Closure, function);
         program.effects.add_region(region, mode);
         *argument = template!(span, [step(span, region, body)] => #capture |#(#names: #types,)* _, cx| { #start _0 });

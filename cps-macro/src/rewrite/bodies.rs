@@ -27,7 +27,7 @@ pub fn function(
     body: Expr,
 ) -> syn::Result<TokenStream> {
     let span = generated(shifting.signature.ident.span());
-    let step = match choose(program, id.region(), &body, !shifting.lent.is_empty()) {
+    let step = match choose(program, id.region(), &body, !shifting.lent.is_empty() || shifting.takes_self) {
         BackEnd::Plain => plain_function(program, shifting, body),
         BackEnd::Coroutine => coroutine_function(program, id, shifting, body)?,
         BackEnd::Closures => closures::function(program, id, shifting, &body)?.step,

@@ -36,16 +36,21 @@ pub fn name_lifetimes(bounds: &mut Bounds<'_>, signature: &mut Signature, output
 }
 
 /// The list of loans for the context's type, unless there are none. The lifetimes of the parameters have names by now.
-pub fn wanted<'a>(inputs: impl Iterator<Item = &'a Type>, lent: &[usize], span: Span) -> Option<TokenStream> {
+pub fn wanted<'a>(
+    inputs: impl Iterator<Item = &'a Type>,
+    lent: &[usize],
+    takes_self: bool,
+    span: Span,
+) -> Option<TokenStream> {
     let runtime = runtime(span);
     let loan = |(at, ty): (usize, &Type)| match bare_type(ty) {
         Type::Reference(syn::TypeReference { lifetime, elem, .. }) if lent.contains(&at) => {
             let elem = bare_type(elem);
             Some(quote_spanned!(span=> #runtime::Loan<#lifetime, #elem>))
         }
-        _ => None,
+        _ => (at == 0 && takes_self).then(|| quote_spanned!(span=> #runtime::TakesSelf)),
     };
-    (!lent.is_empty()).then(|| emit::list(span, inputs.enumerate().map(loan).collect()))
+    (!lent.is_empty() || takes_self).then(|| emit::list(span, inputs.enumerate().map(loan).collect()))
 }
 
 /// The positions of the references among the parameters that the result may borrow from.

@@ -44,6 +44,8 @@ pub struct Shifting {
     pub output: Option<Type>,
     /// The positions of the `&mut` parameters that come with a loan. A receiver is the first.
     pub lent: Vec<usize>,
+    /// It is multi-shot and takes `self` by value. Its list of loans says so, for callers that cannot see it.
+    pub takes_self: bool,
 }
 
 pub fn shifting(program: &Program, id: FunctionId) -> Shifting {
@@ -115,12 +117,14 @@ pub fn shifting(program: &Program, id: FunctionId) -> Shifting {
     }
     bounds::add_predicates(generics, &function.owner.generics, predicates);
     let parameters = plain_parameters(program, function, &mut signature);
-    let loans = loans::wanted(signature.inputs.iter().map(crate::syntax::input_type), &lent_inputs, span).into_iter();
+    let takes_self = effect.mode.clones && signature.receiver().is_some_and(|it| !matches!(*it.ty, Type::Reference(_)));
+    let loans = loans::wanted(signature.inputs.iter().map(crate::syntax::input_type), &lent_inputs, takes_self, span)
+        .into_iter();
     signature.inputs.push(
         syn::parse_quote_spanned!(span=> cx: #runtime::EnclosingReset<#brand, #lent, #outer, #rest, #reset, #mode #(, #loans)*>),
     );
     signature.output = syn::parse_quote_spanned!(span=> -> #runtime::Step<#brand, #lent, #output>);
-    Shifting { signature, parameters, output: (!is_opaque).then_some(output), lent: lent_inputs }
+    Shifting { signature, parameters, output: (!is_opaque).then_some(output), lent: lent_inputs, takes_self }
 }
 
 /// The list for the `use<…>` of a returned `impl Trait`: all that the user's could capture, and none of the context's

@@ -118,7 +118,7 @@ pub fn take_shifting_closures(
                 .extend([&brand, &call].into_iter().chain(&tags).map(|it| -> syn::GenericParam { parse_quote!(#it) }));
             let lent_inputs: Vec<_> =
                 (0..arguments.inputs.len()).filter(|&at| super::loans::is_lent(&arguments.inputs[at])).collect();
-            let loans = super::loans::wanted(arguments.inputs.iter(), &lent_inputs, lent.span()).into_iter();
+            let loans = super::loans::wanted(arguments.inputs.iter(), &lent_inputs, false, lent.span()).into_iter();
             // What the closure changes, it reaches through loans.
             if last.ident == "FnMut" {
                 last.ident = Ident::new("Fn", last.ident.span());

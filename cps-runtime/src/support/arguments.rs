@@ -10,6 +10,8 @@ use crate::frames::context::{Brand, Cx, Here, Step};
 use crate::frames::lending::lender::{Part, Source};
 use crate::frames::lending::loan::Loan;
 use crate::frames::mode::{Mode, No, Yes};
+use crate::frames::per_branch::PerBranch;
+use alloc::boxed::Box;
 use core::marker::PhantomData;
 
 /// The list of a callee of mode `M`, which can be made from the list `Offered`.
@@ -75,6 +77,25 @@ impl<M, T: ?Sized> Want<Self, M> for Loan<'_, T> {
     }
 }
 
+/// The entry for a receiver that the callee takes by value.
+pub struct TakesSelf;
+
+#[diagnostic::do_not_recommend]
+impl<M> Want<(), M> for TakesSelf {
+    #[inline]
+    fn choose((): ()) -> Self {
+        Self
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<M, T: ?Sized> Want<Loan<'_, T>, M> for TakesSelf {
+    #[inline]
+    fn choose(_: Loan<'_, T>) -> Self {
+        Self
+    }
+}
+
 /// What the one-shot version of a body offers. If a callee wants a loan, the mode clones, and that version never runs.
 pub struct Unreached;
 
@@ -94,6 +115,8 @@ pub struct Wanted;
 /// The callee wants no loan and is one-shot, so it takes the part as it would in plain Rust. If it may be resumed more
 /// than once, the flag is [`Yes`] and it has to take the part as `&`.
 pub type Native = No;
+/// The callee takes the part by value. Other branches may share the part, so the callee gets a clone.
+pub struct Taken;
 
 /// Stands for the loan of a part, in a call that never runs.
 pub struct Probe<T: ?Sized, How>(pub Part<T, How>);
@@ -110,6 +133,13 @@ impl<M: Mode<Clones = How>, T: ?Sized, How> Want<Probe<T, How>, M> for () {
     fn choose(_: Probe<T, How>) {}
 }
 
+#[diagnostic::do_not_recommend]
+impl<M, T: ?Sized> Want<Probe<T, Taken>, M> for TakesSelf {
+    fn choose(_: Probe<T, Taken>) -> Self {
+        Self
+    }
+}
+
 impl<T: ?Sized, How> Part<T, How> {
     /// Checks that the callee, which takes `argument` as an `A`, takes it in a way that a fork can follow.
     #[inline]
@@ -119,13 +149,63 @@ impl<T: ?Sized, How> Part<T, How> {
 
     /// The argument for the real call.
     #[inline]
-    pub fn argument<'a>(self, loan: Loan<'a, T>, here: &impl Here) -> How::Reference<'a, T>
+    pub fn argument<'a>(self, loan: Loan<'a, T>, here: &impl Here) -> How::Pointer
     where
-        How: Argument,
+        How: Argument<'a, T>,
     {
-        How::reference(loan, here)
+        How::pointer(loan, here)
+    }
+
+    /// The part for a receiver that is a temporary.
+    #[inline]
+    pub fn of_temporary(_: &T) -> Self {
+        Self::NEW
+    }
+
+    /// What to lend in place of that temporary.
+    #[inline]
+    pub fn stand_in<M: Mode>(self, temporary: &T, here: &impl Here<Mode = M>) -> PerBranch<How::Value, M>
+    where
+        How: StandIn<T>,
+    {
+        PerBranch::new(How::of(temporary), here)
     }
 }
+
+/// A temporary stays in its caller's frame, where a callee can borrow it as `&` or move it. A callee that changes it
+/// gets the loan of a clone instead, and nobody looks at the temporary again.
+#[diagnostic::on_unimplemented(
+    message = "a multi-shot method changes this `{T}`, but that is not `Clone`",
+    label = "each resumption needs its own copy of this"
+)]
+pub trait StandIn<T: ?Sized> {
+    type Value;
+
+    fn of(temporary: &T) -> Self::Value;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Clone> StandIn<T> for Wanted {
+    type Value = T;
+
+    #[inline]
+    fn of(temporary: &T) -> T {
+        temporary.clone()
+    }
+}
+
+macro_rules! needs_no_stand_in {
+    ($($how:ty)*) => {$(
+        impl<T: ?Sized> StandIn<T> for $how {
+            type Value = ();
+
+            #[inline]
+            fn of(_: &T) {}
+        }
+    )*};
+}
+
+needs_no_stand_in!(Native Yes Taken);
 
 #[diagnostic::on_unimplemented(
     message = "this `&mut` is given to a multi-shot function whose parameter is not written as `&mut`",
@@ -142,19 +222,19 @@ impl<T: ?Sized> Passes<Wanted> for &mut T {}
 impl<T: ?Sized> Passes<Native> for &mut T {}
 
 /// How a callee takes a part.
-pub trait Argument {
-    type Reference<'a, T: ?Sized + 'a>;
+pub trait Argument<'a, T: ?Sized> {
+    type Pointer;
 
-    fn reference<'a, T: ?Sized>(loan: Loan<'a, T>, here: &impl Here) -> Self::Reference<'a, T>;
+    fn pointer(loan: Loan<'a, T>, here: &impl Here) -> Self::Pointer;
 }
 
 macro_rules! arguments {
-    ($($how:ty: $reference:ty, $method:ident;)*) => {$(
-        impl Argument for $how {
-            type Reference<'a, T: ?Sized + 'a> = $reference;
+    ($($how:ty: $pointer:ty, $method:ident;)*) => {$(
+        impl<'a, T: ?Sized + 'a> Argument<'a, T> for $how {
+            type Pointer = $pointer;
 
             #[inline]
-            fn reference<'a, T: ?Sized>(loan: Loan<'a, T>, here: &impl Here) -> $reference {
+            fn pointer(loan: Loan<'a, T>, here: &impl Here) -> $pointer {
                 loan.$method(here)
             }
         }
@@ -165,6 +245,24 @@ arguments! {
     Wanted: &'a mut T, leak;
     Native: &'a mut T, leak;
     Yes: &'a T, share;
+}
+
+impl<'a, T: Clone + 'a> Argument<'a, T> for Taken {
+    /// The only pointer that `*` can move out of.
+    type Pointer = Box<T>;
+
+    #[inline]
+    fn pointer(loan: Loan<'a, T>, here: &impl Here) -> Box<T> {
+        let part = loan.leak(here);
+        let copy = Box::new(part.clone());
+        loan.give_back(part, here);
+        copy
+    }
+}
+
+/// A receiver that can be borrowed or moved, in code that never runs.
+pub fn rehearsed<T: ?Sized>(_part: &mut T) -> Box<T> {
+    unreachable!("a rehearsal never runs")
 }
 
 /// What a finder starts from, in code that never runs.

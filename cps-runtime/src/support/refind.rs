@@ -5,7 +5,7 @@
 
 use alloc::borrow::ToOwned;
 use alloc::boxed::Box;
-use alloc::collections::{BTreeMap, BTreeSet, LinkedList, VecDeque, btree_map, linked_list, vec_deque};
+use alloc::collections::{BTreeMap, BTreeSet, LinkedList, VecDeque, btree_map, btree_set, linked_list, vec_deque};
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::{iter, ops, option, ptr, slice};
@@ -86,6 +86,35 @@ impl<T, E> MayBeAbsent for Result<T, E> {
     }
 }
 
+#[diagnostic::on_unimplemented(
+    message = "a `&mut` from a method of `{Self}` is alive across a multi-shot shift",
+    note = "call the method after the shift, or name the field or element itself"
+)]
+pub trait Occupied<'a> {
+    type Value;
+
+    fn into_value(self) -> &'a mut Self::Value;
+}
+
+impl<'a, K: Ord, V> Occupied<'a> for btree_map::OccupiedEntry<'a, K, V> {
+    type Value = V;
+
+    #[inline]
+    fn into_value(self) -> &'a mut V {
+        self.into_mut()
+    }
+}
+
+#[cfg(feature = "std")]
+impl<'a, K, V> Occupied<'a> for hash_map::OccupiedEntry<'a, K, V> {
+    type Value = V;
+
+    #[inline]
+    fn into_value(self) -> &'a mut V {
+        self.into_mut()
+    }
+}
+
 #[cold]
 #[track_caller]
 pub fn lost() -> ! {
@@ -159,6 +188,24 @@ implement! { Repeatable for
     [T: Accessible + ?Sized] &mut T;
     [T] slice::Iter<'_, T>;
     [T] slice::IterMut<'_, T>;
+    [T] slice::Windows<'_, T>;
+    [T] slice::Chunks<'_, T>;
+    [T] slice::ChunksExact<'_, T>;
+    [T, const LENGTH: usize] core::array::IntoIter<T, LENGTH>;
+    [T] alloc::vec::IntoIter<T>;
+    [] core::str::Chars<'_>;
+    [] core::str::Bytes<'_>;
+    [] core::str::Lines<'_>;
+    [] core::str::SplitWhitespace<'_>;
+    [T] btree_set::Iter<'_, T>;
+    [K, V] btree_map::Iter<'_, K, V>;
+    [K, V] btree_map::Keys<'_, K, V>;
+    [K, V] btree_map::Values<'_, K, V>;
+    [T] iter::Repeat<T>;
+    [T] iter::Once<T>;
+    [I: Repeatable] iter::Copied<I>;
+    [I: Repeatable] iter::Cloned<I>;
+    [I: Repeatable] iter::Cycle<I>;
     [T] slice::ChunksMut<'_, T>;
     [T] slice::ChunksExactMut<'_, T>;
     [T] option::IterMut<'_, T>;

@@ -66,7 +66,13 @@ impl Lowerer<'_> {
         // The first operand of a plain call is the function.
         let skipped = usize::from(matches!(expr, Expr::Call(_)) && macros::kind(&expr).is_none());
         let (count, takes_parts) = (operands(&mut expr).len(), macros::kind(&expr).is_none());
+        let (mut has_temporary_receiver, mut is_receiver_late) = (false, false);
         self.fix_operands(&mut expr, count, &mut |this, at, operand, later| {
+            if at == 0 && callee.is_method && callee.inputs.is_none() && this.is_owned_temporary(operand) {
+                (has_temporary_receiver, is_receiver_late) = (true, later.forks);
+                *operand = this.named(take(operand), uses::Role::Place);
+                return true;
+            }
             let position = at.checked_sub(skipped).filter(|_| takes_parts);
             let part = position.and_then(|position| this.part(&callee, position, operand, later));
             if let (None, Some(position)) = (&part, position) {
@@ -74,13 +80,26 @@ impl Lowerer<'_> {
             }
             part.map(|part| parts.push(part)).is_some()
         });
+        if let Expr::MethodCall(call) = &mut expr
+            && is_receiver_late
+            && self.program.effects[self.region].mode.clones
+        {
+            // Each resumption of the arguments needs a receiver of its own, if there can be one.
+            let (shared, runtime) = (take(&mut call.receiver), runtime(span));
+            let way = template!(span, [shared.clone()] => { use #runtime::LastUse as _; (&&&&#runtime::type_of(&_0)).last_use() });
+            let own = self.variable("receiver", span, Ty::Unknown, None);
+            self.program.variables[own].is_mutable = true;
+            self.push_let(self.pattern(own), template!(span, [way, shared] => (_0).of(&_1)));
+            *call.receiver = self.path(own);
+        }
         if let (SiteKind::Parameter, Expr::Call(call)) = (kind, &mut expr) {
             let runtime = runtime(span);
             call.args.push(template!(span, [] => #runtime::Within::LENT));
         }
         self.lend_to_bodies(&mut expr, mode, &mut parts);
-        let needs_rehearsal = !callee.is_twin && parts.iter().any(|part| part.position.is_some() && !part.is_passed_on);
-        Call { expr, mode, parts, needs_rehearsal }
+        let is_in_doubt = |part: &Part| part.position.is_some() && !part.is_passed_on;
+        let needs_rehearsal = !callee.is_twin && (has_temporary_receiver || parts.iter().any(is_in_doubt));
+        Call { expr, mode, parts, has_temporary_receiver, needs_rehearsal }
     }
 
     fn callee(&self, call: &Expr, kind: SiteKind, mode: Mode) -> Callee {
@@ -139,7 +158,7 @@ impl Lowerer<'_> {
             }
             return None;
         }
-        let is_owned_temporary =
+        let is_in_temporary =
             |this: &Self, place: &Expr| !is_place(place_root(place)) && !is_mutable_place(this, place);
         let place = match bare_mut(argument) {
             whole if is_loan(self, whole) => template!(span, [take(whole)] => *_0),
@@ -149,7 +168,7 @@ impl Lowerer<'_> {
             {
                 take(&mut borrow.expr)
             }
-            Expr::Reference(borrow) if borrow.mutability.is_some() && is_owned_temporary(self, &borrow.expr) => {
+            Expr::Reference(borrow) if borrow.mutability.is_some() && is_in_temporary(self, &borrow.expr) => {
                 self.owner(take(&mut borrow.expr))
             }
             whole if is_receiver && is_place(whole) && is_mutable_place(self, whole) => take(whole),
@@ -157,8 +176,8 @@ impl Lowerer<'_> {
             whole
                 if is_receiver
                     && access == Some(true)
-                    && is_owned_temporary(self, whole)
-                    && !self.gives_reference(whole) =>
+                    && is_in_temporary(self, whole)
+                    && !matches!(self.type_of(whole), Ty::Mutable(_)) =>
             {
                 self.owner(take(whole))
             }
@@ -233,8 +252,8 @@ impl Lowerer<'_> {
         matches!(self.roles.get(&id), Some(Role::Loan { .. }))
     }
 
-    fn gives_reference(&self, value: &Expr) -> bool {
-        matches!(self.type_of(value), Ty::Mutable(_))
+    fn is_owned_temporary(&self, value: &Expr) -> bool {
+        uses::is_temporary(value) && !self.type_of(value).has_no_drop() && !self.is_mutable_reference(value)
     }
 
     /// Makes a local of the temporary that a place starts from.

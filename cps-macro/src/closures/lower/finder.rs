@@ -40,6 +40,8 @@ pub enum Step {
     Fill,
     /// Gives the value of a map's entry, which it may have to insert first.
     FillEntry,
+    /// Gives the value of an entry that is occupied.
+    Occupy,
 }
 
 pub fn step_of(call: &ExprMethodCall) -> Option<Step> {
@@ -48,7 +50,8 @@ pub fn step_of(call: &ExprMethodCall) -> Option<Step> {
         "entry" | "split_at_mut" | "split_first_mut" | "split_last_mut" => Step::Access,
         "as_mut" | "as_deref_mut" | "as_mut_slice" | "as_mut_str" | "each_mut" => Step::Access,
         "iter_mut" | "values_mut" | "range_mut" | "chunks_mut" | "chunks_exact_mut" => Step::Iterate,
-        "into_iter" | "enumerate" | "rev" | "skip" | "take" | "step_by" | "zip" | "chain" | "flatten" => Step::Adapt,
+        "into_iter" | "enumerate" | "rev" | "flatten" if call.args.is_empty() => Step::Adapt,
+        "skip" | "take" | "step_by" | "zip" | "chain" if call.args.len() == 1 => Step::Adapt,
         "filter" | "skip_while" | "take_while" => Step::Filter,
         "find" | "rfind" | "next" | "nth" | "last" | "min_by_key" | "max_by_key" | "min_by" | "max_by" => Step::Search,
         "collect" => Step::Collect,
@@ -57,6 +60,7 @@ pub fn step_of(call: &ExprMethodCall) -> Option<Step> {
         "ok_or" | "ok_or_else" | "ok" => Step::Rewrap,
         "insert" | "get_or_insert" | "get_or_insert_with" | "get_or_insert_default" => Step::Fill,
         "or_insert" | "or_insert_with" | "or_default" => Step::FillEntry,
+        "into_mut" => Step::Occupy,
         _ => return None,
     })
 }
@@ -212,6 +216,7 @@ impl Finder<'_, '_> {
         Some(match step_of(call).filter(|_| Mark::Site.get(&call.attrs).is_none())? {
             Step::Access => self.access(call)?,
             Step::Unwrap => template!(span, [self.value(&mut call.receiver)?] => #runtime::found(_0)),
+            Step::Occupy => template!(span, [self.value(&mut call.receiver)?] => #runtime::Occupied::into_value(_0)),
             Step::Rewrap => template!(span, [self.value(&mut call.receiver)?] => #runtime::rewrapped(_0)),
             Step::Fill if call.args.len() < 2 && call.method != "insert" => {
                 template!(span, [reborrowed(self.place(&mut call.receiver)?)] => #runtime::filled(_0))
@@ -344,7 +349,7 @@ impl Finder<'_, '_> {
     /// `let pattern = recipe`, for a pattern inside the expression.
     fn declare(&mut self, pattern: &Pat, again: Expr) -> Option<Stmt> {
         let mut found = Some(pattern.clone()).filter(|_| !is_ambiguous(pattern))?;
-        keep_found_names(&mut found, false, false);
+        keep_found_names(&mut found, false, &|_| false);
         self.inner.extend(variables_bound(&found));
         Some(matched_again(found, again))
     }

@@ -383,7 +383,7 @@ impl Lowerer<'_> {
         let (loan, role) = (loan.path.segments[0].ident.clone(), Role::Loan { is_returned });
         let pattern = if let Pat::Type(typed) = local.pat { *typed.pat } else { local.pat };
         let whole = match &pattern {
-            Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none() && !self.is_assigned(&pattern) => {
+            Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none() && !self.may_be_replaced(&pattern) => {
                 variables_bound(&pattern).pop()
             }
             _ => None,
@@ -395,6 +395,11 @@ impl Lowerer<'_> {
         if whole.is_none() {
             self.statement(let_statement(pattern, self.path(id)), crossing);
         }
+    }
+
+    /// Whether the user has declared a pattern's variable as `mut`.
+    fn may_be_replaced(&self, pattern: &Pat) -> bool {
+        variables_bound(pattern).into_iter().any(|id| self.program.variables[id].is_mutable)
     }
 
     /// Whether the body assigns to a variable that the pattern binds.

@@ -81,7 +81,9 @@ pub fn is_ambiguous(pattern: &Pat) -> bool {
 }
 
 /// Leaves only the names that borrow from the value. The others are copies, which may be out of date by the next fork.
-pub fn keep_found_names(pattern: &mut Pat, is_only_ref: bool, is_assigned: bool) {
+///
+/// A `mut` name may be made to point elsewhere, by `take` or `swap` as well as by `=`, so it stays only if `is_steady`.
+pub fn keep_found_names(pattern: &mut Pat, is_only_ref: bool, is_steady: &dyn Fn(VariableId) -> bool) {
     struct Copies(Vec<VariableId>, bool);
 
     impl syn::visit::Visit<'_> for Copies {
@@ -102,9 +104,55 @@ pub fn keep_found_names(pattern: &mut Pat, is_only_ref: bool, is_assigned: bool)
     let mut copies = Copies(Vec::new(), is_only_ref);
     syn::visit::Visit::visit_pat(&mut copies, pattern);
     keep_names(pattern, &|binding| {
-        let may_be_replaced = is_assigned && binding.by_ref.is_none() && binding.mutability.is_some();
-        !may_be_replaced && Mark::Variable.get(&binding.attrs).is_some_and(|id| !copies.0.contains(&id))
+        let is_fixed = binding.by_ref.is_some() || binding.mutability.is_none();
+        Mark::Variable.get(&binding.attrs).is_some_and(|id| !copies.0.contains(&id) && (is_fixed || is_steady(id)))
     });
+    Untested.visit_pat_mut(pattern);
+}
+
+/// Takes out the tests that lead to no variable. The program may have changed what they look at.
+struct Untested;
+
+impl VisitMut for Untested {
+    fn visit_field_pat_mut(&mut self, field: &mut syn::FieldPat) {
+        field.colon_token.get_or_insert_default();
+        self.visit_pat_mut(&mut field.pat);
+    }
+
+    fn visit_pat_mut(&mut self, pattern: &mut Pat) {
+        let is_test = |pattern: &Pat| !matches!(pattern, Pat::Rest(_)) && variables_bound(pattern).is_empty();
+        match pattern {
+            test if is_test(test) => *test = syn::parse_quote!(_),
+            Pat::Ident(binding) if binding.subpat.as_ref().is_some_and(|(_, it)| is_test(it)) => binding.subpat = None,
+            _ => visit_mut::visit_pat_mut(self, pattern),
+        }
+    }
+}
+
+/// Whether a pattern binds in two fields, and tests a variant or a length on the way to one of them. Once that variable
+/// is no longer used, the program can change its field, and the pattern would not match again for the other.
+pub fn has_independent_test(pattern: &Pat) -> bool {
+    let fields: Vec<&Pat> = match pattern {
+        Pat::Tuple(syn::PatTuple { elems, .. }) | Pat::TupleStruct(syn::PatTupleStruct { elems, .. }) => {
+            elems.iter().collect()
+        }
+        Pat::Struct(it) => it.fields.iter().map(|field| &*field.pat).collect(),
+        Pat::Reference(syn::PatReference { pat, .. }) | Pat::Paren(syn::PatParen { pat, .. }) => {
+            return has_independent_test(pat);
+        }
+        _ => return false,
+    };
+    let binding: Vec<_> = fields.into_iter().filter(|it| !variables_bound(it).is_empty()).collect();
+    match binding[..] {
+        [only] => has_independent_test(only),
+        _ => binding.iter().any(|it| !matches!(it, Pat::Ident(name) if name.subpat.is_none())),
+    }
+}
+
+/// The variable in `Entry::Occupied(mut entry)`.
+pub fn occupied_entry(pattern: &Pat) -> Option<VariableId> {
+    let Pat::TupleStruct(entry) = pattern else { return None };
+    variables_bound(pattern).pop().filter(|_| last_name(&entry.path) == "Occupied")
 }
 
 /// Replaces each variable of a pattern by `_`, unless `is_kept`.

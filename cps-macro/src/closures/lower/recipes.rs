@@ -6,16 +6,19 @@
 
 use super::Lowerer;
 use super::finder::{Finder, Keys, NameKeys, Step, nth, step_of};
-use super::patterns::{columns, forget_plain_items, is_ambiguous, keep_found_names};
+use super::patterns::{
+    columns, forget_plain_items, has_independent_test, is_ambiguous, keep_found_names, occupied_entry,
+};
 use crate::closures::ir::{Recipe, Role};
 use crate::emit::{generated_call, runtime};
 use crate::ids::VariableId;
+use crate::syntax::hygiene::is_generated;
 use crate::syntax::marks::{Mark, variable, variables_bound, variables_free, variables_used};
 use crate::syntax::template::template;
 use crate::syntax::{bare, bare_mut, contains, is_place, place_root, search, start_of, take};
 use crate::ty::Ty;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, Pat, UnOp};
+use syn::{Expr, Pat, Type, UnOp};
 
 /// The iterator variable in `items.next()` or `Iterator::next(&mut items)`.
 pub fn advanced(expr: &Expr) -> Option<VariableId> {
@@ -75,27 +78,30 @@ impl Lowerer<'_> {
     /// Declares the variables of a pattern, and gives them recipes if a fork may come before their last use.
     pub(super) fn bind_pattern(&mut self, patterns: &[&Pat], value: &mut Expr, may_cross: bool) {
         if may_cross && !patterns.is_empty() {
-            self.find_all_again(patterns, value);
+            self.find_all_again(patterns, None, value);
         }
         self.locals.extend(patterns.iter().flat_map(|pattern| variables_bound(pattern)));
     }
 
     /// Gives recipes to the variables of `let pattern = value`, if that has one.
     pub(super) fn find_again(&mut self, pattern: &Pat, value: &mut Expr) -> bool {
-        self.find_all_again(&[if let Pat::Type(typed) = pattern { &typed.pat } else { pattern }], value)
+        match pattern {
+            Pat::Type(typed) => self.find_all_again(&[&typed.pat], Some(&typed.ty), value),
+            pattern => self.find_all_again(&[pattern], None, value),
+        }
     }
 
-    fn find_all_again(&mut self, patterns: &[&Pat], value: &mut Expr) -> bool {
-        if let Expr::Tuple(values) = bare_mut(value)
+    fn find_all_again(&mut self, patterns: &[&Pat], annotation: Option<&Type>, value: &mut Expr) -> bool {
+        if let (Expr::Tuple(values), None) = (bare_mut(value), annotation)
             && let Some(columns) = columns(patterns, values.elems.len())
         {
             let found: Vec<bool> =
-                columns.iter().zip(&mut values.elems).map(|(it, value)| self.find_all_again(it, value)).collect();
+                columns.iter().zip(&mut values.elems).map(|(it, value)| self.find_all_again(it, None, value)).collect();
             return found.contains(&true);
         }
         if let [Pat::Ident(binding)] = patterns
             && let Some(id) = Mark::Variable.get(&binding.attrs)
-            && (self.count(id, value) || self.share_field(id, value))
+            && (self.count(id, value) || annotation.is_none() && self.share_field(id, value))
         {
             return true;
         }
@@ -116,15 +122,22 @@ impl Lowerer<'_> {
             return false;
         };
         let is_checked = is_checked && !contains(&again, |it| generated_call(it, "repeatable").is_some());
+        // The annotation may coerce the value.
+        let again = match annotation.filter(|_| !by_reference && !is_collected) {
+            Some(ty) => {
+                let (span, runtime) = (start_of(value), runtime(start_of(value)));
+                template!(span, [again] => #runtime::identity::<#ty>(_0))
+            }
+            None => again,
+        };
         let is_only_ref = by_reference && !variable(value).is_some_and(|id| self.is_reference(id));
         for &pattern in patterns {
             let mut found = pattern.clone();
-            let is_assigned = self.is_assigned(pattern);
-            keep_found_names(&mut found, is_only_ref, is_assigned);
             if let (Some(items), Pat::TupleStruct(some)) = (&items, &mut found) {
                 some.elems.iter_mut().for_each(|item| forget_plain_items(item, items));
             }
-            if is_ambiguous(pattern) {
+            keep_found_names(&mut found, is_only_ref, &|id| is_collected || self.is_steady(id, pattern));
+            if is_ambiguous(pattern) || has_independent_test(&found) && self.names_field_of(value) {
                 continue;
             }
             for id in variables_bound(&found) {
@@ -134,6 +147,34 @@ impl Lowerer<'_> {
             self.recipes.push(Recipe { pattern: found, value: again.clone(), is_checked, is_shared: false });
         }
         true
+    }
+
+    /// Whether a `mut` variable of a pattern always points where it first did.
+    fn is_steady(&self, id: VariableId, pattern: &Pat) -> bool {
+        let is_it = |expr: &Expr| variable(expr) == Some(id);
+        if is_generated(self.program.variables[id].ident.span()) {
+            let is_lent =
+                |expr: &Expr| matches!(expr, Expr::Reference(it) if it.mutability.is_some() && is_it(&it.expr));
+            return !self.is_assigned(pattern) && !contains(&self.whole, is_lent);
+        }
+        // An entry needs its `mut` for `insert` and `get_mut`, and has no method that moves it to another key.
+        let mut calls = 0;
+        search(&self.whole, |expr| {
+            calls += usize::from(matches!(expr, Expr::MethodCall(call) if is_it(&call.receiver)));
+            true
+        });
+        occupied_entry(pattern) == Some(id)
+            && calls == variables_used(&self.whole).iter().filter(|&&it| it == id).count()
+    }
+
+    /// Whether this is a place, and the body gets at one of its fields directly.
+    fn names_field_of(&self, place: &Expr) -> bool {
+        let Some(root) = variable(place_root(place)) else { return false };
+        let depth = |place: &Expr| {
+            let steps = std::iter::successors(Some(place), |place| crate::syntax::projected(place));
+            steps.filter(|it| matches!(bare(it), Expr::Field(_))).count()
+        };
+        contains(&self.whole, |it| variable(place_root(it)) == Some(root) && depth(it) > depth(place))
     }
 
     /// Whether only the last use of a `Vec` of `&mut` may change it, so that its first contents always stand for it.
@@ -179,7 +220,7 @@ impl Lowerer<'_> {
     }
 
     /// Runs `find` on a copy, to see whether there is a recipe, and then on the value, to keep its keys.
-    fn recipe(
+    pub(super) fn recipe(
         &mut self,
         value: &mut Expr,
         find: impl Fn(&mut Finder<'_, '_>, &mut Expr) -> Option<Expr>,

@@ -31,6 +31,8 @@ struct Fork<'a> {
     /// The locals and loans that need a `lend`, outermost first.
     lent: Vec<VariableId>,
     rehearsal: Option<Ident>,
+    /// The name of the part for a receiver that is a temporary, and that receiver.
+    temporary: Option<(Ident, TokenStream)>,
 }
 
 impl<'a> Writer<'a> {
@@ -57,9 +59,15 @@ impl<'a> Writer<'a> {
         let mut departure = self.depart(&[&handed[..], &lent].concat(), &live, scope);
         departure.code = [code, departure.code].into_iter().collect();
         departure.code.extend(self.freeze_arguments(call, &handed, &departure, scope));
-        self.is_exact &= call.parts.is_empty();
+        self.is_exact &= call.parts.is_empty() && !call.has_temporary_receiver;
         let rehearsal = call.needs_rehearsal.then(|| fresh_name(self.program, self.function, "rehearsal", span));
-        let mut fork = Fork { call, expr, span, departure, lent, rehearsal };
+        let temporary = match &expr {
+            Expr::MethodCall(method) if call.has_temporary_receiver => {
+                Some((fresh_name(self.program, self.function, "part", span), self.finished((*method.receiver).clone())))
+            }
+            _ => None,
+        };
+        let mut fork = Fork { call, expr, span, departure, lent, rehearsal, temporary };
         let declared = self.declare_parts(&fork, scope);
         fork.departure.code.extend(declared);
         (fork, handed)
@@ -121,6 +129,9 @@ impl<'a> Writer<'a> {
             let name = &part.name;
             code.extend(quote_spanned!(span=> let #name = #runtime::Part::<_, #how>::NEW;));
         }
+        if let Some((name, receiver)) = &fork.temporary {
+            code.extend(quote_spanned!(span=> let #name = #runtime::Part::of_temporary(&#receiver);));
+        }
         let Some(rehearsal) = &fork.rehearsal else { return code };
         let (mut found, mut arguments) = (TokenStream::new(), Vec::new());
         for root in fork.call.parts.iter().map(|part| part.root).collect::<Variables>() {
@@ -133,14 +144,16 @@ impl<'a> Writer<'a> {
                 arguments.push((
                     name.clone(),
                     match part {
-                        Part { is_receiver: true, .. } => quote_spanned!(span=> (*#value)),
+                        Part { is_receiver: true, is_passed_on: true, .. } => quote_spanned!(span=> (*#value)),
+                        Part { is_receiver: true, .. } => quote_spanned!(span=> (*#runtime::rehearsed(#value))),
                         Part { is_passed_on: true, .. } => value,
                         _ => quote_spanned!(name.span()=> #name.passed_as(#value)),
                     },
                 ));
             }
         }
-        let offers = self.offers(fork.call, |this, part| match part {
+        let probe = fork.temporary.as_ref().map(|(name, _)| quote_spanned!(span=> #runtime::Probe(#name)));
+        let offers = self.offers(fork.call, probe, |this, part| match part {
             Part { is_passed_on: true, root, .. } => this.handed(&[*root], &fork.departure).remove(0),
             Part { name, .. } => quote_spanned!(name.span()=> #runtime::Probe(#name)),
         });
@@ -156,12 +169,18 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// The list with an entry for each argument up to the last part.
-    fn offers(&mut self, call: &Call, mut offer: impl FnMut(&mut Self, &Part) -> TokenStream) -> TokenStream {
-        let count = call.parts.iter().filter_map(|part| part.position).max().map_or(0, |last| last + 1);
+    /// The list with an entry for each argument up to the last part. `temporary` is the entry for such a receiver.
+    fn offers(
+        &mut self,
+        call: &Call,
+        temporary: Option<TokenStream>,
+        mut offer: impl FnMut(&mut Self, &Part) -> TokenStream,
+    ) -> TokenStream {
+        let count = call.parts.iter().filter_map(|part| part.position).max().map_or(1, |last| last + 1);
         let entries =
             (0..count).map(|at| call.parts.iter().find(|part| part.position == Some(at)).map(|part| offer(self, part)));
-        let entries = entries.collect();
+        let mut entries: Vec<_> = entries.collect();
+        entries[0] = temporary.or(entries[0].take());
         emit::list(self.span, entries)
     }
 
@@ -213,9 +232,10 @@ impl<'a> Writer<'a> {
             (name.clone(), if part.is_receiver { quote_spanned!(span=> (*#argument)) } else { argument })
         });
         let arguments: Vec<_> = arguments.collect();
-        let offers = (!arguments.is_empty())
+        let stand_in = fork.temporary.as_ref().map(|_| quote_spanned!(span=> stand_in));
+        let offers = (!arguments.is_empty() || stand_in.is_some())
             .then(|| {
-                self.offers(fork.call, |this, part| {
+                self.offers(fork.call, stand_in, |this, part| {
                     let loan = this.loan_of(part);
                     quote!(#loan)
                 })
@@ -231,8 +251,9 @@ impl<'a> Writer<'a> {
 
     /// A twin keeps its closures, which borrow the loans that they name. So those need a frame to stay in.
     fn for_closures(&mut self, fork: &Fork<'a>, step: TokenStream) -> TokenStream {
-        let loans: Vec<_> =
-            fork.call.parts.iter().filter(|part| !part.is_passed_on).map(|part| self.loan_of(part)).collect();
+        let lent = || fork.call.parts.iter().filter(|part| !part.is_passed_on);
+        let arguments = lent().filter(|part| part.position.is_some()).map(|part| part.name.clone());
+        let loans: Vec<_> = lent().map(|part| self.loan_of(part)).chain(arguments).collect();
         let is_twin = self.program.callee(&fork.call.expr).is_some_and(|callee| callee.is_shifting_variant);
         if !is_twin || fork.call.parts.iter().all(|part| part.position.is_some()) {
             return step;
@@ -286,9 +307,19 @@ impl<'a> Writer<'a> {
         scope: &Scope,
     ) -> TokenStream {
         let (span, lane, mode) = (fork.span, self.lane(fork.span), emit::mode(fork.call.mode, fork.span));
-        let call = self.call(fork);
-        let (call, result) =
-            (self.lend(fork, lent, call, scope), self.with_lent(lent, quote_spanned!(span=> mut #result)));
+        let (mut call, mut result) = (self.call(fork), quote_spanned!(span=> mut #result));
+        if let Some((part, receiver)) = &fork.temporary {
+            let (runtime, lane) = (self.runtime(), self.lane(span));
+            result = quote_spanned!(span=> (_, #result));
+            call = quote_spanned!(span=> {
+                let (source, parts) = (#part.stand_in(&#receiver, &cx), (#runtime::Part::<_, #runtime::Wanted>::NEW, ()));
+                #lane::lend::<1, _, _, _, _, _, _, _>(cx, source, parts, |all, found| found.put(all), |loans, cx| {
+                    let stand_in = loans.0.split().0;
+                    #call
+                })
+            });
+        }
+        let (call, result) = (self.lend(fork, lent, call, scope), self.with_lent(lent, result));
         let (values, names) = (self.handed(kept, &fork.departure), self.received(kept));
         let (values, names) = (self.locals(values), self.locals(names));
         quote_spanned!(span=> #lane::then(#cx, #mode, #values, |cx| #call, |#names, #result, cx| { #after }))
@@ -328,6 +359,7 @@ impl<'a> Writer<'a> {
     /// A call whose value is that of its segment may need no frame.
     pub(super) fn tail_call(&mut self, call: &'a Call, rest: Rest<'a>, mut scope: Scope) -> TokenStream {
         if call.parts.iter().all(|part| part.is_passed_on)
+            && !call.has_temporary_receiver
             && scope.target.takes_bare_value()
             && self.needs_no_coercion(call, &scope.target)
             && !scope.owned.iter().any(|&id| self.is_local(id))

@@ -227,6 +227,8 @@ impl Writer<'_> {
         }
         let (span, runtime) = (generated(span), self.runtime());
         let (name, carried) = (self.name(id), located(self.carried_name(id), span));
+        // Once a part of an open local is borrowed, nothing can ask for the type of the whole.
+        let touch = (how == Open::Pointer).then(|| self.touch(id, scope));
         scope.open.insert(id, how);
         self.is_exact = false;
         let hold = |this: &mut Self| {
@@ -236,7 +238,7 @@ impl Writer<'_> {
         match how {
             Open::Pointer => {
                 let (pointer, opened) = (self.name_for(id, "ref"), self.name_for(id, "opened"));
-                quote_spanned!(span=> let (#pointer, #opened) = #runtime::PerBranch::open(&mut #carried);)
+                quote_spanned!(span=> #touch let (#pointer, #opened) = #runtime::PerBranch::open(&mut #carried);)
             }
             Open::Read => {
                 let (declared, hold) = hold(self);

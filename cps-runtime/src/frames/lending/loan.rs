@@ -74,12 +74,14 @@ impl<'a, T: ?Sized> Loan<'a, T> {
     }
 
     /// Undoes [`Self::leak`]. A reference for all of `'a` shows that none that was made from it can be used again.
+    ///
+    /// If the slot is free, `part` came from somewhere else and is ignored.
     #[inline]
     pub fn give_back(self, part: &'a mut T, here: &impl Running) {
         // SAFETY: `here` shows that the driver is running, and so is the lender that it finds.
         unsafe {
             let slot = SlotRef::at(self.0, here.driver()).get();
-            if !slot.is(Use::Leaked) || !slot.covers(part) {
+            if !(slot.is(Use::Leaked) && slot.covers(part) || slot.is(Use::Free)) {
                 misuse();
             }
             slot.set(Use::Free);

@@ -1,0 +1,83 @@
+//! Behind `.cps()` the macro cannot see how a multi-shot method takes its receiver. Each way works on a local and on a
+//! temporary.
+
+use cps_runtime::{Cont, cps, reset, shift};
+
+type Totals = Vec<usize>;
+
+#[cps(Totals, multi)]
+fn bit() -> usize {
+    shift!(|k: Cont<usize, Totals>| [k(0), k(1)].concat())
+}
+
+#[derive(Clone)]
+struct Tally(Vec<usize>);
+
+#[cps(Totals, multi)]
+impl Tally {
+    fn peek(&self) -> usize {
+        self.0.len() + bit().cps()
+    }
+
+    fn grow(&mut self, by: usize) -> usize {
+        self.0.push(bit().cps() + by);
+        self.0.iter().sum()
+    }
+
+    fn finish(mut self, by: usize) -> usize {
+        self.0.push(bit().cps() + by);
+        self.0.into_iter().sum()
+    }
+}
+
+/// Not `Clone`.
+struct Fixed(usize);
+
+#[cps(Totals, multi)]
+impl Fixed {
+    fn peek(&self, by: usize) -> usize {
+        bit().cps() + self.0 + by
+    }
+
+    fn finish(self) -> usize {
+        bit().cps() + self.0
+    }
+}
+
+#[cps(Totals, multi)]
+fn with_arguments_that_fork() -> [usize; 3] {
+    [
+        Tally(vec![10]).grow(bit().cps()).cps(),
+        Tally(vec![20]).finish(bit().cps()).cps(),
+        Fixed(30).peek(bit().cps()).cps(),
+    ]
+}
+
+#[test]
+fn a_temporary_is_borrowed_changed_or_taken() {
+    assert_eq!(reset!(vec![Tally(vec![10]).peek().cps()]), [1, 2]);
+    assert_eq!(reset!(vec![Tally(vec![10]).grow(5).cps()]), [15, 16]);
+    assert_eq!(reset!(vec![Tally(vec![10]).finish(5).cps()]), [15, 16]);
+}
+
+#[test]
+fn a_temporary_that_is_not_changed_need_not_be_clone() {
+    assert_eq!(reset!(vec![Fixed(3).peek(0).cps()]), [3, 4]);
+    assert_eq!(reset!(vec![Fixed(3).finish().cps()]), [3, 4]);
+}
+
+#[test]
+fn each_resumption_of_the_arguments_has_its_own_temporary() {
+    let totals = reset!(vec![with_arguments_that_fork().cps().iter().sum()]);
+    assert_eq!(totals, (0..64usize).map(|bits| 60 + bits.count_ones() as usize).collect::<Totals>());
+}
+
+#[test]
+fn a_mutable_local_is_changed_and_then_taken() {
+    let totals = reset!({
+        let mut tally = Tally(Vec::new());
+        tally.grow(10).cps();
+        vec![tally.finish(100).cps()]
+    });
+    assert_eq!(totals, [110, 111, 111, 112]);
+}

@@ -1,0 +1,87 @@
+//! A `&mut` that a branch finds again has the type and the target that it had before the shift.
+
+multi_shot! { an_annotation_coerces_it_again:
+    fn run() -> (usize, usize) {
+        let mut bytes = vec![1u8, 2, 3];
+        let slice: &mut [u8] = &mut bytes;
+        let choice = choose(2);
+        (size_of_val(slice), choice)
+    }
+}
+
+multi_shot! { a_test_in_its_pattern_is_not_made_again:
+    fn run() -> ([usize; 3], (usize, usize)) {
+        let mut cells = [1, 2, 3];
+        if let Some(small @ 1..=5) = cells.get_mut(0) {
+            *small = 9;
+            *small += choose(2);
+        }
+        let mut pair = (0, 0);
+        if let (ref mut first, 0) = pair {
+            pair.1 = 1;
+            *first += choose(2);
+        }
+        (cells, pair)
+    }
+}
+
+multi_shot! { take_on_an_option_is_no_iterator_step:
+    fn grow(slot: &mut Option<usize>) {
+        let (old, more) = (slot.take(), choose(2));
+        *slot = old.map(|old| old + more);
+    }
+
+    fn run() -> Option<usize> {
+        let mut slot = Some(1);
+        grow(&mut slot);
+        slot
+    }
+}
+
+multi_shot! { items_beside_other_standard_iterators:
+    fn run() -> [usize; 2] {
+        let (mut sums, steps) = ([0; 2], [1, 2, 4]);
+        for (sum, pair) in sums.iter_mut().zip(steps.windows(2)) {
+            *sum += pair[choose(2)];
+        }
+        for (sum, scale) in sums.iter_mut().zip([10, 100]) {
+            *sum *= scale + choose(2);
+        }
+        sums
+    }
+}
+
+multi_shot! { the_value_of_an_occupied_entry:
+    use std::collections::btree_map::{BTreeMap, Entry};
+
+    fn bump(count: &mut usize) {
+        *count += choose(2);
+    }
+
+    fn run() -> BTreeMap<usize, usize> {
+        let mut counts = BTreeMap::from([(0, 5)]);
+        for _ in 0..2 {
+            match counts.entry(choose(2)) {
+                Entry::Vacant(entry) => _ = entry.insert(7),
+                Entry::Occupied(entry) => bump(entry.into_mut()),
+            }
+        }
+        counts
+    }
+}
+
+multi_shot! { a_closure_in_an_argument_borrows_what_it_compares:
+    fn select<T: Clone>(options: impl Iterator<Item = T> + Clone) -> T {
+        let count = options.clone().count();
+        let at = choose(count);
+        options.clone().nth(at).unwrap()
+    }
+
+    fn starting_with(letter: &str) -> &'static str {
+        select(["ab", "b", "ac"].into_iter().filter(|word| &word[..1] == letter))
+    }
+
+    fn run() -> &'static str {
+        starting_with("a")
+    }
+}
