@@ -150,7 +150,6 @@ pub fn loan_named(name: &Ident, is_returned: bool) -> Expr {
 }
 
 /// The first argument of `expr`, if that is a generated call of the runtime's function `name`.
-/// The argument of a call of the runtime's function with this name.
 pub fn generated_call<'a>(expr: &'a Expr, name: &str) -> Option<&'a Expr> {
     let Expr::Call(call) = bare(expr) else { return None };
     call.args.first().filter(|_| is_generated_path(&call.func, name))
@@ -158,4 +157,10 @@ pub fn generated_call<'a>(expr: &'a Expr, name: &str) -> Option<&'a Expr> {
 
 pub fn is_generated_path(expr: &Expr, name: &str) -> bool {
     matches!(expr, Expr::Path(it) if last_name(&it.path) == name && it.path.segments.iter().any(|it| it.ident == "__private"))
+}
+
+/// A `&mut` to a place, or to its target if it holds a `&mut`.
+pub fn reborrowed(place: Expr) -> Expr {
+    let (span, runtime) = (start_of(&place), runtime(start_of(&place)));
+    template!(span, [place] => ({ use #runtime::Reborrow as _; _0.reborrow_for_cps() }))
 }

@@ -110,12 +110,7 @@ fn analyse(items: collect::Items, bodies: collect::Bodies) -> Program {
     let operations = desugar::run(&mut resolved, &shifts, &handlers, &mut errors);
     let effects = infer::run(&resolved, &shifts, &handlers, &operations, &mut errors);
     let mut program = Program::new(resolved, shifts, operations, effects, errors, rewrite::finish);
-    for function in program.functions.ids() {
-        if program.shifts.needs_rewriting(function) {
-            prepare::run(&mut program, function);
-            resolve::variables_again(&mut program, function);
-        }
-    }
+    prepare::run(&mut program);
     program
 }
 

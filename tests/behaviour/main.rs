@@ -20,4 +20,5 @@ mod macros;
 mod names;
 mod receivers;
 mod refinding;
+mod routes;
 mod search;

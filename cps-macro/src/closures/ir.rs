@@ -16,6 +16,8 @@ pub struct Body {
     /// The variables that `lower` has already decided on.
     pub roles: BTreeMap<VariableId, Role>,
     pub recipes: Vec<Recipe>,
+    /// The variables that are evidently a `&mut`, and that no recipe could be trusted to find.
+    pub lost: Variables,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -119,10 +119,22 @@ fn chain(
     liveness::analyse(program, function, &mut body, &mut accesses.uses);
     let plan = plan::Plan::new(program, &body, accesses);
     outer::check_changes(program, region, &body, &plan)?;
+    check_lost(program, &body, &plan)?;
     cells::check(program, &body, &plan)?;
     let cloned = bounds::cloned_parameters(program, region, &body, &plan);
     program.cloned_parameters[function].extend(cloned);
     Ok(write::body(program, region, &body, &plan, output, span))
+}
+
+/// Refuses a `&mut` without a recipe that is alive across a multi-shot fork. `rustc` would too, but less clearly.
+fn check_lost(program: &Program, body: &ir::Body, plan: &plan::Plan) -> syn::Result<()> {
+    let Some((id, fork)) = body.lost.iter().find_map(|id| plan.across.get_key_value(id)) else { return Ok(()) };
+    let name = &program.variables[*id].ident;
+    let problem = format!(
+        "`{name}` is a `&mut` that is used after this multi-shot shift, and a resumption could not find it again in its own copy of the owner"
+    );
+    let help = format!("borrow `{name}` after the shift, or give it a `let` of its own, without `mut`");
+    Err(crate::syntax::refusal(*fork, problem, &help))
 }
 
 /// The names that generated code gives its own variables.

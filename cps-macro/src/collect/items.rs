@@ -37,6 +37,11 @@ pub struct Function {
     /// The copy is written out only if there is such a call.
     pub shifting_variant: Option<FunctionId>,
     pub is_shifting_variant: bool,
+    /// A function that returns a `&mut` has a copy, its *route variant*, which returns the way to find that instead. It is
+    /// for callers that keep the result across a multi-shot shift, and is written out only if there is one.
+    pub route_variant: Option<FunctionId>,
+    /// For a route variant, the original.
+    pub route_of: Option<FunctionId>,
 }
 
 /// The `impl` or trait that a function is in.
@@ -82,8 +87,8 @@ impl Items {
     /// method, and what `#[cfg]` chooses instead of it.
     pub fn other_versions(&self, id: FunctionId) -> Vec<FunctionId> {
         let function = &self.functions[id];
-        if function.is_shifting_variant {
-            return Vec::new();
+        if function.is_shifting_variant || function.route_of.is_some() {
+            return function.route_of.into_iter().collect();
         }
         let name = name_of(&function.signature.ident);
         let mut versions = match function.owner.kind {

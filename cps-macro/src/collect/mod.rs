@@ -8,6 +8,7 @@ mod index;
 mod items;
 mod lifetimes;
 mod macros;
+mod routes;
 mod transplant;
 mod types;
 
@@ -106,7 +107,7 @@ impl Collector {
         Self { items, bodies, scope, owner, options, is_annotated: false, attributes, errors }
     }
 
-    /// Opens the macro calls, which needs the whole index, and adds the shifting variants.
+    /// Opens the macro calls, which needs the whole index, and adds the variants of functions.
     fn finish(self) -> syn::Result<(Items, Bodies)> {
         let Self { mut items, mut bodies, mut errors, .. } = self;
         if let Some(error) = errors.pop() {
@@ -122,6 +123,9 @@ impl Collector {
                     Function { id: items.functions.next_id(), is_shifting_variant: true, ..function.clone() };
                 variant.signature.ident = crate::emit::shifting_variant_name(&variant.signature.ident);
                 items.functions[id].shifting_variant = Some(items.functions.push(variant));
+                bodies.push(bodies[id].clone());
+            } else if let Some(variant) = items.route_variant_of(id) {
+                items.functions[id].route_variant = Some(items.functions.push(variant));
                 bodies.push(bodies[id].clone());
             }
         }
@@ -168,6 +172,8 @@ impl Collector {
             is_annotated,
             shifting_variant: None,
             is_shifting_variant: false,
+            route_variant: None,
+            route_of: None,
         });
         self.bodies.push(None);
         self.visit_signature_mut(&mut signature.clone());

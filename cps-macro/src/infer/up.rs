@@ -63,6 +63,7 @@ impl Inference<'_> {
             effect.absorb(other, false);
             effect.outer_types.extend(other.outer_types.get("Self").cloned());
             effect.mode = effect.mode.join(other.mode);
+            effect.may_recur |= other.may_recur && self.program.functions[function].route_of.is_some();
             effect.add_outer_parameters_of(other);
             for (&source, theirs) in other.tags.iter().filter(|(source, _)| matches!(source, TagSource::Parameter(_))) {
                 let tag = effect.tags.entry(source).or_default();

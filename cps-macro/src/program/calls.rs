@@ -52,6 +52,9 @@ impl Program {
             if callee.is_shifting_variant {
                 *name = emit::shifting_variant_name(name);
             }
+            if callee.route_of.is_some() {
+                *name = callee.signature.ident.clone();
+            }
             // A function that is generic in its answer type has gained a type parameter.
             if let Some(turbofish) = turbofish.filter(|_| self.effects[callee.id.region()].answers.rest.is_none()) {
                 turbofish.args.push(parse_quote!(_));

@@ -32,6 +32,8 @@ pub struct Program {
     pub cloned_parameters: Table<FunctionId, Vec<Cloned>>,
     /// The bodies of operators that are now being written into the one-shot version of the code around them.
     pub in_one_shot_version: BTreeSet<RegionId>,
+    /// The route variants that some call needs. Only these are written out.
+    pub used_route_variants: BTreeSet<FunctionId>,
     finish: Finish,
 }
 
@@ -84,6 +86,7 @@ impl Program {
             generated_names,
             cloned_parameters,
             in_one_shot_version,
+            used_route_variants: BTreeSet::new(),
             finish,
         }
     }

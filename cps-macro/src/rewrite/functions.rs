@@ -62,6 +62,10 @@ pub fn function(program: &mut Program, attributes: &mut Vec<Attribute>, keywords
         // Perhaps only the variant is called.
         head.may_be_unused = true;
     }
+    if let Some(variant) = program.functions[id].route_variant.filter(|it| program.used_route_variants.contains(it)) {
+        tokens.extend(rewritten(program, variant, &head.after(quote!(#[doc(hidden)]))));
+        head.may_be_unused = true;
+    }
     let shifts = program.shifts.changes_signature(program, id);
     if variant.is_some() || shifts {
         tokens.extend(attributes::refuse_macros(&program.functions[id].unexpanded_attributes));

@@ -141,3 +141,13 @@ pub fn repeats_closure(name: &str) -> bool {
 pub fn is_standard_crate(name: &str) -> bool {
     ["std", "core", "alloc"].contains(&name)
 }
+
+/// Gives a `&mut` into its receiver, bare or in an `Option`.
+pub fn gives_mut(name: &str) -> bool {
+    is_in("as_mut as_deref_mut as_mut_slice get_mut first_mut last_mut front_mut back_mut", name)
+}
+
+/// May give a `&mut`, or an iterator over some, that it has made from one.
+pub fn may_pass_mut_on(name: &str) -> bool {
+    name.ends_with("_mut") || is_in("unwrap expect ok_or ok_or_else enumerate rev", name)
+}

@@ -257,3 +257,11 @@ pub fn without_copy(value: &Expr) -> &Expr {
         other => other,
     }
 }
+
+/// The variable and the fields of `variable.a.b`.
+pub fn field_path(place: &Expr) -> Option<(crate::ids::VariableId, Vec<&syn::Member>)> {
+    let Expr::Field(field) = bare(place) else { return Some((marks::variable(place)?, Vec::new())) };
+    let (root, mut fields) = field_path(&field.base)?;
+    fields.push(&field.member);
+    Some((root, fields))
+}

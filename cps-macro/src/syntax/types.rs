@@ -101,3 +101,23 @@ pub fn tag_arguments(ty: &mut Type) -> Option<&mut Punctuated<GenericArgument, T
         _ => None,
     }
 }
+
+/// The `&mut T` that a type is, or that an `Option` or a `Result` holds, and that `T`.
+pub fn wrapped_target(ty: &mut Type) -> Option<(&mut Type, Type)> {
+    let is_wrapped = matches!(ty, Type::Path(it) if ["Option", "Result"].contains(&&*super::last_name(&it.path)));
+    let reference = match (is_wrapped, ty) {
+        (true, Type::Path(it)) => {
+            let syn::PathArguments::AngleBracketed(list) = &mut it.path.segments.last_mut()?.arguments else {
+                return None;
+            };
+            let GenericArgument::Type(inner) = list.args.first_mut()? else { return None };
+            inner
+        }
+        (_, other) => other,
+    };
+    let Type::Reference(syn::TypeReference { mutability: Some(_), elem, .. }) = super::bare_type(reference) else {
+        return None;
+    };
+    let target = (**elem).clone();
+    Some((reference, target))
+}

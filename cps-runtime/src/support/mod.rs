@@ -12,3 +12,4 @@ pub mod locals;
 pub mod moves;
 pub mod operands;
 pub mod refind;
+pub mod routes;

@@ -6,7 +6,7 @@ use super::Lowerer;
 use super::patterns::{is_ambiguous, keep_found_names, matched_again};
 use super::recipes::{advanced, is_mutable_place};
 use crate::closures::ir::Role;
-use crate::emit::{generated_call, is_generated_path, runtime};
+use crate::emit::{generated_call, is_generated_path, reborrowed, runtime};
 use crate::ids::{Id, VariableId};
 use crate::syntax::marks::{Mark, variable, variables_bound, variables_declared, variables_used};
 use crate::syntax::template::{block_expr, template};
@@ -63,12 +63,6 @@ pub fn step_of(call: &ExprMethodCall) -> Option<Step> {
         "into_mut" => Step::Occupy,
         _ => return None,
     })
-}
-
-/// A `&mut` to a place, or to its target if it holds a `&mut`.
-fn reborrowed(place: Expr) -> Expr {
-    let (span, runtime) = (start_of(&place), runtime(start_of(&place)));
-    template!(span, [place] => ({ use #runtime::Reborrow as _; _0.reborrow_for_cps() }))
 }
 
 fn reborrowed_place(reborrow: &Expr) -> Option<&Expr> {
@@ -170,6 +164,13 @@ impl Finder<'_, '_> {
         if let Some(receiver) = generated_call(value, "accessible").and_then(reborrowed_place) {
             let is_found = self.place(&mut receiver.clone()).is_some();
             return is_found.then(|| value.clone());
+        }
+        if generated_call(value, "follow").is_some() {
+            let Expr::Call(call) = bare_mut(value) else { unreachable!("just matched") };
+            let mut origin = reborrowed_place(&call.args[1])?.clone();
+            let (route, again) = (self.keep(&mut call.args[0]), self.place(&mut origin)?);
+            call.args[1] = reborrowed(origin);
+            return Some(template!(span, [route, reborrowed(again)] => #runtime::follow(_0, _1)));
         }
         let is_wrapper = ["split", "identity", "Some"].iter().any(|name| generated_call(value, name).is_some());
         let whole = bare(value).clone();

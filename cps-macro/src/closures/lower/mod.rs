@@ -10,6 +10,7 @@ mod lending;
 mod operands;
 mod patterns;
 mod recipes;
+mod routes;
 
 pub use control::chain_links;
 pub use patterns::matched_again;
@@ -48,6 +49,8 @@ pub fn body(
         roles: BTreeMap::new(),
         recipes: Vec::new(),
         counted: BTreeMap::new(),
+        has_routes: routes::has_route(&body),
+        lost: Variables::new(),
         whole: body.clone(),
         out: Vec::new(),
         keeps_temporary: false,
@@ -63,8 +66,8 @@ pub fn body(
         lowerer.advance_counted(expr);
         Exits(lowerer.program).visit_expr_mut(expr);
     });
-    let Lowerer { roles, recipes, error, .. } = lowerer;
-    error.map_or(Ok(Body { block, inputs, roles, recipes }), Err)
+    let Lowerer { roles, recipes, lost, error, .. } = lowerer;
+    error.map_or(Ok(Body { block, inputs, roles, recipes, lost }), Err)
 }
 
 /// Whether a site has to end its segment. The others capture nothing, so they can leave as `?` does.
@@ -85,6 +88,8 @@ struct Lowerer<'a> {
     /// The iterators over `&mut` that have become positions, each with the way to make it again.
     counted: BTreeMap<VariableId, Expr>,
     whole: Expr,
+    has_routes: bool,
+    lost: Variables,
     /// The block that is being made, so far.
     out: Vec<Entry>,
     /// The statement that is being lowered has a temporary that is alive across a fork.
@@ -106,6 +111,7 @@ enum Entry {
 impl Lowerer<'_> {
     fn forks(&self, expr: &Expr) -> bool {
         self.program.shifting_sites(expr).into_iter().any(|site| is_fork(self.program, self.region, site))
+            || self.has_routes && routes::has_route(expr)
     }
 
     fn is_fork(&self, expr: &Expr) -> bool {

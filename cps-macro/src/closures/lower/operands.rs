@@ -55,6 +55,10 @@ impl Lowerer<'_> {
         if !self.forks(&expr) {
             return expr;
         }
+        if crate::emit::generated_call(&expr, "route_to").is_some() {
+            let Expr::Call(call) = take(bare_mut(&mut expr)) else { unreachable!("just matched") };
+            return self.route(call);
+        }
         if self.is_flattened(&expr) {
             let Expr::Block(block) = take(bare_mut(&mut expr)) else { unreachable!("just matched") };
             let Value::Plain(tail) = self.statements(block.block) else { unreachable!("its tail does not fork") };

@@ -18,7 +18,7 @@ use crate::syntax::template::template;
 use crate::syntax::{bare, bare_mut, contains, is_place, place_root, search, start_of, take};
 use crate::ty::Ty;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, Pat, Type, UnOp};
+use syn::{Expr, Pat, Stmt, Type, UnOp};
 
 /// The iterator variable in `items.next()` or `Iterator::next(&mut items)`.
 pub fn advanced(expr: &Expr) -> Option<VariableId> {
@@ -136,8 +136,15 @@ impl Lowerer<'_> {
             if let (Some(items), Pat::TupleStruct(some)) = (&items, &mut found) {
                 some.elems.iter_mut().for_each(|item| forget_plain_items(item, items));
             }
+            keep_found_names(&mut found, is_only_ref, &|_| true);
+            let references = variables_bound(&found);
             keep_found_names(&mut found, is_only_ref, &|id| is_collected || self.is_steady(id, pattern));
-            if is_ambiguous(pattern) || has_independent_test(&found) && self.names_field_of(value) {
+            let is_doubtful = is_ambiguous(pattern) || has_independent_test(&found) && self.names_field_of(value);
+            let is_lost = |id: &VariableId| is_doubtful || !variables_bound(&found).contains(id);
+            if !self.is_unchecked(value) {
+                self.lost.extend(references.into_iter().filter(is_lost));
+            }
+            if is_doubtful {
                 continue;
             }
             for id in variables_bound(&found) {
@@ -157,14 +164,20 @@ impl Lowerer<'_> {
                 |expr: &Expr| matches!(expr, Expr::Reference(it) if it.mutability.is_some() && is_it(&it.expr));
             return !self.is_assigned(pattern) && !contains(&self.whole, is_lent);
         }
+        let mut is_handed_on = false;
+        search(&self.whole, |expr| {
+            let takes = |stmt: &Stmt| matches!(stmt, Stmt::Local(syn::Local { pat, init: Some(init), .. }) if is_it(&init.expr) && !crate::syntax::mentions(pat, "ref"));
+            is_handed_on |= matches!(expr, Expr::Block(it) if it.block.stmts.iter().any(takes));
+            true
+        });
+        let uses = variables_used(&self.whole).iter().filter(|&&it| it == id).count();
         // An entry needs its `mut` for `insert` and `get_mut`, and has no method that moves it to another key.
         let mut calls = 0;
         search(&self.whole, |expr| {
             calls += usize::from(matches!(expr, Expr::MethodCall(call) if is_it(&call.receiver)));
             true
         });
-        occupied_entry(pattern) == Some(id)
-            && calls == variables_used(&self.whole).iter().filter(|&&it| it == id).count()
+        is_handed_on && uses == 1 || occupied_entry(pattern) == Some(id) && calls == uses
     }
 
     /// Whether this is a place, and the body gets at one of its fields directly.
