@@ -8,7 +8,7 @@
 //! sight*. It is given no types either, so it works from those that the source makes *evident*, and has `rustc` check
 //! its guesses.
 //!
-//! The crate is a pipeline, and `attribute` and `analyse` in this file are all of its flow. `docs/internals.md` defines the terms.
+//! The crate is a pipeline, and `attribute`, `analyse` and `passes` in this file are all of its flow. `docs/internals.md` defines the terms.
 
 // Each module uses only those above it in this list, which a test checks.
 
@@ -100,18 +100,31 @@ fn lone(name: &str, input: TokenStream2) -> TokenStream2 {
     })
 }
 
-/// The passes between `collect` and `rewrite`. A pass that is given `&mut resolved` changes the code; all else that a
-/// pass finds is in the table that it returns.
+/// All that comes between `collect` and `rewrite`.
 fn analyse(items: collect::Items, bodies: collect::Bodies) -> Program {
+    let takes_closures = items.functions.values().any(|function| function.is_shifting_variant);
+    let copy = takes_closures.then(|| (items.clone(), bodies.clone()));
+    let mut program = passes(items, bodies, &[]);
+    // Whether a call needs its callee's shifting variant can depend on a mode, which is known only now.
+    if let Some((items, bodies)) = copy
+        && let calls @ [_, ..] = &prepare::calls_with_changing_closures(&program)[..]
+    {
+        program = passes(items, bodies, calls);
+    }
+    prepare::run(&mut program);
+    program
+}
+
+/// The analyses. A pass that is given `&mut resolved` changes the code; all else that a
+/// pass finds is in the table that it returns.
+fn passes(items: collect::Items, bodies: collect::Bodies, variant_calls: &[ids::SiteId]) -> Program {
     let mut errors = errors::Errors::default();
     let mut resolved = resolve::run(items, bodies, &mut errors);
-    let shifts = find::run(&mut resolved, &mut errors);
+    let shifts = find::run(&mut resolved, variant_calls, &mut errors);
     let handlers = handlers::run(&resolved, &shifts);
     let operations = desugar::run(&mut resolved, &shifts, &handlers, &mut errors);
     let effects = infer::run(&resolved, &shifts, &handlers, &operations, &mut errors);
-    let mut program = Program::new(resolved, shifts, operations, effects, errors, rewrite::finish);
-    prepare::run(&mut program);
-    program
+    Program::new(resolved, shifts, operations, effects, errors, rewrite::finish)
 }
 
 /// Starts one use of a macro, and runs `expand` on a stack that is large enough for any input that is not refused.

@@ -12,6 +12,7 @@ mod control;
 mod drops;
 mod expressions;
 mod fragments;
+mod generics;
 mod hygiene;
 mod items;
 mod lending;

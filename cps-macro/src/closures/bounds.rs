@@ -1,17 +1,20 @@
 //! Finds the type parameters that have to be `Clone`, because branches need clones of a local that evidently holds one.
 
-use super::accesses::Declaration;
-use super::ir::{Block, Body, Leaf, Role, Value};
+use super::accesses::{Access, Hint};
+use super::ir::{Block, Body, Leaf, Value};
 use super::plan::Plan;
 use crate::ids::{RegionId, VariableId};
 use crate::program::{Cloned, Program};
+use crate::resolve::Variable;
 use crate::std_names;
+use crate::syntax::closures::closure_inputs;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{variable, variables_bound};
-use crate::syntax::{bare, bare_type, generated, last_name, search, tails, type_arguments};
+use crate::syntax::{bare, bare_type, generated, input_type, last_name, mentions, search, tails, type_arguments};
 use crate::ty::Ty;
 use quote::quote_spanned;
 use std::collections::BTreeSet;
+use syn::visit::{self, Visit};
 use syn::{Expr, FnArg, Ident, ReturnType, Signature, Stmt, Type, WherePredicate, parse_quote_spanned};
 
 pub fn cloned_parameters(program: &Program, region: RegionId, body: &Body, plan: &Plan) -> Vec<Cloned> {
@@ -40,20 +43,31 @@ pub fn cloned_parameters(program: &Program, region: RegionId, body: &Body, plan:
     for (_, ty) in typed.iter().filter(|(id, _)| plan.home(*id).is_some() && plan.is_cloned(*id)) {
         add_held(ty, function.owner.self_type.as_ref(), &mut names);
     }
-    let generics = [&function.signature.generics, &function.owner.generics];
-    names.retain(|name| generics.iter().flat_map(|it| it.type_params()).any(|it| it.ident == *name));
-    let items = |(&id, declared): (&VariableId, &Declaration)| {
-        let ([source], Some(Role::Operand), true) =
-            (&declared.sources[..declared.sources.len().min(1)], body.roles.get(&id), plan.is_cloned(id))
-        else {
-            return None;
-        };
-        let source = Some(plan.uses[*source]).filter(|it| it.moves_whole() && program.variables[id].is_mutable)?;
-        let at = program.parameters[function.id].iter().position(|bound| bound[..] == [source.variable])?;
-        let is_iterable = |traits: &[String]| traits.iter().any(|it| it.ends_with("Iterator"));
-        matches!(&program.variables[source.variable].ty, Ty::Bounded(traits) if is_iterable(traits))
-            .then_some(Cloned::Items(at))
+    let mut iterated = Vec::new();
+    let is_untyped = |id: &VariableId| {
+        let Variable { ty, annotation, .. } = &program.variables[*id];
+        !ty.is_copy() && !ty.is_plain_data() && annotation.as_ref().is_none_or(|it| mentions(it, "_"))
     };
+    for &id in plan.declared.keys().filter(|id| plan.is_cloned(**id) && is_untyped(id)) {
+        for (source, is_direct) in made_from(plan, id) {
+            let Some(at) = program.parameter_position(function.id, source) else { continue };
+            let written = input_type(&function.signature.inputs[at]);
+            let is_iterable = |traits: &[String]| traits.iter().any(|it| it.ends_with("Iterator"));
+            match &program.variables[source].ty {
+                Ty::Bounded(traits)
+                    if is_iterable(traits) && is_direct && !program.variables[id].ty.is_collection() =>
+                {
+                    iterated.push(Cloned::Items(at));
+                }
+                Ty::Bounded(traits) if is_iterable(traits) && !mentions(written, "impl") => {
+                    iterated.push(Cloned::Item(at))
+                }
+                _ if closure_inputs(&function.signature)[at].is_some() => {}
+                _ => add_owned(written, function.owner.self_type.as_ref(), &mut names),
+            }
+        }
+    }
+    names.retain(|name| function.type_parameters().any(|it| it == name));
     let is_cloned =
         |bound: &Vec<VariableId>| matches!(bound[..], [id] if plan.home(id).is_some() && plan.is_cloned(id));
     let parameters = program.parameters[function.id]
@@ -61,16 +75,66 @@ pub fn cloned_parameters(program: &Program, region: RegionId, body: &Body, plan:
         .enumerate()
         .filter(|(_, bound)| is_cloned(bound))
         .map(|(at, _)| Cloned::Parameter(at));
-    names.into_iter().map(Cloned::Type).chain(parameters).chain(plan.declared.iter().filter_map(items)).collect()
+    names.into_iter().map(Cloned::Type).chain(parameters).chain(iterated).collect()
+}
+
+/// The variables whose values, or parts of them, may have been moved into this one; and whether in one step.
+fn made_from(plan: &Plan, id: VariableId) -> Vec<(VariableId, bool)> {
+    let (mut found, mut next) = (vec![(id, true)], 0);
+    while let Some(&(holder, _)) = found.get(next) {
+        for used in plan.declared.get(&holder).into_iter().flat_map(|it| &it.sources).map(|&at| &plan.uses[at]) {
+            let is_taken = matches!(
+                used.access,
+                Access::Value | Access::Match | Access::Unknown(Hint::Consumes | Hint::Mutates | Hint::None)
+            );
+            if is_taken && !used.context.is_dead_end && found.iter().all(|(known, _)| *known != used.variable) {
+                found.push((used.variable, holder == id));
+            }
+        }
+        next += 1;
+    }
+    found.split_off(1)
+}
+
+/// Adds the names of the types that a value may own, or have behind a `&mut`.
+fn add_owned(ty: &Type, self_type: Option<&Type>, names: &mut BTreeSet<Ident>) {
+    struct Owned<'a>(Option<&'a Type>, &'a mut BTreeSet<Ident>);
+
+    impl Visit<'_> for Owned<'_> {
+        fn visit_type(&mut self, ty: &Type) {
+            match ty {
+                Type::Reference(it) if it.mutability.is_none() => {}
+                // Its type may be unsized, and only its owner is ever cloned.
+                Type::Reference(it) if matches!(&*it.elem, Type::Path(it) if it.path.get_ident().is_some_and(|it| it != "Self")) =>
+                    {}
+                Type::BareFn(_) | Type::TraitObject(_) => {}
+                Type::Path(it) if it.path.is_ident("Self") => {
+                    self.0.into_iter().for_each(|ty| add_owned(ty, None, self.1))
+                }
+                Type::Path(it) if std_names::is_shared_handle(&last_name(&it.path)) => {}
+                Type::Path(it) if it.path.get_ident().is_some() => self.1.extend(it.path.get_ident().cloned()),
+                _ => visit::visit_type(self, ty),
+            }
+        }
+    }
+
+    Owned(self_type, names).visit_type(ty);
 }
 
 /// Adds bounds to a function's signature, as it has been rewritten.
 pub fn add_bounds(signature: &mut Signature, cloned: &[Cloned]) {
     let span = generated(signature.ident.span());
-    for cloned in cloned {
+    for (_, cloned) in cloned.iter().enumerate().filter(|(at, it)| !cloned[..*at].contains(it)) {
         let (at, bound) = match cloned {
             Cloned::Type(name) => {
                 signature.generics.make_where_clause().predicates.push(clone_bound(name));
+                continue;
+            }
+            Cloned::Item(at) => {
+                let ty = input_type(&signature.inputs[*at]);
+                let predicate =
+                    parse_quote_spanned!(span=> <#ty as ::core::iter::IntoIterator>::Item: ::core::clone::Clone);
+                signature.generics.make_where_clause().predicates.push(predicate);
                 continue;
             }
             Cloned::Parameter(at) => (*at, quote_spanned!(span=> ::core::clone::Clone)),

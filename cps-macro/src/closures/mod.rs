@@ -28,13 +28,17 @@ pub use evident::is_evident;
 pub use outer::{has_loans, open_loans};
 pub use write::Written;
 
+use crate::collect::OwnerKind;
 use crate::emit::loan_named;
 use crate::ids::{FunctionId, RegionId};
 use crate::prepare::cfg::for_each_version;
 use crate::program::Program;
+use crate::resolve::Variable;
 use crate::signature::{Shifting, returned_inputs};
 use crate::syntax::marks::{Mark, variable};
+use crate::syntax::template::template;
 use crate::syntax::{bare, generated, is_place, macros, place_root, start_of};
+use crate::ty::Ty;
 use crate::uses;
 use lower::let_statement;
 use proc_macro2::Span;
@@ -71,10 +75,13 @@ pub fn function(program: &mut Program, id: FunctionId, shifting: &Shifting, body
     let (mut inputs, mut prelude, mut loans) = (Vec::new(), Vec::new(), Vec::new());
     for (at, (pattern, name)) in parameters.into_iter().enumerate() {
         let loan = shifting.lent.contains(&at).then(|| format_ident!("loan{at}", span = span));
-        prelude.push(let_statement(
-            pattern,
-            loan.as_ref().map_or(parse_quote!(#name), |loan| loan_named(loan, returned.contains(&at))),
-        ));
+        let value = loan.as_ref().map_or(parse_quote!(#name), |loan| loan_named(loan, returned.contains(&at)));
+        let function = &program.functions[id];
+        if at == 0 && function.owner.kind == OwnerKind::Impl && program.object_type(function).is_some() {
+            prelude.extend(downcast(program, id, pattern, value));
+        } else {
+            prelude.push(let_statement(pattern, value));
+        }
         inputs.push(loan.clone().unwrap_or(name.clone()));
         loans.push(loan.map(|loan| (loan, name)));
     }
@@ -84,6 +91,30 @@ pub fn function(program: &mut Program, id: FunctionId, shifting: &Shifting, body
     })?;
     let step = written.step;
     Ok(Written { step: quote_spanned!(span=> #start #step), ..written })
+}
+
+/// `let object = loan; let this = downcast::<Self>(object);`, for a receiver that is lent as `dyn Trait`.
+fn downcast(program: &mut Program, function: FunctionId, mut this: Pat, loan: Expr) -> [Stmt; 2] {
+    let (span, runtime) = (start_of(&loan), crate::emit::runtime(start_of(&loan)));
+    let name = fresh_name(program, function, "object", span);
+    let ty = Ty::Mutable(Box::default());
+    let id = program.add_variable(Variable {
+        is_temporary: true,
+        generated_name: Some(name.clone()),
+        ..Variable::new(name.clone(), ty)
+    });
+    let mut binding =
+        syn::PatIdent { attrs: Vec::new(), by_ref: None, mutability: None, ident: name.clone(), subpat: None };
+    let mut object: Expr = parse_quote!(#name);
+    Mark::Variable.set(&mut binding.attrs, id);
+    Mark::Variable.put(&mut object, id);
+    if let Pat::Ident(this) = &mut this {
+        this.mutability = None;
+    }
+    [
+        let_statement(Pat::Ident(binding), loan),
+        let_statement(this, template!(span, [object] => #runtime::downcast::<Self>(_0))),
+    ]
 }
 
 /// The body of a `reset!`, of an operator, or of a closure for a twin.

@@ -13,7 +13,7 @@ use syn::{Fields, Generics, Item, ItemMacro, Signature, Type, UseTree};
 /// How many imports a path may go through. This ends cycles of globs.
 const LONGEST_IMPORT_CHAIN: usize = 8;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Index {
     scopes: Table<ScopeId, Scope>,
     /// Functions of impls and traits, by name.
@@ -34,7 +34,7 @@ pub struct Index {
 }
 
 /// A module, or the body of a function.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Scope {
     parent: Option<ScopeId>,
     module_name: Option<String>,
@@ -44,6 +44,7 @@ struct Scope {
     imports: Vec<(Option<String>, Vec<String>)>,
 }
 
+#[derive(Clone)]
 pub struct TypeInfo {
     pub scope: ScopeId,
     pub generics: Generics,

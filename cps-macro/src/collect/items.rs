@@ -6,7 +6,7 @@ use crate::syntax::name_of;
 use crate::syntax::options::Options;
 use syn::{Attribute, GenericParam, Generics, Ident, Signature, Type};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Items {
     pub functions: Table<FunctionId, Function>,
     /// The names of the modules, functions, types and macros.
@@ -52,6 +52,8 @@ pub struct Owner {
     pub self_type: Option<Type>,
     /// The trait that is declared or implemented.
     pub trait_name: Option<String>,
+    /// The same with its generic arguments.
+    pub trait_path: Option<syn::Path>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

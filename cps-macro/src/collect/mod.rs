@@ -226,6 +226,7 @@ impl VisitMut for Collector {
             generics: block.generics.clone(),
             self_type: Some((*block.self_ty).clone()),
             trait_name: block.trait_.as_ref().map(|(_, path, _)| last_name(path)),
+            trait_path: block.trait_.as_ref().map(|(_, path, _)| path.clone()),
         };
         let options = self.nested_options(&mut block.attrs);
         self.within(options, owner, |this| visit_mut::visit_item_impl_mut(this, block));
@@ -233,7 +234,9 @@ impl VisitMut for Collector {
 
     fn visit_item_trait_mut(&mut self, block: &mut syn::ItemTrait) {
         let trait_name = Some(name_of(&block.ident));
-        let owner = Owner { kind: OwnerKind::Trait, generics: block.generics.clone(), self_type: None, trait_name };
+        let (name, (_, arguments, _)) = (&block.ident, block.generics.split_for_impl());
+        let (generics, trait_path) = (block.generics.clone(), Some(parse_quote!(#name #arguments)));
+        let owner = Owner { kind: OwnerKind::Trait, generics, self_type: None, trait_name, trait_path };
         let options = self.nested_options(&mut block.attrs);
         self.within(options, owner, |this| visit_mut::visit_item_trait_mut(this, block));
     }

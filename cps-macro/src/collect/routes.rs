@@ -15,7 +15,12 @@ impl Items {
         let (span, runtime) = (generated(signature.ident.span()), runtime(signature.ident.span()));
         let ReturnType::Type(_, output) = &mut signature.output else { return None };
         let (reference, target) = wrapped_target(output)?;
-        *reference = syn::parse_quote_spanned!(span=> #runtime::Route<'static, #origin, #target>);
+        *reference = syn::parse_quote_spanned!(span=> #runtime::Route<'cps_route, #origin, #target>);
+        // A route may hold another, so it lives only as long as these types do.
+        signature.generics.params.insert(0, syn::parse_quote_spanned!(span=> 'cps_route));
+        for ty in [origin, &target] {
+            signature.generics.make_where_clause().predicates.push(syn::parse_quote_spanned!(span=> #ty: 'cps_route));
+        }
         signature.ident = format_ident!("{}_route", signature.ident, span = signature.ident.span());
         Some(Function { id: self.functions.next_id(), route_of: Some(id), signature, ..function.clone() })
     }

@@ -86,8 +86,10 @@ impl Shifts {
 
 /// Also settles the two things about calls that `resolve` had to leave open: a call that passes a shifting closure goes
 /// to its callee's shifting variant, and a [`SiteKind::Sole`] call may become a marked one.
-pub fn run(program: &mut Resolved, errors: &mut Errors) -> Shifts {
+/// `variant_calls` go to the shifting variant whatever their closures do.
+pub fn run(program: &mut Resolved, variant_calls: &[SiteId], errors: &mut Errors) -> Shifts {
     let mut search = Search::new(program, errors);
+    variant_calls.iter().for_each(|&call| search.call_shifting_variants(call));
     search.spread_from_seeds();
     search.spread_from_sole_calls();
     search.forget_unused_variants();

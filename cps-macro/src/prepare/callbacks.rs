@@ -4,18 +4,55 @@
 //! `twice(|x| body)` becomes `twice(|argument, _, cx| reset!({ let x = argument; body }))`. That reset only stands for
 //! the closure's region, and is written out as a step on `cx`.
 
+use crate::collect::Function;
 use crate::desugar::operators::{step, with_inputs};
 use crate::emit::{loan_named, take_loans};
-use crate::ids::FunctionId;
+use crate::ids::{FunctionId, RegionId, SiteId, VariableId};
 use crate::program::Program;
-use crate::resolve::{RegionKind, SiteKind};
+use crate::resolve::{RegionKind, Site, SiteKind};
 use crate::syntax::closures::passed_mut;
-use crate::syntax::marks::Mark;
+use crate::syntax::marks::{Mark, variables_free};
 use crate::syntax::template::template;
-use crate::syntax::{bare_type, generated, start_of, take};
+use crate::syntax::{bare_type, contains, generated, mentions, start_of, take};
+use crate::ty::Ty;
+use crate::uses::{self, Usage};
 use proc_macro2::Span;
 use quote::format_ident;
 use syn::{Expr, ExprClosure, Ident, Pat, Stmt, Type};
+
+/// The multi-shot calls that are given a plain closure which changes a variable. Such a closure cannot be cloned. The
+/// callee's shifting variant can take it, as there the closure reaches the variable through a loan.
+pub fn calls_with_changing_closures(program: &Program) -> Vec<SiteId> {
+    let needs_variant = |call: &&Site| {
+        let callee = call.callees.first().and_then(|&callee| program.as_function(callee));
+        let takes_changing =
+            |callee: &Function| callee.shifting_variant.is_some() && mentions(&callee.signature, "FnMut");
+        let mut closures = call.closures.iter().flat_map(|&passed| &program.sites[passed].callees);
+        call.kind == SiteKind::Call
+            && callee.is_some_and(|it| takes_changing(it) && program.effects[it.id.region()].mode.clones)
+            && closures.any(|&closure| may_change_a_variable(program, closure))
+    };
+    program.sites.values().filter(needs_variant).map(|call| call.id).collect()
+}
+
+fn may_change_a_variable(program: &Program, closure: RegionId) -> bool {
+    let function = program.regions[closure].function;
+    let is_it = |expr: &Expr| Mark::Site.of(expr).is_some_and(|site| program.sites[site].callees == [closure]);
+    let changes = |code: &Expr| {
+        let is_change = |&(id, usage): &(VariableId, Usage)| {
+            let can_change = program.variables[id].is_mutable
+                || !program.variables[id].ty.is_copy() && usage != Usage::MaybeMutate
+                || matches!(program.variables[id].ty, Ty::Mutable(_));
+            matches!(usage, Usage::Assign | Usage::Mutate | Usage::MaybeMutate)
+                && can_change
+                && variables_free(code).contains(&id)
+        };
+        // A `move` closure has state of its own, which is cloned with it.
+        matches!(code, Expr::Closure(it) if it.capture.is_none())
+            && uses::summary(program, function, code).iter().any(is_change)
+    };
+    program.bodies[function].as_ref().is_some_and(|body| contains(body, |expr| is_it(expr) && changes(expr)))
+}
 
 /// Rewrites the closures that `call` passes, if it is a call of a multi-shot twin.
 pub fn pass(program: &mut Program, function: FunctionId, call: &mut Expr) {

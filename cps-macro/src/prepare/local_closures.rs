@@ -8,6 +8,7 @@ use crate::desugar::inline::{self, FreshNames, Operands};
 use crate::ids::{FunctionId, VariableId};
 use crate::program::Program;
 use crate::resolve::SiteKind;
+use crate::syntax::macros;
 use crate::syntax::marks::{Mark, variable, variables_bound, variables_declared, variables_free, variables_used};
 use crate::syntax::template::block_expr;
 use crate::syntax::{bare, contains, mentions, name_of, search, start_of};
@@ -51,10 +52,22 @@ impl Inliner<'_> {
             free.contains(&used) && (is_copied || is_consumed)
         };
         let own = variables_declared(expr);
+        // In `format!("{x}")`, which is opened as `x = x`, only the right side names a variable.
+        let mut labels = Vec::new();
+        search(expr, |part| {
+            if let (Some(_), Expr::Call(call)) = (macros::kind(part), part) {
+                labels.extend(
+                    call.args.iter().filter_map(|it| if let Expr::Assign(it) = it { Some(&*it.left) } else { None }),
+                );
+            }
+            true
+        });
+        let is_label = |part: &Expr| variable(part).is_none() && labels.iter().any(|label| std::ptr::eq(*label, part));
         let shadows = |&later: &VariableId| {
             let name = name_of(&program.variables[later].ident);
             let is_free = |part: &Expr| {
                 matches!(part, Expr::Path(path) if mentions(&path.path, &name))
+                    && !is_label(part)
                     && variable(part).is_none_or(|used| !own.contains(&used))
             };
             later > id && contains(expr, is_free)

@@ -11,6 +11,8 @@ mod routes;
 mod simplify;
 mod winds;
 
+pub use callbacks::calls_with_changing_closures;
+
 use crate::ids::{FunctionId, RegionId};
 use crate::infer::Effect;
 use crate::program::Program;

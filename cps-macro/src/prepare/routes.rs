@@ -43,26 +43,16 @@ impl Router<'_> {
         after_fork.any(|code| variables_used(&code).iter().any(|id| variables.contains(id)))
     }
 
-    /// Makes each way out of a route variant's body give a route.
+    /// A route variant gives a route on each way out. Its original cannot return what a call has found in a part of its
+    /// loan, as that part is lent only for the call; so it follows a route there instead.
     pub fn exits(&mut self, body: &mut Expr) {
-        struct Returns<'a, 'b>(&'a mut Router<'b>, Expr, Expr);
-
-        impl VisitMut for Returns<'_, '_> {
-            fn visit_item_mut(&mut self, _: &mut syn::Item) {}
-
-            fn visit_expr_mut(&mut self, expr: &mut Expr) {
-                match expr {
-                    Expr::Return(syn::ExprReturn { expr: Some(value), .. }) => {
-                        self.visit_expr_mut(value);
-                        self.0.tails(value, &self.1, &self.2);
-                    }
-                    _ if is_deferred(expr) => {}
-                    _ => visit_mut::visit_expr_mut(self, expr),
-                }
+        let function = &self.program.functions[self.function];
+        let Some(original) = function.route_of else {
+            if self.program.routed_input(&function.signature).is_some() {
+                for_each_exit(body, &mut |value| for_each_tail(value, &mut |tail| self.returned(tail)));
             }
-        }
-
-        let Some(original) = self.program.functions[self.function].route_of else { return };
+            return;
+        };
         let (signature, span) = (&self.program.functions[original].signature, start_of(body));
         let (at, _) = self.program.routed_input(signature).expect("it has a route variant");
         let ReturnType::Type(_, output) = &signature.output else { unreachable!("it returns a reference") };
@@ -75,11 +65,18 @@ impl Router<'_> {
             let mutability = self.program.variables[parameter].is_mutable.then(<syn::Token![mut]>::default);
             quote::quote_spanned!(crate::syntax::generated(span)=> let __origin = #name; let #mutability #name = &mut *__origin;)
         });
-        let mut returns = Returns(self, origin, target);
-        returns.visit_expr_mut(body);
-        returns.0.tails(body, &returns.1, &returns.2);
+        for_each_exit(body, &mut |value| self.tails(value, &origin, &target));
         if let Some(start) = start {
             *body = template!(span, [take(body)] => { #start _0 });
+        }
+    }
+
+    fn returned(&mut self, tail: &mut Expr) {
+        let is_parameter = |id| self.program.parameter_position(self.function, id).is_some();
+        let is_passed_on =
+            self.routed_argument(tail).is_some_and(|(_, place)| variable(place).is_some_and(is_parameter));
+        if !is_passed_on {
+            self.result(tail);
         }
     }
 
@@ -91,25 +88,13 @@ impl Router<'_> {
 
     /// Replaces each tail of `value` that may give a `&mut` by its route.
     pub fn tails(&mut self, value: &mut Expr, origin: &Expr, target: &Expr) {
-        let block = |this: &mut Self, block: &mut syn::Block| {
-            if let Some(Stmt::Expr(tail, None)) = block.stmts.last_mut() {
-                this.tails(tail, origin, target);
-            }
-        };
-        match bare_mut(value) {
-            Expr::Block(it) if it.label.is_none() => block(self, &mut it.block),
-            Expr::If(branch) => {
-                block(self, &mut branch.then_branch);
-                branch.else_branch.iter_mut().for_each(|(_, otherwise)| self.tails(otherwise, origin, target));
-            }
-            Expr::Match(branch) => branch.arms.iter_mut().for_each(|arm| self.tails(&mut arm.body, origin, target)),
-            tail if self.gives_no_reference(tail) => {}
-            tail => {
+        for_each_tail(value, &mut |tail| {
+            if !self.gives_no_reference(tail) {
                 self.result(tail);
                 let (span, runtime) = (start_of(tail), runtime(start_of(tail)));
                 *tail = template!(span, [origin.clone(), take(tail), target.clone()] => #runtime::route_to(_0, _1, _2));
             }
-        }
+        });
     }
 
     fn gives_no_reference(&self, tail: &Expr) -> bool {
@@ -306,6 +291,40 @@ impl VisitMut for Router<'_> {
         }
         visit_mut::visit_expr_mut(self, expr);
     }
+}
+
+/// Calls `change` on each value that a function returns: those of its `return`s, and its whole body.
+fn for_each_exit(body: &mut Expr, change: &mut dyn FnMut(&mut Expr)) {
+    struct Returns<'a>(&'a mut dyn FnMut(&mut Expr));
+
+    impl VisitMut for Returns<'_> {
+        fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+        fn visit_expr_mut(&mut self, expr: &mut Expr) {
+            if !is_deferred(expr) {
+                visit_mut::visit_expr_mut(self, expr);
+            }
+            if let Expr::Return(syn::ExprReturn { expr: Some(value), .. }) = expr {
+                self.0(value);
+            }
+        }
+    }
+
+    Returns(change).visit_expr_mut(body);
+    change(body);
+}
+
+fn for_each_tail(value: &mut Expr, change: &mut dyn FnMut(&mut Expr)) {
+    let (block, otherwise) = match bare_mut(value) {
+        Expr::Block(syn::ExprBlock { block, label: None, .. }) => (block, None),
+        Expr::If(branch) => (&mut branch.then_branch, branch.else_branch.as_mut()),
+        Expr::Match(branch) => return branch.arms.iter_mut().for_each(|arm| for_each_tail(&mut arm.body, change)),
+        tail => return change(tail),
+    };
+    if let Some(Stmt::Expr(tail, None)) = block.stmts.last_mut() {
+        for_each_tail(tail, change);
+    }
+    otherwise.into_iter().for_each(|(_, otherwise)| for_each_tail(otherwise, change));
 }
 
 pub fn code_of(stmt: &Stmt) -> Expr {

@@ -1,6 +1,7 @@
 //! [`Program`]: the tables of all the analyses, gathered for the passes that write code.
 
 mod calls;
+mod objects;
 mod variants;
 
 use crate::desugar::{Operation, Operations};
@@ -16,7 +17,7 @@ use quote::ToTokens;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut};
 use syn::visit_mut::VisitMut;
-use syn::{Expr, Ident, Stmt};
+use syn::{Expr, Ident, Signature, Stmt};
 
 /// It dereferences to the [`Resolved`] code, to which the later passes add variables of their own. They cannot change
 /// what has been found or inferred.
@@ -34,6 +35,8 @@ pub struct Program {
     pub in_one_shot_version: BTreeSet<RegionId>,
     /// The route variants that some call needs. Only these are written out.
     pub used_route_variants: BTreeSet<FunctionId>,
+    /// The signatures and bodies of functions that have been written ahead of their turn, to learn what they clone.
+    pub written_ahead: BTreeMap<FunctionId, (Signature, Option<TokenStream>)>,
     finish: Finish,
 }
 
@@ -50,6 +53,8 @@ pub enum Cloned {
     Parameter(usize),
     /// The iterator of the parameter at this position.
     Items(usize),
+    /// The items that the parameter at this position gives.
+    Item(usize),
 }
 
 impl Deref for Program {
@@ -87,6 +92,7 @@ impl Program {
             cloned_parameters,
             in_one_shot_version,
             used_route_variants: BTreeSet::new(),
+            written_ahead: BTreeMap::new(),
             finish,
         }
     }

@@ -43,6 +43,10 @@ impl Resolved {
         let found =
             if direct.is_empty() { self.methods_among(candidates.clone(), name, receiver.target()) } else { direct };
         match receiver.target() {
+            Ty::Named(owner, parts) if found.is_empty() && (owner == "Vec" || owner == "String") => {
+                let slice = Ty::named(if owner == "Vec" { "[]" } else { "str" }, parts.clone());
+                self.methods_among(candidates, name, &slice)
+            }
             // It may dereference to a type in sight, or the evidence may be too loose.
             Ty::Named(owner, _) if found.is_empty() && !std_names::is_container(owner) => {
                 let derefs = self.index.implements(owner, "Deref");
@@ -55,6 +59,15 @@ impl Resolved {
             }
             _ => found,
         }
+    }
+
+    /// Whether a type of this name is declared in sight, or has an `impl` in sight.
+    pub(super) fn has_methods(&self, name: &str) -> bool {
+        let is_its_method = |Function { owner, .. }: &Function| {
+            owner.self_type.as_ref().and_then(|ty| impl_head(ty, &owner.generics)).is_some_and(|head| head == name)
+        };
+        !std_names::is_container(name)
+            && (self.index.types.contains_key(name) || self.functions.values().any(is_its_method))
     }
 
     fn methods_among(&self, mut candidates: Vec<FunctionId>, name: &str, ty: &Ty) -> Vec<FunctionId> {
@@ -85,7 +98,7 @@ impl Resolved {
         candidates
     }
 
-    fn extends(&self, subtrait: &str, supertrait: &str, depth: usize) -> bool {
+    pub fn extends(&self, subtrait: &str, supertrait: &str, depth: usize) -> bool {
         let mut parents = self.index.traits.get(subtrait).into_iter().flatten();
         subtrait == supertrait
             || depth < self.index.traits.len() && parents.any(|parent| self.extends(parent, supertrait, depth + 1))

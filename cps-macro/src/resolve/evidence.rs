@@ -124,6 +124,33 @@ impl Resolved {
         }
     }
 
+    /// The `Plan` of `Plan::parse(text)?.with(step)`. The value is likely one, though its type is unknown.
+    pub(super) fn likely_type(&self, value: &Expr, function: &Function) -> Ty {
+        match bare(value) {
+            Expr::Path(_) => variable(value).map(|id| self.variables[id].likely_type.clone()).unwrap_or_default(),
+            Expr::Try(syn::ExprTry { expr: inner, .. }) | Expr::Reference(syn::ExprReference { expr: inner, .. }) => {
+                self.likely_type(inner, function)
+            }
+            Expr::MethodCall(call) => {
+                let name = name_of(&call.method);
+                let is_builder =
+                    !std_names::is_standard(&name) && !call.args.is_empty() && variable(&call.receiver).is_none();
+                let keeps_type = is_builder || std_names::gives_same_or_unwrapped(&name);
+                if keeps_type { self.likely_type(&call.receiver, function) } else { Ty::Unknown }
+            }
+            Expr::Call(call) => {
+                let Expr::Path(path) = bare(&call.func) else { return Ty::Unknown };
+                let mut names = path.path.segments.iter().map(|segment| name_of(&segment.ident));
+                match names.find(|name| is_capitalised(name)) {
+                    Some(name) if name == "Self" => self.self_type(function),
+                    Some(name) if self.has_methods(&name) => Ty::named(&name, []),
+                    _ => Ty::Unknown,
+                }
+            }
+            _ => Ty::Unknown,
+        }
+    }
+
     /// The `A` of a handler's `Cont<A, B>`.
     fn type_of_shift(&self, call: &ExprCall, function: &Function) -> Ty {
         let Some(Expr::Closure(handler)) = call.args.first() else { return Ty::Unknown };

@@ -236,7 +236,9 @@ impl VisitMut for Resolver<'_> {
         let continuation = crate::syntax::marks::variable(without_copy(&init.expr));
         let continuation = continuation.and_then(|id| self.program.variables[id].continuation_of);
         if let [only] = self.program.variables.ids_from(first).collect::<Vec<_>>()[..] {
+            let likely_type = self.program.likely_type(&init.expr, &self.function);
             let variable = &mut self.program.variables[only];
+            variable.likely_type = likely_type;
             (variable.closure, variable.continuation_of) = (closure, continuation);
         }
     }

@@ -124,6 +124,8 @@ pub struct Variable {
     /// Its name in chained closures, which nothing shadows.
     pub generated_name: Option<Ident>,
     pub ty: Ty,
+    /// A guess for when `ty` is unknown. It serves only to find a method that has a standard name.
+    pub likely_type: Ty,
     pub annotation: Option<Type>,
     /// The variables that its value may borrow through.
     pub made_from: Vec<Origin>,
@@ -150,6 +152,7 @@ impl Variable {
             is_temporary: false,
             generated_name: None,
             ty,
+            likely_type: Ty::Unknown,
             annotation: None,
             made_from: Vec::new(),
             closure: None,

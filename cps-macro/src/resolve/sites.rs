@@ -212,7 +212,11 @@ impl Resolver<'_> {
                 named.push(self.origins().of_place(&call.receiver));
                 types.push(self.type_of(&call.receiver));
                 let (receiver, name) = (self.type_of(&call.receiver), name_of(&call.method));
-                let methods = self.program.methods_on(&receiver, &name, Some(call.args.len()));
+                let mut methods = self.program.methods_on(&receiver, &name, Some(call.args.len()));
+                if methods.is_empty() && receiver == Ty::Unknown {
+                    let likely = self.program.likely_type(&call.receiver, &self.function);
+                    methods = self.program.methods_on(&likely, &name, Some(call.args.len()));
+                }
                 if !methods.is_empty() {
                     target = Some((SiteKind::Call, bodies_of(methods)));
                 } else if adaptors::takes_closure(&name) {
@@ -228,14 +232,16 @@ impl Resolver<'_> {
             .and_then(|(_, callees)| self.program.as_function(callees[0]));
         let is_method = callee.is_some_and(|callee| callee.owner.kind != OwnerKind::None);
         // For each closure that the callee takes, the type of its input, if it has one whose methods are in sight.
-        let takes_closure: Option<Vec<Option<Ty>>> = callee.filter(|callee| callee.shifting_variant.is_some()).map(|callee| {
-            let is_in_sight = |ty: &Ty| matches!(ty.without_references(), Ty::Named(name, parts) if parts.is_empty() && self.program.index.types.contains_key(name));
-            let input = |inputs: Vec<syn::Type>| match &inputs[..] {
-                [only] => Some(self.program.read_type(only, callee)).filter(is_in_sight).unwrap_or_default(),
-                _ => Ty::Unknown,
-            };
-            closure_inputs(&callee.signature).into_iter().map(|inputs| inputs.map(input)).collect()
-        });
+        let takes_closure: Option<Vec<Option<Ty>>> =
+            callee.filter(|callee| callee.shifting_variant.is_some()).map(|callee| {
+                let is_in_sight =
+                    |ty: &Ty| matches!(ty.without_references(), Ty::Named(name, _) if self.program.has_methods(name));
+                let input = |inputs: Vec<syn::Type>| match &inputs[..] {
+                    [only] => Some(self.program.read_type(only, callee)).filter(is_in_sight).unwrap_or_default(),
+                    _ => Ty::Unknown,
+                };
+                closure_inputs(&callee.signature).into_iter().map(|inputs| inputs.map(input)).collect()
+            });
         let mut closures = Vec::new();
         for argument in arguments {
             let input = item.as_ref().or_else(|| takes_closure.as_ref()?.get(named.len())?.as_ref());

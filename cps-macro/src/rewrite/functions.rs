@@ -3,7 +3,7 @@
 use super::{bodies, broken, docs};
 use crate::collect::{Function, OwnerKind};
 use crate::ids::FunctionId;
-use crate::program::Program;
+use crate::program::{Cloned, Program};
 use crate::syntax::marks::{Mark, clear_all};
 use crate::syntax::{generated, respanned};
 use crate::{attributes, checks, signature};
@@ -105,6 +105,16 @@ fn rewritten(program: &mut Program, id: FunctionId, head: &Head) -> TokenStream 
 }
 
 fn shifting(program: &mut Program, id: FunctionId, head: &Head) -> TokenStream {
+    let (mut signature, step) = written(program, id);
+    add_clone_bounds(program, id, &mut signature);
+    head.function(signature, step)
+}
+
+/// A shifting function's signature, still without `Clone` bounds, and its body.
+fn written(program: &mut Program, id: FunctionId) -> (Signature, Option<TokenStream>) {
+    if let Some(written) = program.written_ahead.get(&id) {
+        return written.clone();
+    }
     let mut shifting = signature::shifting(program, id);
     let step = program.bodies[id].clone().map(|body| {
         let error = program.errors.of(id).cloned();
@@ -116,8 +126,35 @@ fn shifting(program: &mut Program, id: FunctionId, head: &Head) -> TokenStream {
             quote_spanned!(Span::mixed_site()=> let _ = (cx, move || #(-> #output)* #body); #error)
         })
     });
-    add_clone_bounds(program, id, &mut shifting.signature);
-    head.function(shifting.signature, step)
+    if program.functions[id].type_parameters().next().is_some() {
+        program.written_ahead.insert(id, (shifting.signature.clone(), step.clone()));
+    }
+    (shifting.signature, step)
+}
+
+/// Gives a function the `Clone` bound of each function that it reaches, on a type parameter of the same name.
+fn inherit_clone_bounds(program: &mut Program, id: FunctionId) {
+    let own: Vec<_> = program.functions[id].type_parameters().cloned().collect();
+    let (mut reached, mut next) = (vec![id], 0);
+    while let Some(&caller) = reached.get(next).filter(|_| !own.is_empty()) {
+        let calls =
+            program.sites.values().filter(|site| program.function_around(site) == caller && program.shifts[site.id]);
+        let callees = calls.flat_map(|site| &site.callees).filter_map(|&callee| program.as_function(callee));
+        let shares_a_name = |callee: &&Function| callee.type_parameters().any(|name| own.contains(name));
+        for callee in callees.filter(shares_a_name).map(|callee| callee.id).collect::<Vec<_>>() {
+            if !reached.contains(&callee)
+                && program.effects[callee.region()].mode.clones
+                && program.shifts.changes_signature(program, callee)
+            {
+                reached.push(callee);
+                written(program, callee);
+                let is_own = |cloned: &&Cloned| matches!(cloned, Cloned::Type(name) if own.contains(name));
+                let inherited: Vec<_> = program.cloned_parameters[callee].iter().filter(is_own).cloned().collect();
+                program.cloned_parameters[id].extend(inherited);
+            }
+        }
+        next += 1;
+    }
 }
 
 /// A function that keeps its signature. Only its resets are rewritten.
@@ -141,7 +178,8 @@ fn plain(program: &mut Program, id: FunctionId, head: &Head) -> TokenStream {
 }
 
 /// A trait's method can have no bound that the trait does not give it. Those of an `impl` go on the `impl`.
-fn add_clone_bounds(program: &Program, id: FunctionId, signature: &mut Signature) {
+fn add_clone_bounds(program: &mut Program, id: FunctionId, signature: &mut Signature) {
+    inherit_clone_bounds(program, id);
     let owner = &program.functions[id].owner;
     if owner.kind != OwnerKind::Trait && owner.trait_name.is_none() {
         crate::closures::bounds::add_bounds(signature, &program.cloned_parameters[id]);

@@ -81,6 +81,13 @@ impl VisitMut for Writer<'_> {
                 definition.ident.iter_mut().for_each(|name| name.set_span(generated(name.span())));
                 None
             }
+            Item::Trait(declared) if self.program.lends_objects(&declared.ident) => {
+                declared.colon_token.get_or_insert_default();
+                declared
+                    .supertraits
+                    .push(syn::parse_quote_spanned!(generated(declared.ident.span())=> ::core::any::Any));
+                None
+            }
             Item::Impl(block) if block.trait_.is_some() => {
                 let marked =
                     |item: &ImplItem| if let ImplItem::Fn(it) = item { Mark::Function.get(&it.attrs) } else { None };

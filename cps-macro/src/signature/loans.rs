@@ -28,7 +28,8 @@ pub fn name_lifetimes(bounds: &mut Bounds<'_>, signature: &mut Signature, output
             && !traits.iter().any(|it| matches!(it, TypeParamBound::Lifetime(_)))
             && !bounds.program.has_elided_lifetime(output)
         {
-            let lifetime = bounds.fresh();
+            let lends_objects = |bound: &TypeParamBound| matches!(bound, TypeParamBound::Trait(it) if it.path.segments.last().is_some_and(|it| bounds.program.lends_objects(&it.ident)));
+            let lifetime = if traits.iter().any(lends_objects) { parse_quote!('static) } else { bounds.fresh() };
             *reference.elem = parse_quote!((dyn #traits + #lifetime));
         }
     }

@@ -70,6 +70,12 @@ pub fn shifting(program: &Program, id: FunctionId) -> Shifting {
             Some(answer) => {
                 take_shifting_closures(program, function, &mut signature, effect.mode, &lent, [&lent, &answer])
             }
+            // A recursive call has a shorter `'cps_lent`, and has to take the same closure.
+            None if effect.mode.clones => {
+                let closures = Lifetime::new("'cps_closures", span);
+                signature.generics.params.insert(0, parse_quote!(#closures: #lent));
+                take_shifting_closures(program, function, &mut signature, effect.mode, &closures, [&outer, &rest])
+            }
             None => take_shifting_closures(program, function, &mut signature, effect.mode, &lent, [&outer, &rest]),
         }
     }
@@ -118,8 +124,11 @@ pub fn shifting(program: &Program, id: FunctionId) -> Shifting {
     bounds::add_predicates(generics, &function.owner.generics, predicates);
     let parameters = plain_parameters(program, function, &mut signature);
     let takes_self = effect.mode.clones && signature.receiver().is_some_and(|it| !matches!(*it.ty, Type::Reference(_)));
-    let loans = loans::wanted(signature.inputs.iter().map(crate::syntax::input_type), &lent_inputs, takes_self, span)
-        .into_iter();
+    let mut types: Vec<Type> = signature.inputs.iter().map(crate::syntax::input_type).cloned().collect();
+    if let (Some(object), Some(Type::Reference(receiver))) = (program.object_type(function), types.first_mut()) {
+        *receiver.elem = object;
+    }
+    let loans = loans::wanted(types.iter(), &lent_inputs, takes_self, span).into_iter();
     signature.inputs.push(
         syn::parse_quote_spanned!(span=> cx: #runtime::EnclosingReset<#brand, #lent, #outer, #rest, #reset, #mode #(, #loans)*>),
     );

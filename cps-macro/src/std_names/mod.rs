@@ -151,3 +151,13 @@ pub fn gives_mut(name: &str) -> bool {
 pub fn may_pass_mut_on(name: &str) -> bool {
     name.ends_with("_mut") || is_in("unwrap expect ok_or ok_or_else enumerate rev", name)
 }
+
+/// Types that are `Clone` whatever their parameters are.
+pub fn is_shared_handle(name: &str) -> bool {
+    is_in("Rc Arc Weak PhantomData Sender Cont SendCont Tag Exit", name)
+}
+
+/// Gives a value of its receiver's type, or what that `Option` or `Result` holds.
+pub fn gives_same_or_unwrapped(name: &str) -> bool {
+    is_in("clone unwrap expect", name)
+}

@@ -9,8 +9,8 @@
 use crate::frames::context::{Brand, Cx, Here, Step};
 use crate::frames::lending::lender::{Part, Source};
 use crate::frames::lending::loan::Loan;
+use crate::frames::lending::per_branch::PerBranch;
 use crate::frames::mode::{Mode, No, Yes};
-use crate::frames::per_branch::PerBranch;
 use alloc::boxed::Box;
 use core::marker::PhantomData;
 

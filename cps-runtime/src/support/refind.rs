@@ -8,6 +8,7 @@ use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet, LinkedList, VecDeque, btree_map, btree_set, linked_list, vec_deque};
 use alloc::string::String;
 use alloc::vec::Vec;
+use core::any::Any;
 use core::{iter, ops, option, ptr, slice};
 #[cfg(feature = "std")]
 use std::collections::{HashMap, hash_map};
@@ -113,6 +114,12 @@ impl<'a, K, V> Occupied<'a> for hash_map::OccupiedEntry<'a, K, V> {
     fn into_value(self) -> &'a mut V {
         self.into_mut()
     }
+}
+
+/// The receiver of a method that has been lent it as a `dyn Trait`.
+#[inline]
+pub fn downcast<T: Any>(object: &mut dyn Any) -> &mut T {
+    found(object.downcast_mut())
 }
 
 #[cold]

@@ -32,6 +32,8 @@ struct Callee {
     /// It is multi-shot, and is not a closure, whose loans have to be as short as its call.
     takes_any_loan: bool,
     is_method: bool,
+    /// It wants its receiver as a `dyn Trait`.
+    wants_object: bool,
     is_twin: bool,
     /// The call's value is the function's.
     is_returned: bool,
@@ -130,6 +132,7 @@ impl Lowerer<'_> {
             inputs,
             returned,
             takes_any_loan: mode.clones && kind != SiteKind::Parameter,
+            wants_object: self.program.callee(call).is_some_and(|it| self.program.object_type(it).is_some()),
             is_method: matches!(call, Expr::MethodCall(_)),
         }
     }
@@ -160,6 +163,12 @@ impl Lowerer<'_> {
         }
         let is_in_temporary =
             |this: &Self, place: &Expr| !is_place(place_root(place)) && !is_mutable_place(this, place);
+        if let Expr::Reference(syn::ExprReference { mutability: Some(_), expr: value, .. }) = bare_mut(argument)
+            && is_unit_value(value)
+        {
+            let runtime = runtime(span);
+            **value = template!(span, [take(value)] => #runtime::identity(_0));
+        }
         let place = match bare_mut(argument) {
             whole if is_loan(self, whole) => template!(span, [take(whole)] => *_0),
             Expr::Reference(borrow)
@@ -202,6 +211,7 @@ impl Lowerer<'_> {
         // A result can keep the loan's `&mut` only if the function returns it at once.
         let is_passed_on = is_whole
             && has_same_type
+            && !(position == 0 && callee.wants_object)
             && callee.takes_any_loan
             && self.is_loan(root)
             && (!is_borrowed_by_result || callee.is_returned);
@@ -342,6 +352,12 @@ impl Lowerer<'_> {
             && !has_untagged
             && (crossing.sends || !own.sends)
     }
+}
+
+/// Whether this looks like a unit struct or variant. Only `unsafe` code could borrow a `static` so.
+fn is_unit_value(value: &Expr) -> bool {
+    let is_camel_case = |name: String| crate::syntax::is_capitalised(&name) && name.contains(char::is_lowercase);
+    variable(value).is_none() && matches!(value, Expr::Path(it) if is_camel_case(crate::syntax::last_name(&it.path)))
 }
 
 /// The region and the code of the body in `|…, cx| step`.

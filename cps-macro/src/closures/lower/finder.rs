@@ -172,7 +172,8 @@ impl Finder<'_, '_> {
             call.args[1] = reborrowed(origin);
             return Some(template!(span, [route, reborrowed(again)] => #runtime::follow(_0, _1)));
         }
-        let is_wrapper = ["split", "identity", "Some"].iter().any(|name| generated_call(value, name).is_some());
+        let is_wrapper =
+            ["split", "identity", "downcast", "Some"].iter().any(|name| generated_call(value, name).is_some());
         let whole = bare(value).clone();
         match bare_mut(value) {
             Expr::Path(_) => match variable(&whole).filter(|&id| self.is_reference(id))? {

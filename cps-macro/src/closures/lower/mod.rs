@@ -49,7 +49,7 @@ pub fn body(
         roles: BTreeMap::new(),
         recipes: Vec::new(),
         counted: BTreeMap::new(),
-        has_routes: routes::has_route(&body),
+        has_requests: has_request(&body),
         lost: Variables::new(),
         whole: body.clone(),
         out: Vec::new(),
@@ -77,6 +77,16 @@ pub fn is_fork(program: &Program, region: RegionId, site: &Site) -> bool {
     mode.keeps || mode.unknown || calls_closure || program.effects[region].changes_answer
 }
 
+/// Whether code asks this pass for a route, or declares a loan. Such code is lowered as if it forked.
+fn has_request(code: &Expr) -> bool {
+    let mut found = false;
+    crate::syntax::search(code, |part| {
+        found |= crate::emit::generated_call(part, "route_to").is_some() || Mark::Loan.of(part).is_some();
+        !is_deferred(part)
+    });
+    found
+}
+
 struct Lowerer<'a> {
     program: &'a mut Program,
     function: FunctionId,
@@ -88,7 +98,8 @@ struct Lowerer<'a> {
     /// The iterators over `&mut` that have become positions, each with the way to make it again.
     counted: BTreeMap<VariableId, Expr>,
     whole: Expr,
-    has_routes: bool,
+    /// See [`has_request`].
+    has_requests: bool,
     lost: Variables,
     /// The block that is being made, so far.
     out: Vec<Entry>,
@@ -111,7 +122,7 @@ enum Entry {
 impl Lowerer<'_> {
     fn forks(&self, expr: &Expr) -> bool {
         self.program.shifting_sites(expr).into_iter().any(|site| is_fork(self.program, self.region, site))
-            || self.has_routes && routes::has_route(expr)
+            || self.has_requests && has_request(expr)
     }
 
     fn is_fork(&self, expr: &Expr) -> bool {

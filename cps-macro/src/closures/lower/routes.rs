@@ -7,25 +7,15 @@ use super::Lowerer;
 use super::patterns::matched_again;
 use crate::closures::ir::{Role, Variables};
 use crate::closures::uses;
-use crate::emit::{generated_call, runtime};
+use crate::emit::runtime;
 use crate::ids::{Id, VariableId};
 use crate::syntax::marks::{Mark, variable, variables_declared};
 use crate::syntax::template::{block_expr, template};
-use crate::syntax::{bare, field_path, generated, is_deferred, refusal, search, start_of};
+use crate::syntax::{bare, field_path, generated, refusal, start_of};
 use proc_macro2::Span;
 use quote::format_ident;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, ExprCall, Ident, Stmt};
-
-/// Whether code asks for a route. Such code is lowered as if it forked, which gives its variables their recipes.
-pub fn has_route(code: &Expr) -> bool {
-    let mut found = false;
-    search(code, |part| {
-        found |= generated_call(part, "route_to").is_some();
-        !is_deferred(part)
-    });
-    found
-}
 
 impl Lowerer<'_> {
     pub(super) fn route(&mut self, call: ExprCall) -> Expr {

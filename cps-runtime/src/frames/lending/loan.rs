@@ -75,9 +75,9 @@ impl<'a, T: ?Sized> Loan<'a, T> {
 
     /// Undoes [`Self::leak`]. A reference for all of `'a` shows that none that was made from it can be used again.
     ///
-    /// If the slot is free, `part` came from somewhere else and is ignored.
+    /// It may have another type, as a receiver does that was lent as `dyn Trait`. If the slot is free, `part` came from somewhere else and is ignored.
     #[inline]
-    pub fn give_back(self, part: &'a mut T, here: &impl Running) {
+    pub fn give_back<U: ?Sized>(self, part: &'a mut U, here: &impl Running) {
         // SAFETY: `here` shows that the driver is running, and so is the lender that it finds.
         unsafe {
             let slot = SlotRef::at(self.0, here.driver()).get();
