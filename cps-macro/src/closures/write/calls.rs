@@ -59,6 +59,8 @@ impl<'a> Writer<'a> {
         let mut departure = self.depart(&[&handed[..], &lent].concat(), &live, scope);
         departure.code = [code, departure.code].into_iter().collect();
         departure.code.extend(self.freeze_arguments(call, &handed, &departure, scope));
+        // The frame for such loans borrows the call's other arguments.
+        departure.leaves_locals |= self.lends_to_closures(call);
         self.is_exact &= call.parts.is_empty() && !call.has_temporary_receiver;
         let rehearsal = call.needs_rehearsal.then(|| fresh_name(self.program, self.function, "rehearsal", span));
         let temporary = match &expr {
@@ -254,8 +256,7 @@ impl<'a> Writer<'a> {
         let lent = || fork.call.parts.iter().filter(|part| !part.is_passed_on);
         let arguments = lent().filter(|part| part.position.is_some()).map(|part| part.name.clone());
         let loans: Vec<_> = lent().map(|part| self.loan_of(part)).chain(arguments).collect();
-        let is_twin = self.program.callee(&fork.call.expr).is_some_and(|callee| callee.is_shifting_variant);
-        if !is_twin || fork.call.parts.iter().all(|part| part.position.is_some()) {
+        if !self.lends_to_closures(fork.call) {
             return step;
         }
         let (span, runtime, lane) = (fork.span, self.runtime(), self.lane(fork.span));
@@ -267,6 +268,11 @@ impl<'a> Writer<'a> {
             };
             stay.await
         }))
+    }
+
+    fn lends_to_closures(&self, call: &Call) -> bool {
+        self.program.callee(&call.expr).is_some_and(|callee| callee.is_shifting_variant)
+            && call.parts.iter().any(|part| part.position.is_none())
     }
 
     /// Puts `lend` around code, for each of these locals and loans.
