@@ -91,7 +91,9 @@ pub fn list(span: Span, entries: Vec<Option<TokenStream>>) -> TokenStream {
     })
 }
 
-/// Takes the loans out of `cx`, and gives each the `&mut` parameter that it stands for.
+/// The statements that take the loans out of `cx`, and give each the `&mut` parameter that it stands for. Each pair is
+/// the name of a loan and of its parameter. `takes_self` says that the list starts with the runtime's `TakesSelf`
+/// instead.
 pub fn take_loans(span: Span, takes_self: bool, loans: Vec<Option<(Ident, Ident)>>) -> TokenStream {
     let mut names: Vec<_> = loans.iter().map(|it| it.as_ref().map(|(loan, _)| quote_spanned!(span=> #loan))).collect();
     if takes_self {

@@ -8,7 +8,8 @@
 //! sight*. It is given no types either, so it works from those that the source makes *evident*, and has `rustc` check
 //! its guesses.
 //!
-//! The crate is a pipeline, and `attribute`, `analyse` and `passes` in this file are all of its flow. `docs/internals.md` defines the terms.
+//! The crate is a pipeline, and `attribute`, `analyse` and `passes` in this file are all of its flow.
+//! `docs/internals.md` defines the terms.
 
 // Each module uses only those above it in this list, which a test checks.
 
@@ -115,8 +116,8 @@ fn analyse(items: collect::Items, bodies: collect::Bodies) -> Program {
     program
 }
 
-/// The analyses. A pass that is given `&mut resolved` changes the code; all else that a
-/// pass finds is in the table that it returns.
+/// The passes up to `infer`. One that is given `&mut resolved` changes the code; all else that a pass finds is in the
+/// table that it returns.
 fn passes(items: collect::Items, bodies: collect::Bodies, variant_calls: &[ids::SiteId]) -> Program {
     let mut errors = errors::Errors::default();
     let mut resolved = resolve::run(items, bodies, &mut errors);

@@ -44,6 +44,7 @@ struct Scope {
     imports: Vec<(Option<String>, Vec<String>)>,
 }
 
+/// A struct, an enum or a type alias.
 #[derive(Clone)]
 pub struct TypeInfo {
     pub scope: ScopeId,

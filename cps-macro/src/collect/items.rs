@@ -11,8 +11,8 @@ pub struct Items {
     pub functions: Table<FunctionId, Function>,
     /// The names of the modules, functions, types and macros.
     pub index: Index,
-    /// The input is not an item but one `reset!` or `shifting!`, a *lone reset*. It is wrapped in a made-up function, and
-    /// any name that it does not declare may be a variable from around it.
+    /// The input is not an item but one `reset!` or `shifting!`, a *lone reset*. It is wrapped in a made-up function,
+    /// and any name that it does not declare may be a variable from around it.
     pub is_lone_reset: bool,
 }
 
@@ -37,8 +37,8 @@ pub struct Function {
     /// The copy is written out only if there is such a call.
     pub shifting_variant: Option<FunctionId>,
     pub is_shifting_variant: bool,
-    /// A function that returns a `&mut` has a copy, its *route variant*, which returns the way to find that instead. It is
-    /// for callers that keep the result across a multi-shot shift, and is written out only if there is one.
+    /// A function that returns a `&mut` has a copy, its *route variant*, which returns the way to find that instead. It
+    /// is for callers that keep the result across a multi-shot shift, and is written out only if there is one.
     pub route_variant: Option<FunctionId>,
     /// For a route variant, the original.
     pub route_of: Option<FunctionId>,

@@ -54,7 +54,7 @@ fn may_change_a_variable(program: &Program, closure: RegionId) -> bool {
     program.bodies[function].as_ref().is_some_and(|body| contains(body, |expr| is_it(expr) && changes(expr)))
 }
 
-/// Rewrites the closures that `call` passes, if it is a call of a multi-shot twin.
+/// Rewrites the closures that `call` passes, if it is a call of a multi-shot shifting variant.
 pub fn pass(program: &mut Program, function: FunctionId, call: &mut Expr) {
     let Some(mode) = program.callee(call).map(|it| program.effects[it.id.region()].mode).filter(|it| it.clones) else {
         return;

@@ -1,4 +1,5 @@
-//! The last simplifications before a back end gets the bodies. Unlike those of `desugar`, they depend on inferred modes.
+//! The last simplifications before a back end gets the bodies. Unlike those of `desugar`, they depend on inferred
+//! modes.
 //!
 //! Most are for bodies that may become chained closures, which cannot take everything that a coroutine can. They add
 //! variables, so variables are resolved again afterwards.

@@ -1,4 +1,6 @@
-//! Rewrites a few idioms that would keep a `&mut` across a fork where no recipe could find it again.
+//! Rewrites a few idioms that keep a `&mut` alive across a multi-shot shift, in a form that no resumption could find
+//! again in its own copy of the data. `map.entry(key).or_insert_with(|| choose())` is one: the entry waits while the
+//! closure runs.
 
 use crate::checks::is_simple_place;
 use crate::collect::{Function, OwnerKind};
@@ -9,9 +11,11 @@ use crate::syntax::template::template;
 use crate::syntax::{bare, bare_mut, bare_type, block_tail, contains, is_deferred, search, start_of, tails, take};
 use syn::{Expr, Pat, ReturnType, Stmt, Type};
 
-/// `map.entry(key).or_insert_with(|| value)` makes its value first, if the key is absent, and takes the entry afterwards.
+/// `map.entry(key).or_insert_with(|| value)` makes its value first, if the key is absent, and takes the entry
+/// afterwards.
 ///
-/// By now it is `match (occupied(map.entry(key)), …) { (entry, …) => { …; match entry { …, Err(e) => e.or_insert(value) } } }`.
+/// By now it is `match (occupied(map.entry(key)), …) { (entry, …) => { …; match entry { …, Err(e) => e.or_insert(value)
+/// } } }`.
 pub fn entry(expr: &mut Expr) -> Option<()> {
     let Expr::Match(whole) = expr else { return None };
     let (Expr::Tuple(operands), [syn::Arm { pat: Pat::Tuple(names), body, .. }]) =

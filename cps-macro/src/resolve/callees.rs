@@ -70,6 +70,7 @@ impl Resolved {
             && (self.index.types.contains_key(name) || self.functions.values().any(is_its_method))
     }
 
+    /// Those of the `candidates` that `ty` has. Its own methods come before those of its traits.
     fn methods_among(&self, mut candidates: Vec<FunctionId>, name: &str, ty: &Ty) -> Vec<FunctionId> {
         let is_inherent = |&method: &FunctionId| self.functions[method].owner.trait_name.is_none();
         candidates.retain(|&method| {

@@ -126,6 +126,7 @@ pub struct Variable {
     pub ty: Ty,
     /// A guess for when `ty` is unknown. It serves only to find a method that has a standard name.
     pub likely_type: Ty,
+    /// Its type as the user wrote it.
     pub annotation: Option<Type>,
     /// The variables that its value may borrow through.
     pub made_from: Vec<Origin>,

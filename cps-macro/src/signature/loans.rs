@@ -36,7 +36,8 @@ pub fn name_lifetimes(bounds: &mut Bounds<'_>, signature: &mut Signature, output
     lent
 }
 
-/// The list of loans for the context's type, unless there are none. The lifetimes of the parameters have names by now.
+/// The list of loans that goes in the context's type, unless there are none. The parameters' lifetimes have to be named
+/// already.
 pub fn wanted<'a>(
     inputs: impl Iterator<Item = &'a Type>,
     lent: &[usize],

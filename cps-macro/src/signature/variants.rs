@@ -119,7 +119,7 @@ pub fn take_shifting_closures(
             let lent_inputs: Vec<_> =
                 (0..arguments.inputs.len()).filter(|&at| super::loans::is_lent(&arguments.inputs[at])).collect();
             let loans = super::loans::wanted(arguments.inputs.iter(), &lent_inputs, false, lent.span()).into_iter();
-            // What the closure changes, it reaches through loans.
+            // A multi-shot closure changes its captures through loans, so it needs only `Fn`.
             if last.ident == "FnMut" {
                 last.ident = Ident::new("Fn", last.ident.span());
             }
