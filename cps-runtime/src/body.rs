@@ -1,4 +1,6 @@
 //! Closures that shift and are called once, for the continuations other than `OnceCont`.
+//!
+//! Those in `closure.rs` are coroutines, which cannot be cloned. These take a context, as a shifting function does.
 
 use crate::__private::{EnclosingReset, Multi, SendMulti, SendOnce, Step, TakesSelf, Within};
 use crate::cps;
@@ -8,7 +10,7 @@ use core::marker::PhantomData;
 #[derive(Clone, Copy)]
 pub struct Body<'c, F>(F, PhantomData<&'c ()>);
 
-/// Gives the closure its signature.
+/// Wraps a closure. The bound is what gives its parameters their types.
 #[inline]
 pub fn body<'c, 'a: 'c, Args: 'c, B: 'a, M, R, F>(_mode: M, closure: F) -> Body<'c, F>
 where
@@ -21,7 +23,8 @@ macro_rules! bodies {
     ($($(#[$doc:meta])* $name:ident($($flag:ident),*), $mode:ty, $loans:ty;)*) => {$(
         $(#[$doc])*
         ///
-        /// `Args` is a tuple. `B` is the answer type, and continuations live for `'a`.
+        /// `Args` is a tuple. `B` is the answer type, which is the type of the `reset!` that the call runs under.
+        /// Continuations live for `'a`.
         #[cps]
         pub trait $name<'a, Args, B> {
             /// What the call returns.

@@ -1,4 +1,7 @@
-//! Closures that shift, for functions that `#[cps]` cannot see from the call.
+//! Closures that shift, as values: what `FnOnce`, `FnMut` and `Fn` are to plain closures.
+//!
+//! `#[cps]` can rewrite a closure argument by itself only where it sees the function that takes it. These traits are
+//! for everywhere else, and for closures that are stored.
 
 use crate::__private::{EnclosingReset, Once, Scope, Step, Task, a::task, a::task_with, a::with_room};
 use crate::cps;
@@ -7,7 +10,8 @@ use alloc::boxed::Box;
 
 /// A closure that shifts and can be called once. [`shifting!`](crate::shifting) makes one.
 ///
-/// `Args` is a tuple. `B` is the answer type, and continuations are one-shot and live for `'a`.
+/// `Args` is a tuple. `B` is the answer type, which is the type of the `reset!` that the call runs under. Continuations
+/// are one-shot, and live for `'a`.
 #[cps]
 pub trait ShiftingFnOnce<'a, Args, B> {
     /// What a call returns.
@@ -80,7 +84,7 @@ impl<'a, Args, B, F: ShiftingFn<'a, Args, B> + ?Sized> ShiftingFn<'a, Args, B> f
 #[derive(Clone, Copy)]
 pub struct Shifting<F>(pub F);
 
-/// The method that `#[cps]` would write, if a body could name its task.
+/// A method that runs the closure as a coroutine. `#[cps]` cannot write it, as a body has no way to name its task.
 macro_rules! method {
     ($name:ident $(<$own:lifetime>)? ($this:ident: $receiver:ty, $arguments:ty) => $callee:expr) => {
         #[inline]

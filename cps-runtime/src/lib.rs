@@ -1,7 +1,12 @@
 //! Delimited continuations for stable Rust.
 //!
-//! [`shift!`] takes the rest of the computation, up to the nearest [`reset!`], as a value. [`#[cps]`](cps) finds the
-//! functions that shift, directly or through their callees, and rewrites only those.
+//! A *continuation* is the rest of a computation, as a value that can be called. [`reset!`] marks where that rest ends.
+//! [`shift!`] stops the computation, and gives the rest to a closure, its *handler*, as `k`. Calling `k(x)` *resumes*
+//! the computation, with `x` as the value of the `shift!`. The handler may do that once, many times, later or never,
+//! and its own value becomes that of the `reset!`.
+//!
+//! A `shift!` may be many calls below its `reset!`. [`#[cps]`](cps) finds the functions that shift, directly or through
+//! their callees, and rewrites only those. Here `roll` resumes its caller once for each face of a die:
 //!
 //! ```
 //! #[cps_runtime::cps]
@@ -19,6 +24,8 @@
 //!
 //! assert_eq!(dice::totals().len(), 36);
 //! ```
+//!
+//! The type of `k` says what may be done with it:
 //!
 //! | Continuation | Resumes | Locals alive across the shift must be |
 //! |---|---|---|
@@ -41,6 +48,8 @@ mod closure;
 #[allow(missing_docs)]
 mod frames;
 #[allow(missing_docs)]
+mod operators;
+#[allow(missing_docs)]
 mod support;
 
 pub use body::{MultiShiftingFnOnce, SendMultiShiftingFnOnce, SendShiftingFnOnce};
@@ -54,7 +63,8 @@ pub use frames::continuation::{Cont, OnceCont, SendCont, SendOnceCont};
 pub use frames::native_stack::with_room;
 pub use frames::prompt::{Exit, Outside, Tag};
 
-/// What generated code needs. All of it is safe to call, and none of it is stable.
+/// What generated code needs. `frames/mod.rs` explains how it works. All of it is safe to call, and none of it is
+/// stable.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::body::body;
@@ -62,15 +72,18 @@ pub mod __private {
     pub use crate::frames::combinator_copies::*;
     pub use crate::frames::context::{EnclosingReset, Step, Wrap_the_call_in_reset_or_add_dot_cps, ret};
     pub use crate::frames::continuation::Abandoned;
+    pub use crate::frames::in_place::{answer, enter, enter_from, leave, leave_to};
+    pub use crate::frames::kinds::arrival::{Arrival, Copyable};
     pub use crate::frames::kinds::coroutine::{Scope, Task};
+    pub use crate::frames::kinds::escape::abort;
     pub use crate::frames::kinds::locals::And;
     pub use crate::frames::lending::lender::Part;
     pub use crate::frames::lending::loan::{Hold, Loan};
     pub use crate::frames::lending::per_branch::PerBranch;
     pub use crate::frames::mode::{Escape, Inferred, Multi, No, Once, SendMulti, SendOnce};
     pub use crate::frames::sameness::comparison;
-    pub use crate::frames::shifts::*;
-    pub use crate::frames::tagged::*;
+    pub use crate::frames::start::{reset, reset_with_room, resume};
+    pub use crate::operators::*;
     pub use crate::support::adaptors::*;
     pub use crate::support::arguments::{Probe, Rehearsal, TakesSelf, Unreached, Wanted, rehearsed, target_of};
     pub use crate::support::borrowers::*;

@@ -223,6 +223,22 @@ fn large_and_aligned_values_pass_through_frames() {
 }
 
 #[test]
+fn each_branch_gets_an_aligned_copy_of_an_aligned_local() {
+    #[derive(Clone)]
+    #[repr(align(256))]
+    struct Aligned(u32);
+
+    let total = reset!({
+        let mut local = Aligned(10);
+        let added = shift!(|k: Cont<u32, u32>| k(1) + k(2));
+        local.0 += added;
+        assert!(std::ptr::from_ref(&local).is_aligned());
+        local.0
+    });
+    assert_eq!(total, 23);
+}
+
+#[test]
 #[cfg_attr(not(debug_assertions), ignore = "only debug builds record the place")]
 fn debug_tells_where_a_continuation_was_captured() {
     let (once, line) = (reset!(1 + shift!(|k: OnceCont<u8, u8>| k)), line!());

@@ -4,7 +4,7 @@ use crate::misuse::aborts;
 use crate::{Noisy, events, panics, quiet_panic};
 use cps_runtime::__private::a::{lend, prompt, segment, then};
 use cps_runtime::__private::*;
-use cps_runtime::Cont;
+use cps_runtime::{Cont, OnceCont};
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -334,4 +334,74 @@ fn the_last_branch_finds_its_parts_again() {
         })
     });
     assert_eq!(total, 2);
+}
+
+#[test]
+fn frames_are_dropped_before_a_lender_that_refuses_to_resume() {
+    struct Reader<'a>(&'a Noisy);
+
+    impl Drop for Reader<'_> {
+        fn drop(&mut self) {
+            crate::log(if self.0.0 == "first" { "read" } else { "garbage" });
+        }
+    }
+
+    /// Returns a continuation whose frame has a `&` to a value that only its lender keeps alive.
+    fn suspend<'k, 's>(
+        loan: Loan<'s, Noisy>,
+        handler: impl FnOnce(OnceCont<'s, (), usize>) -> usize + 's,
+        cx: Cx<'k, 's, Once>,
+    ) -> Step<'k, 's, usize> {
+        prompt(
+            |_, cx| {
+                lend_one!(cx, Once, loan, |whole| whole, |part, cx| {
+                    let reader = Reader(part.share(&cx));
+                    then(cx, Once, (reader,), |cx| shift(handler, cx), |_, (), cx| ret(0, cx))
+                })
+            },
+            Once,
+            cx,
+        )
+    }
+
+    assert_refused(|| {
+        reset(|cx: Cx<SendMulti>| {
+            let cx = cx.narrow(Multi);
+            let local = PerBranch::new((Noisy("first"), 0), &cx);
+            let parts = (Part::<_, Wanted>::NEW, (Part::<_, Wanted>::NEW, ()));
+            then(
+                cx,
+                Multi,
+                (),
+                |cx| {
+                    lend::<2, _, _, _, _, _, _, _>(
+                        cx,
+                        local,
+                        parts,
+                        |whole, found| found.put(&mut whole.0).put(&mut whole.1),
+                        |loans, cx: Cx<Multi>| {
+                            let (noisy, rest) = loans.0.split();
+                            let number = rest.split().0;
+                            let kept = Rc::new(RefCell::new(None));
+                            let keep = Rc::clone(&kept);
+                            let handler = move |k| keep.replace(Some(k)).map_or(0, |_| 0);
+                            then(
+                                cx,
+                                Once,
+                                (),
+                                |cx| suspend(noisy, handler, cx),
+                                move |(), _, cx| {
+                                    // The root takes a clone, so the captured lender no longer fits it.
+                                    *number.write(&Hold::new(&cx), &cx).0 += 1;
+                                    resume(kept.take().unwrap(), (), Multi, cx)
+                                },
+                            )
+                        },
+                    )
+                },
+                |(), (_, value), cx| ret(value, cx),
+            )
+        })
+    });
+    assert_eq!(events(), "read first first");
 }

@@ -1,36 +1,48 @@
 //! The types that a rewritten function takes and returns.
+//!
+//! `fn roll() -> u32` becomes `fn roll(cx: Cx<…>) -> Step<…, u32>`. The *context* `cx` is the right to run the driver:
+//! to push frames on its stack, or to shift. It is not `Copy`, and a *step* can be made only by using it up. So each
+//! call either returns a value or leaves exactly one request.
 
 use super::driver::Driver;
-use super::mode::{Allows, Mode};
+use super::mode::{Allows, Escape, Mode};
+use super::prompt::Prompt;
 use crate::support::arguments::Wants;
+use crate::support::checks::Never;
 use core::marker::PhantomData;
 
+/// Makes a type invariant in `T`, and neither `Send` nor `Sync`.
 pub(super) type Invariant<T> = PhantomData<*mut T>;
 /// As [`Invariant`], for a type that holds no `T` and so may go to any thread.
 pub(crate) type Brand<T> = PhantomData<fn(T) -> T>;
 
-/// The last parameter of a shifting function: the rest of the computation, up to the nearest `reset!`.
+/// The context: the last parameter of a shifting function. It stands for the rest of the computation, up to the nearest
+/// prompt.
 ///
-/// Code calls this type [`EnclosingReset`] or [`Cx`]. Its real name is advice for users. The macro never sees a call from
-/// plain code, so that is reported by `rustc` as a missing argument, and the type's name is the only part of that error
-/// which we can choose.
+/// Code calls this type [`EnclosingReset`] or [`Cx`]. Its real name is advice for users. The macro never sees a call
+/// from plain code, so that is reported by `rustc` as a missing argument, and the type's name is the only part of that
+/// error which we can choose.
 ///
-/// - `'k` is fresh for each closure, so the [`Step`] that a closure returns can only have come from its own context.
-/// - `'s` is what the callers lend. Frames pushed from here outlive it.
-/// - `'e` is what lies outside the reset.
-/// - The rest of the computation gives `B`, and the reset expects `C`.
-/// - Every frame underneath meets the mode `M`.
-/// - `L` has a [`Loan`](super::lending::loan::Loan) for each `&mut` parameter of a function that may be resumed more than once.
+/// | Parameter | Meaning |
+/// |---|---|
+/// | `'k` | A *brand*: a lifetime that is fresh for each closure, and can be neither shortened nor lengthened. So the [`Step`] that a closure returns can only have come from its own context. |
+/// | `'s` | What the callers lend. The frames that are pushed from here may borrow for this long. |
+/// | `'e` | What lies outside the prompt. A handler may borrow only for this long. |
+/// | `B`, `C` | The *answer types*. The rest of the computation gives a `B`, and the prompt expects a `C`. They differ only if a shift in this call makes up the difference. |
+/// | `M` | The [mode](super::mode) that every frame underneath meets. |
+/// | `L` | A [`Loan`](super::lending::loan::Loan) for each `&mut` parameter of a function that may be resumed more than once. |
 #[expect(non_camel_case_types, reason = "it is a sentence in an error message")]
 pub struct Wrap_the_call_in_reset_or_add_dot_cps<'k, 's, 'e, B: 'e, C: 'e, M, L = ()> {
-    pub(super) driver: Driver,
+    pub(super) driver: Driver<'k>,
     loans: L,
     lent: PhantomData<&'s ()>,
     rest: Invariant<(&'k (), &'e (), B, C, M)>,
 }
 
+/// The context, as generated code calls it.
 pub type EnclosingReset<'k, 's, 'e, B, C, M, L = ()> = Wrap_the_call_in_reset_or_add_dot_cps<'k, 's, 'e, B, C, M, L>;
 
+/// The context, for short.
 pub type Cx<'k, 's, 'e, B, C, M, L = ()> = EnclosingReset<'k, 's, 'e, B, C, M, L>;
 
 /// The result of a shifting function: its value, or word that a shift is on its way to the reset.
@@ -42,14 +54,23 @@ pub struct Step<'k, 's, A> {
 }
 
 impl<A> Step<'_, '_, A> {
-    /// A value shows that the context's `B` is its `C`.
+    /// Code in this module makes a step only for a context that it has used up. A value must mean that no frames are
+    /// left from the call, and that the context's `B` is its `C`. `None` must mean that the driver has a request.
     #[inline]
     pub(super) fn new(value: Option<A>) -> Self {
         Self { value, lent: PhantomData, brand: PhantomData }
     }
 }
 
-/// `Found` is `Expected`.
+impl<'k, 's> Step<'k, 's, Never> {
+    /// A step that cannot have a value will do for any type.
+    #[inline]
+    pub(crate) fn diverged<A>(self) -> Step<'k, 's, A> {
+        Step::new(None)
+    }
+}
+
+/// `Found` is `Expected`. It is a trait only so that we can word the error.
 #[diagnostic::on_unimplemented(
     message = "the answer type here is `{Expected}`, but this needs it to be `{Found}`",
     label = "answer types clash",
@@ -61,6 +82,7 @@ pub trait SameAnswer<Expected, Found> {}
 #[diagnostic::do_not_recommend]
 impl<T> SameAnswer<T, T> for () {}
 
+/// As [`SameAnswer`], for the value of a reset's body.
 #[diagnostic::on_unimplemented(
     message = "the body of this `reset!` gives `{Self}`, but the answer type of its last shift is `{Answer}`",
     label = "this is what the continuation returns"
@@ -79,13 +101,14 @@ impl<T> IsAnswer<T> for T {
 
 impl<'k, 's, 'e, B, C, M> Cx<'k, 's, 'e, B, C, M> {
     /// # Safety
-    /// The driver is running, nothing else may push on its stack, and the parameters describe that stack.
+    /// The caller runs the driver and hands that right over: nothing else pushes or shifts until this context's step
+    /// has come back. The type parameters describe the driver's stack.
     #[inline]
-    pub(super) unsafe fn new(driver: Driver) -> Self {
+    pub(super) unsafe fn new(driver: Driver<'k>) -> Self {
         Self { driver, loans: (), lent: PhantomData, rest: PhantomData }
     }
 
-    /// This context, with the loans of a call's arguments.
+    /// This context, with a loan for each `&mut` argument of the call that it is for.
     #[inline]
     pub fn offer<L>(self, loans: L) -> Cx<'k, 's, 'e, B, C, M, L> {
         Cx { driver: self.driver, loans, lent: PhantomData, rest: PhantomData }
@@ -99,6 +122,19 @@ impl<'k, 's, 'e, B, C, M> Cx<'k, 's, 'e, B, C, M> {
     {
         // SAFETY: frames that meet `M` meet `N`.
         unsafe { Cx::new(self.driver) }
+    }
+
+    /// As [`Self::narrow`], to the mode that every other allows.
+    #[inline]
+    pub(crate) fn without_captures(self) -> Cx<'k, 's, 'e, B, C, Escape> {
+        // SAFETY: `Escape` asks nothing of the frames.
+        unsafe { Cx::new(self.driver) }
+    }
+
+    /// Whether shifts stop at this context's own driver, rather than pass through it to one further out.
+    #[inline]
+    pub(crate) fn is_right_under_prompt(&self) -> bool {
+        self.driver.prompt() != Prompt::THROUGH
     }
 
     /// This context for code that cannot change the answer type.
@@ -135,8 +171,8 @@ impl<'k, 's, B, M> Cx<'k, 's, '_, B, B, M> {
     }
 }
 
-/// The context that a callee takes. Inference waits for the callee's type before it looks at what that needs, so a clash
-/// is reported in the words of [`SameAnswer`] or [`Allows`].
+/// The context that a callee takes. Inference waits for the callee's type before it looks at what that needs, so a
+/// clash is reported in the words of [`SameAnswer`] or [`Allows`].
 pub trait Callee<'k, 's, 'e>: Sized {
     type Needs;
 
@@ -180,24 +216,24 @@ where
     }
 }
 
-/// A plain result, which leaves the answer type as it is.
+/// Returns `value` from a shifting function. That leaves the answer type as it is.
 #[inline]
 pub fn ret<'k, 's, A, B, M>(value: A, _cx: Cx<'k, 's, '_, B, B, M>) -> Step<'k, 's, A> {
     Step::new(Some(value))
 }
 
-/// Running code, which has a context or can get one.
+/// A handle that shows which driver the calling code runs: a context, or something that can give one.
 ///
 /// # Safety
 /// `driver` returns a driver that the caller runs, for as long as `self` is borrowed.
 pub unsafe trait Running {
-    fn driver(&self) -> Driver;
+    fn driver(&self) -> Driver<'_>;
 }
 
 // SAFETY: a context is made only for the code that runs its driver, and is given up before other code can.
 unsafe impl<B, C, M> Running for Cx<'_, '_, '_, B, C, M> {
     #[inline]
-    fn driver(&self) -> Driver {
+    fn driver(&self) -> Driver<'_> {
         self.driver
     }
 }
@@ -205,12 +241,12 @@ unsafe impl<B, C, M> Running for Cx<'_, '_, '_, B, C, M> {
 // SAFETY: the borrow of the reference lies within that of the `T`.
 unsafe impl<T: Running> Running for &T {
     #[inline]
-    fn driver(&self) -> Driver {
+    fn driver(&self) -> Driver<'_> {
         T::driver(self)
     }
 }
 
-/// Running code whose frames have the mode `Mode`.
+/// As [`Running`], and says what mode the frames have.
 pub trait Here: Running {
     type Mode: Mode;
 }

@@ -1,9 +1,10 @@
-//! The four continuation types.
+//! The four continuation types. Each is a captured stack, with the types and the lifetime that the stack itself lacks.
 
 use super::context::Invariant;
-use super::driver::{Driver, Under};
+use super::driver::Driver;
+use super::driver::nesting::Under;
 use super::mode::{Escape, Mode, Multi, Once, SendMulti, SendOnce};
-use super::stack::{Frozen, Origin, Parked, Stack, Suspended};
+use super::stack::{Frozen, Origin, Packed, Stack, Suspended};
 use core::fmt;
 use core::marker::PhantomData;
 use core::mem::ManuallyDrop;
@@ -15,12 +16,14 @@ use core::panic::Location;
     note = "the continuations are `OnceCont`, `Cont`, `SendOnceCont` and `SendCont`"
 )]
 pub trait Continuation<'e> {
+    /// What it is resumed with.
     type Value;
+    /// What a resumption returns.
     type Answer;
     type Mode: Mode;
 
     /// # Safety
-    /// The caller gives up `stack`, for which `Driver::can_capture` holds. No native call is using its frames. They
+    /// The caller gives up `stack`, which has a chunk if the mode is one-shot. No native call is using its frames. They
     /// meet `Mode`, borrow only from each other and for `'e`, and take a `Value` to an `Answer`.
     unsafe fn capture(stack: Stack, origin: Origin) -> Self;
 }
@@ -34,12 +37,40 @@ pub trait Resumable<'a> {
     type Value;
     type Answer;
 
-    /// Frames that borrow only from each other and for `'a`, and on a base that stops shifts take a `Value` to an
-    /// `Answer`.
-    ///
+    fn into_frames(self) -> Frames<'a, Self::Value, Self::Answer>;
+}
+
+/// One share of a continuation's frames, about to be run.
+///
+/// Invariant: they borrow only from each other and for `'a`. Under a prompt that stops shifts, they take an `A` to a
+/// `B`.
+pub struct Frames<'a, A, B>(Suspended, Invariant<(&'a (), A, B)>);
+
+impl<A, B> Frames<'_, A, B> {
     /// # Safety
     /// The result has no lifetime. The caller must neither run it nor drop it once `'a` has ended.
-    unsafe fn into_frames(self) -> Suspended;
+    #[inline]
+    pub(super) unsafe fn into_suspended(self) -> Suspended {
+        let this = ManuallyDrop::new(self);
+        // SAFETY: the frames move out of `this`, which is not dropped.
+        unsafe { (&raw const this.0).read() }
+    }
+
+    #[inline]
+    #[track_caller]
+    fn resume(self, value: A) -> B {
+        // SAFETY: the frames take an `A` to a `B`. This share is used up, or captured anew, before this returns.
+        unsafe {
+            let (stack, prompt) = self.into_suspended().into_parts();
+            Driver::resume(stack, prompt, Under::plain_code(Location::caller()), value)
+        }
+    }
+}
+
+// The field does the work. This makes the borrow checker keep `'a` alive until then.
+impl<A, B> Drop for Frames<'_, A, B> {
+    #[inline]
+    fn drop(&mut self) {}
 }
 
 /// What a handler that ignores its continuation takes. The frames are dropped before it starts.
@@ -62,11 +93,13 @@ impl<A, B> Continuation<'_> for Abandoned<A, B> {
 trait Locals {}
 
 macro_rules! continuation {
-    ($(#[$doc:meta])* $name:ident($frames:ty), $mode:ty, $capture:ident) => {
+    ($(#[$doc:meta])* $name:ident($frames:ident), $mode:ty) => {
         $(#[$doc])*
         ///
-        /// It takes an `A` for the `shift!` to yield, and returns the `B` that the rest of the computation gives.
-        /// `'a` bounds what it borrows from outside its `reset!`.
+        /// A continuation is the rest of a computation, from a `shift!` up to its `reset!`, as a value. Resuming it
+        /// with an `A` makes that the value of the `shift!`, and returns the `B` that the rest of the computation then
+        /// gives. It can be stored or returned, for as long as `'a`, which bounds what it borrows from outside its
+        /// `reset!`.
         #[must_use = "dropping a continuation abandons the rest of its computation"]
         pub struct $name<'a, A, B>($frames, Invariant<(&'a (), A, B)>, PhantomData<dyn Locals>);
 
@@ -78,7 +111,7 @@ macro_rules! continuation {
             #[inline]
             unsafe fn capture(stack: Stack, origin: Origin) -> Self {
                 // SAFETY: the caller gives up the stack, and multi-shot modes count every frame.
-                Self(unsafe { stack.$capture(origin) }, PhantomData, PhantomData)
+                Self(unsafe { $frames::new(stack, origin) }, PhantomData, PhantomData)
             }
         }
 
@@ -87,10 +120,10 @@ macro_rules! continuation {
             type Answer = B;
 
             #[inline]
-            unsafe fn into_frames(self) -> Suspended {
+            fn into_frames(self) -> Frames<'a, A, B> {
                 let this = ManuallyDrop::new(self);
                 // SAFETY: the frames move out of `this`, which is not dropped.
-                unsafe { (&raw const this.0).read() }.into_suspended()
+                Frames(unsafe { (&raw const this.0).read() }.into_suspended(), PhantomData)
             }
         }
 
@@ -116,18 +149,14 @@ macro_rules! continuation {
 
 macro_rules! one_shot {
     ($(#[$doc:meta])* $name:ident, $mode:ty) => {
-        continuation!($(#[$doc])* $name(Parked), $mode, park);
+        continuation!($(#[$doc])* $name(Packed), $mode);
 
         impl<A, B> $name<'_, A, B> {
             /// Runs the rest of the computation, with `value` as the result of the `shift!`.
             #[inline]
             #[track_caller]
             pub fn resume(self, value: A) -> B {
-                // SAFETY: the frames take an `A` to a `B`. They are used up, or captured anew, before this returns.
-                unsafe {
-                    let (stack, prompt) = self.into_frames().into_parts();
-                    Driver::resume(stack, prompt, Under::native(Location::caller()), value)
-                }
+                self.into_frames().resume(value)
             }
         }
     };
@@ -135,14 +164,14 @@ macro_rules! one_shot {
 
 macro_rules! multi_shot {
     ($(#[$doc:meta])* $name:ident, $mode:ty) => {
-        continuation!($(#[$doc])* $name(Frozen), $mode, freeze);
+        continuation!($(#[$doc])* $name(Frozen), $mode);
 
         impl<A, B> $name<'_, A, B> {
             /// Runs the rest of the computation on a copy of its locals, with `value` as the result of the `shift!`.
             #[inline]
             #[track_caller]
             pub fn resume(&self, value: A) -> B {
-                let under = Under::native(Location::caller()).borrowing();
+                let under = Under::plain_code(Location::caller()).with_borrowing(true);
                 // SAFETY: the frames have the types that `capture` got, and `self` keeps them until this returns.
                 unsafe { Driver::resume(self.0.lend(), self.0.origin().prompt, under, value) }
             }
@@ -152,11 +181,7 @@ macro_rules! multi_shot {
             #[inline]
             #[track_caller]
             pub fn resume_last(self, value: A) -> B {
-                // SAFETY: the frames take an `A` to a `B`. This share is used up, or captured anew, before this returns.
-                unsafe {
-                    let (stack, prompt) = self.into_frames().into_parts();
-                    Driver::resume(stack, prompt, Under::native(Location::caller()), value)
-                }
+                self.into_frames().resume(value)
             }
         }
 
@@ -165,8 +190,8 @@ macro_rules! multi_shot {
             type Answer = B;
 
             #[inline]
-            unsafe fn into_frames(self) -> Suspended {
-                self.0.clone().into_suspended()
+            fn into_frames(self) -> Frames<'a, A, B> {
+                $name::clone(self).into_frames()
             }
         }
 
@@ -182,6 +207,13 @@ macro_rules! multi_shot {
 
 one_shot! {
     /// A continuation that resumes at most once. Any local may be alive across its shift.
+    ///
+    /// ```
+    /// use cps_runtime::{OnceCont, reset, shift};
+    ///
+    /// let greeting = reset!(shift!(|k: OnceCont<&str, String>| k("world") + "!").to_uppercase());
+    /// assert_eq!(greeting, "WORLD!");
+    /// ```
     OnceCont, Once
 }
 
@@ -191,7 +223,15 @@ one_shot! {
 }
 
 multi_shot! {
-    /// A continuation that resumes any number of times. Locals that are changed or moved after its shift must be `Clone`.
+    /// A continuation that resumes any number of times. Locals that are changed or moved after its shift must be
+    /// `Clone`.
+    ///
+    /// ```
+    /// use cps_runtime::{Cont, reset, shift};
+    ///
+    /// let total = reset!(10 * shift!(|k: Cont<u32, u32>| k(1) + k(2)));
+    /// assert_eq!(total, 30);
+    /// ```
     Cont, Multi
 }
 

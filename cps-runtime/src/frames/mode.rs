@@ -1,5 +1,16 @@
 //! Modes: what a shift may do with the frames under it, and so what those frames may hold.
 //!
+//! | Mode | Continuation | Frames | Their contents must be |
+//! |---|---|---|---|
+//! | [`Escape`] | none | are never pushed | anything |
+//! | [`Once`] | `OnceCont` | are kept | anything |
+//! | [`Multi`] | `Cont` | are kept and cloned | `Clone` |
+//! | [`SendOnce`] | `SendOnceCont` | are kept and sent | `Send` |
+//! | [`SendMulti`] | `SendCont` | are kept, cloned and sent | `Clone + Send + Sync` |
+//!
+//! A frame *meets* a mode if its contents are what that row says. A caller's mode has to [allow](Allows) its callee's,
+//! since the callee's shift captures the caller's frames too.
+//!
 //! The frames trust these traits, so they are sealed: the crate does not export them.
 
 use super::stack::Count;
@@ -77,7 +88,7 @@ pub trait Mode {
 
 /// A mode's flags, for the checks that have to wait until run time.
 #[derive(Clone, Copy)]
-pub(super) struct Flags {
+pub struct Flags {
     pub keeps: bool,
     pub clones: bool,
     pub sends: bool,
@@ -116,7 +127,10 @@ modes! {
     SendMulti: Yes, Yes, Yes;
 }
 
-/// Written `Inferred(0, 0, 0)`, the least mode that allows the calls under it, for calls that the macro cannot see.
+/// The least mode that allows the calls under it, for code whose callees the macro cannot see.
+///
+/// Generated code writes `Inferred(0, 0, 0)`. A callee that needs a flag makes that literal a [`Yes`], and `rustc`
+/// gives the others the default integer type, which is [`No`].
 #[derive(Clone, Copy)]
 pub struct Inferred<Keeps, Clones, Sends>(pub Keeps, pub Clones, pub Sends);
 
@@ -172,14 +186,14 @@ impl<T: Clone> CloneIf<Yes> for T {
     }
 }
 
-/// Able to go to another thread, or to be seen by several, as the flags require.
+/// `Send` if the flag `Sends` is set, and `Sync` too if `Clones` is as well.
 pub trait SendIf<Clones, Sends> {}
 
 impl<T, Clones> SendIf<Clones, No> for T {}
 impl<T: Send> SendIf<No, Yes> for T {}
 impl<T: Send + Sync> SendIf<Yes, Yes> for T {}
 
-/// What a frame of mode `M` may hold.
+/// A value that a frame of mode `M` may hold.
 #[diagnostic::on_unimplemented(
     message = "the code after this multi-shot shift uses a `&mut` from before it, or moves a value that is not `Clone`",
     label = "each resumption needs its own copy of that",

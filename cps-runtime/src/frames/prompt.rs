@@ -1,4 +1,6 @@
-//! What tells one prompt from another. It is a number, not an address, since continuations copy prompts.
+//! What tells one prompt from another, and the tags through which users name them.
+//!
+//! A prompt is known by a number, not by an address, since a continuation takes a copy of it along.
 
 use super::context::Invariant;
 use core::fmt;
@@ -9,24 +11,24 @@ use core::sync::atomic::Ordering::Relaxed;
 #[cfg(not(target_has_atomic = "64"))]
 use portable_atomic::AtomicU64;
 
-/// What lies at the base of a stack: a number that is never used twice, above three flags.
+/// What a stack runs under: a number that is never used twice, above three flags.
 ///
 /// Stacks with the same number have the same answer type, and the same lifetime for what lies outside them.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Prompt(u64);
 
 impl Prompt {
-    /// The stack was captured from this prompt, without it.
+    /// The stack was captured up to this prompt, but does not include it, as with `control!`.
     const OPEN: u64 = 1;
-    /// The number is that of an `escape!`, which is a frame and not a base.
+    /// The number is that of an `escape!`, which has no stack of its own.
     const ESCAPE: u64 = 2;
     /// A shift has changed the stack's answer type.
     const CHANGED: u64 = 4;
     const STEP: u64 = 8;
 
-    /// A reset that nothing has had to tell from others.
+    /// A `reset!`. It gets a number only if something has to tell it from others.
     pub const NAMELESS: Self = Self(0);
-    /// A base that stops no shift.
+    /// No prompt: shifts pass through to the driver further out, as they do through a `wind!`.
     pub const THROUGH: Self = Self(Self::OPEN);
 
     #[cfg(feature = "std")]
@@ -66,13 +68,16 @@ impl Prompt {
         Self(self.0 | Self::OPEN)
     }
 
-    /// Whether this is the base of a stack that was captured, without its prompt, from `other`.
+    /// Whether a stack under this was captured up to `other`, without that prompt.
     #[inline]
     pub fn continues(self, other: Self) -> bool {
         self == other.opened()
     }
 
-    /// Two stacks that share frames have the same answer type if they have the same epoch.
+    /// A number that changes whenever a shift changes the stack's answer type.
+    ///
+    /// Code that skips part of a computation, such as an `abort!`, compares the epochs at both ends. If they are the
+    /// same, the frames that it goes on with still give the right type.
     #[inline]
     pub fn epoch(self) -> u64 {
         if self.0 & Self::CHANGED == 0 { 0 } else { self.0 | Self::OPEN }
@@ -89,9 +94,11 @@ fn reserve(count: u64) -> u64 {
     first
 }
 
-/// The name of a [`prompt!`](crate::prompt) or an [`escape!`](crate::escape), whose answer type is `R`.
+/// The name of a [`prompt!`](crate::prompt) or an [`escape!`](crate::escape), whose value has the type `R`.
 ///
-/// It cannot outlive its prompt, for which `'p` stands. The last parameter matters only to a handler that keeps its
+/// A shift or an `abort!` that is given a tag goes to that prompt, past any others on the way.
+///
+/// A tag cannot outlive its prompt, for which `'p` stands. The last parameter matters only to a handler that keeps its
 /// continuation for longer than that; see [`Outside`].
 pub struct Tag<'p, R: 'p, O: 'p = Outside<'p>> {
     pub(super) prompt: Prompt,
@@ -135,8 +142,9 @@ impl<R: 'static, O> Tag<'_, R, O> {
     }
 }
 
-/// A way to [`abort!`](crate::abort) to a prompt or an escape, which can be stored anywhere: beside those of other
-/// prompts, for one. A use outside its prompt is a panic.
+/// A way to [`abort!`](crate::abort) to a prompt or an escape, from [`Tag::exit`].
+///
+/// It has no lifetime, so the exits of several prompts can go in one `Vec`. A use outside its prompt is a panic.
 pub struct Exit<R>(Prompt, PhantomData<fn(R) -> R>);
 
 impl<R> Clone for Exit<R> {

@@ -1,11 +1,13 @@
-//! Asks `rustc` whether two answer types are one type. The macro sees only how they are spelled.
+//! Asks `rustc` whether two answer types are one type. The macro sees only how they are spelled, and an alias
+//! may hide that a shift keeps the answer type.
 //!
 //! [`Is`] holds in two ways. Every type has `Is<C, No>`, and the opaque witness of a `B` declares `Is<B, Yes>`. Where
-//! both fit, `rustc` prefers a declared bound to an `impl`, so it infers `Yes` exactly if `C` is `B`. The borrow checker
-//! then holds their lifetimes to be equal too, which no comparison at run time could do.
+//! both fit, `rustc` prefers a declared bound to an `impl`, so it infers `Yes` exactly if `C` is `B`. The borrow
+//! checker then holds their lifetimes to be equal too, which no comparison at run time could do.
 
-use super::context::Invariant;
-use super::mode::{No, Yes};
+use super::context::{Cx, Invariant};
+use super::mode::{Flag, No, Yes};
+use super::pending::{Nearest, PendingShift};
 use core::marker::PhantomData;
 
 /// With `Same = Yes`, this type stands for `C`. With `No` it says nothing.
@@ -33,6 +35,23 @@ impl<Witness> Late<Witness> for u8 {
 
 /// The question whether another type is `B`.
 pub struct Comparison<B, Literal, Witness>(Invariant<(B, Literal, Witness)>);
+
+impl<B, Literal, Witness> Comparison<B, Literal, Witness> {
+    /// As [`Cx::shift_to_nearest`], where `Same` is set, which shows that `C` is `B`.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn shift_to_nearest<'k, 's, 'e, C, M, Same: Flag>(
+        self,
+        cx: Cx<'k, 's, 'e, B, C, M>,
+    ) -> PendingShift<'k, 's, 'e, 'e, B, C, M, Nearest>
+    where
+        Literal: Late<Witness, Witness: Is<C, Same>>,
+    {
+        assert!(Same::SET, "the two answer types differ");
+        // SAFETY: the witness in a `Comparison` stands for `B`, and `Is<C, Yes>` says that it stands for `C`.
+        unsafe { cx.pending(None) }
+    }
+}
 
 /// Generated code writes `comparison(0)`.
 #[inline(always)]

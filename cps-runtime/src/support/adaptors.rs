@@ -1,4 +1,7 @@
 //! What `map`, `collect` and their kin need from types, once the macro has turned them into matches and loops.
+//!
+//! A closure that shifts cannot be passed to the standard library, which has not been rewritten. So
+//! `xs.iter().map(|x| ask(x)).collect()` becomes a loop that starts from [`Empty::empty`] and calls [`Collect::add`].
 
 use super::exits::{FromResidual, Try};
 use alloc::collections::{BTreeMap, BTreeSet, BinaryHeap, LinkedList, VecDeque, btree_map};
@@ -74,7 +77,7 @@ pub fn rejoin<F: Fallible, U>(parts: Result<U, F::Failure>, _: Shape<F>) -> F::W
     F::rejoin(parts)
 }
 
-/// A collection that is built one item at a time.
+/// A collection that `collect` can start with.
 #[diagnostic::on_unimplemented(
     message = "an iterator chain that shifts cannot be collected into `{Self}`",
     note = "collect into a `Vec` first"
@@ -83,6 +86,7 @@ pub trait Empty {
     fn empty() -> Self;
 }
 
+/// A collection that can take one more `T`.
 #[diagnostic::on_unimplemented(message = "an iterator chain that shifts cannot collect `{T}` into `{Self}`")]
 pub trait Collect<T>: Sized {
     /// Breaks if no more items are wanted.
@@ -155,12 +159,14 @@ impl<C: Collect<T>, T> Collect<Option<T>> for Option<C> {
     }
 }
 
+/// One turn of `unzip`.
 pub fn add_both<L: Extend<A>, R: Extend<B>, A, B>((mut left, mut right): (L, R), (a, b): (A, B)) -> (L, R) {
     left.extend(once(a));
     right.extend(once(b));
     (left, right)
 }
 
+/// One turn of `partition`.
 pub fn add_either<C: Extend<T>, T>((mut left, mut right): (C, C), is_left: bool, item: T) -> (C, C) {
     if is_left { &mut left } else { &mut right }.extend(once(item));
     (left, right)
@@ -188,6 +194,7 @@ pub fn keep_going<R: Try + FromResidual<R::Residual>>(turn: R) -> ControlFlow<R,
     turn.branch().map_break(R::from_residual)
 }
 
+/// The result of `try_fold`, from its last turn.
 #[inline]
 pub fn finish_try<R: Try>(last: ControlFlow<R, R::Output>) -> R {
     match last {
@@ -196,8 +203,8 @@ pub fn finish_try<R: Try>(last: ControlFlow<R, R::Output>) -> R {
     }
 }
 
-/// `Sum` and `Product` pull their items, so each item is taken alone, and then with the total so far. If `combine` stops
-/// short of the end of those two, as it does at a `None`, it would take no more.
+/// `Sum` and `Product` pull their items, so each item is taken alone, and then with the total so far. If `combine`
+/// stops short of the end of those two, as it does at a `None`, it would take no more.
 #[inline]
 fn combined<S>(total: S, item: S, combine: impl FnOnce(&mut Pair<S>) -> S) -> ControlFlow<S, S> {
     let mut pair = Pair { items: [total, item].into_iter(), has_ended: false };
@@ -270,7 +277,7 @@ impl<T, const N: usize> ArrayBuilder<T, N> {
     }
 }
 
-/// A map's entry.
+/// A map's entry, for `or_insert_with` and its kin.
 pub trait Entry: Sized {
     type Value;
 

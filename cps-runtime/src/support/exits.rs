@@ -1,8 +1,8 @@
-//! `?`, and `return` inside a macro, where the closure that they stand in is not the user's function.
+//! Early exits from code that the macro has put in a closure.
+//!
+//! There a `?` or a `return` would leave only that closure, not the user's function. So the macro spells `?` out with
+//! these traits, and catches a `return` that is hidden in another macro.
 
-use crate::frames::context::{Cx, Step};
-use crate::frames::mode::Escape;
-use crate::frames::shifts::answer;
 use core::convert::Infallible;
 use core::ops::ControlFlow::{self, Break, Continue};
 use core::pin::pin;
@@ -105,7 +105,7 @@ pub fn plain<R>(body: impl FnOnce() -> R) -> R {
     body()
 }
 
-/// Ends the list of exits from the body of a `wind!`.
+/// The last arm of the `match` that carries out a `break` or `return` from the body of a `wind!`.
 #[inline]
 pub fn no_more_exits(none: Infallible) -> ! {
     match none {}
@@ -119,10 +119,4 @@ pub fn diverge() -> ! {
 /// A value of any type, in code that is never run.
 pub fn unreached<T>() -> T {
     diverge()
-}
-
-/// As [`answer`], for a shift that keeps the answer type. What follows it may not say what that is.
-#[inline]
-pub fn answer_same<'k, 's, A, B>(handler: impl FnOnce() -> B, cx: Cx<'k, 's, '_, B, B, Escape>) -> Step<'k, 's, A> {
-    answer(handler, cx)
 }

@@ -18,6 +18,7 @@ pub fn finally<F: FnOnce()>(cleanup: F) -> Finally<F> {
     Finally(Some(cleanup))
 }
 
+/// For multi-shot code: the clean-up runs when the last branch or continuation lets go.
 #[inline]
 pub fn finally_shared<F: FnOnce()>(cleanup: F) -> Arc<Finally<F>> {
     Arc::new(finally(cleanup))

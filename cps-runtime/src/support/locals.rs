@@ -1,4 +1,4 @@
-//! Wrappers for locals that cannot travel as they are.
+//! Wrappers for locals that cannot be passed from one generated closure to the next as they are.
 
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};

@@ -1,4 +1,5 @@
-//! Safe helpers that generated code calls.
+//! Safe helpers that generated code calls. They have nothing to do with frames: they let rewritten code keep the
+//! meaning that the original has in Rust, or have `rustc` check what the macro could only guess.
 
 pub mod adaptors;
 pub mod arguments;

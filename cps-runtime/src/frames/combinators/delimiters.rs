@@ -1,15 +1,32 @@
-//! The operators that have a body: `prompt!`, `escape!`, `wind!` and `catch_panic!`.
+//! The operators that have a body: `prompt!`, `wind!`, `catch_panic!` and `escape!`.
 
 use crate::frames::context::{Cx, Step};
-use crate::frames::driver::{Driver, Ran};
 #[cfg(feature = "std")]
 use crate::frames::driver::nested::Catch;
-use crate::frames::driver::nested::{Boundary, Wind, nest};
+use crate::frames::driver::nested::{Boundary, Entry, Wind, nest};
 use crate::frames::kinds::escape::Escaping;
 use crate::frames::mode::{Fits, Mode, SendMulti};
 use crate::frames::prompt::{NewTag, Outside, Prompt};
 use crate::frames::stack::Suspended;
 use core::panic::Location;
+
+pub(super) const STARTS_ONCE: &str = "a nested driver calls its body once";
+
+/// Runs `body` on a nested driver that has this boundary, and stops no shift.
+#[inline]
+#[track_caller]
+fn within<'k, 's, 'e, B, C, N: Mode, W: Boundary + Fits<N> + 's, T: 's>(
+    boundary: W,
+    body: impl for<'j> FnOnce(Cx<'j, 's, 'e, B, C, N>) -> Step<'j, 's, T>,
+    cx: Cx<'k, 's, 'e, B, C, N>,
+) -> Step<'k, 's, W::Output<T>> {
+    let mut body = Some(body);
+    // SAFETY: the context is given up, and the body's has the same types, as its shifts go to the same prompts.
+    Step::new(unsafe {
+        let entry = Entry::Call(&mut |driver| body.take().expect(STARTS_ONCE)(Cx::new(driver)).value);
+        nest::<N, W, T>(cx.driver, boundary, Suspended::empty(Prompt::THROUGH), Location::caller(), entry)
+    })
+}
 
 macro_rules! prompts {
     ($($(#[$doc:meta])* $name:ident, $inside:ty;)*) => {$(
@@ -25,23 +42,26 @@ macro_rules! prompts {
             N: Mode,
             (): Fits<N>,
         {
-            let prompt = Prompt::fresh();
+            let (prompt, mut body) = (Prompt::fresh(), Some(body));
             // SAFETY: the context is given up. The body is called with `'a` for `'p`, on an empty stack.
             Step::new(unsafe {
-                level::<N, _, _>(cx.driver, prompt, (), |driver| body(NewTag::new(prompt), Cx::new(driver)).value)
+                let entry = Entry::Call(&mut |driver| {
+                    body.take().expect(STARTS_ONCE)(NewTag::new(prompt), Cx::new(driver)).value
+                });
+                nest::<N, (), R>(cx.driver, (), Suspended::empty(prompt), Location::caller(), entry)
             })
         }
     )*};
 }
 
 prompts! {
-    /// Delimits `body`. Shifts to outer tags can capture the caller's frames as far as `N` allows.
+    /// `prompt!(|tag| body)`. Shifts to outer tags can capture the caller's frames as far as `N` allows.
     prompt, SendMulti;
     /// As [`prompt`], where only `rustc` knows the body's mode, and the caller's frames have to meet it.
     prompt_within, N;
 }
 
-/// Calls `turn(true)` on every way into `body`, and `turn(false)` on every way out.
+/// `wind!(before, body, after)`. It calls `turn(true)` on every way into `body`, and `turn(false)` on every way out.
 #[inline]
 #[track_caller]
 pub fn wind<'k, 's, 'e, B, C, N, F, T: 's>(
@@ -55,10 +75,10 @@ where
     F: FnMut(bool) + 's,
     Wind<F>: Fits<N>,
 {
-    // SAFETY: the context is given up, and the body's has the same types.
-    Step::new(unsafe { level::<N, _, _>(cx.driver, Prompt::THROUGH, Wind(turn), |driver| body(Cx::new(driver)).value) })
+    within(Wind(turn), body, cx)
 }
 
+/// `catch_panic!(body)`, which also catches the panics of the body's resumptions.
 #[cfg(feature = "std")]
 #[inline]
 #[track_caller]
@@ -71,30 +91,10 @@ where
     N: Mode,
     Catch: Fits<N>,
 {
-    // SAFETY: the context is given up, and the body's has the same types.
-    Step::new(unsafe { level::<N, _, _>(cx.driver, Prompt::THROUGH, Catch, |driver| body(Cx::new(driver)).value) })
+    within(Catch, body, cx)
 }
 
-/// # Safety
-/// As for `nest`. `body` gets the new driver's context, and gives no value only if it leaves a request.
-#[inline]
-#[track_caller]
-pub(super) unsafe fn level<N: Mode, W: Boundary + Fits<N>, T>(
-    outer: Driver,
-    prompt: Prompt,
-    boundary: W,
-    body: impl FnOnce(Driver) -> Option<T>,
-) -> Option<W::Output<T>> {
-    let mut body = Some(body);
-    // SAFETY: the new stack is empty, as `call` asks, and `Requested` describes a body without a value.
-    unsafe {
-        nest::<N, W, T>(outer, Suspended::empty(prompt), boundary, Location::caller(), &mut |driver| {
-            driver.call(|| body.take().expect("a level starts once")(driver)).ok_or(Ran::Requested)
-        })
-    }
-}
-
-/// Runs `body` on the caller's own stack, and catches an `abort!` to its tag.
+/// `escape!(|tag| body)`. It runs `body` on the caller's own stack, and catches an `abort!` to the tag.
 #[inline]
 #[track_caller]
 pub fn escape<'k, 's, 'e, B, N, R: 's>(
@@ -107,8 +107,8 @@ where
 {
     // SAFETY: the context is given up. The body is called with `'s` for `'p`.
     Step::new(unsafe {
-        let escaping = Escaping::<N>::start(cx.driver, Location::caller());
-        let result = body(NewTag::new(escaping.escape), Cx::new(cx.driver)).value;
+        let escaping = Escaping::start::<N>(cx.driver, Location::caller());
+        let result = body(NewTag::new(escaping.name()), Cx::new(cx.driver)).value;
         escaping.finish(result)
     })
 }

@@ -1,26 +1,32 @@
-//! The combinators that only code which may be resumed more than once needs.
+//! The combinators that only multi-shot code needs, for locals that are borrowed across a shift.
 
-use super::delimiters::level;
+use super::delimiters::STARTS_ONCE;
 use crate::frames::context::{Cx, Step};
+use crate::frames::driver::Driver;
+use crate::frames::driver::nested::{Entry, nest};
+use crate::frames::kinds::framed::Framed;
+use crate::frames::kinds::parked::{FutureSendIf, Parking, Watched};
+use crate::frames::kinds::segment::Segment;
 use crate::frames::lending::lender::{Found, Lender, Source};
 use crate::frames::lending::loan::Loans;
-use crate::frames::mode::{Fits, Flag, Flags, Mode};
-use crate::frames::kinds::parked::{FutureSendIf, ParkedFrame, Parking, Watched};
+use crate::frames::mode::{Fits, Flag, Mode};
 use crate::frames::prompt::Prompt;
-use crate::frames::kinds::segment::Segment;
+use crate::frames::stack::Suspended;
+use core::marker::PhantomData;
 use core::mem::MaybeUninit;
+use core::panic::Location;
 
-/// Runs a segment that leaves no locals behind.
+/// Runs a [segment](crate::frames::kinds::segment) whose locals nothing borrows after it.
 #[inline(always)]
 pub fn segment<'k, 's, 'e, B, C, M: Mode, A>(
     cx: Cx<'k, 's, 'e, B, C, M>,
     body: impl for<'j> FnOnce(Segment<'j, 's, 'e, B, C, M>) -> Step<'j, 's, A>,
 ) -> Step<'k, 's, A> {
-    // SAFETY: the context is given up, and the body's brand is fresh.
-    Step::new(body(unsafe { Cx::new(cx.driver).segment() }).value)
+    // SAFETY: the body takes any brand, so to it this one is fresh.
+    body(unsafe { cx.segment() })
 }
 
-/// Runs a segment in a frame, where its locals stay if it shifts.
+/// Runs a segment in a [parked](crate::frames::kinds::parked) frame, where its locals stay if it shifts.
 #[inline(always)]
 pub fn park<'k, 's, 'e, B, C, M, E: 's, A, F>(cx: Cx<'k, 's, 'e, B, C, M>, locals: E, body: F) -> Step<'k, 's, A>
 where
@@ -29,28 +35,32 @@ where
     F: for<'j> FutureSendIf<M::Sends, (E, Segment<'j, 's, 'e, B, C, M>, Parking<'j, 's, A>)>,
 {
     let driver = cx.driver;
-    // SAFETY: the context is given up, and the body's brand is fresh. Resumptions share the coroutine only through what
+    // SAFETY: the context is given up, and the body's brand is fresh. Branches share the coroutine only through what
     // the frames above it hold, which their own mode bounds; and it is `Send` if they may drop it on another thread.
     unsafe {
-        let make = |parking| body(locals, Cx::new(driver).segment(), parking);
+        let make = |parking| body(locals, cx.segment(), parking);
         Step::new(if M::Keeps::SET { in_frame::<M, _, _>(driver, make) } else { on_native_stack(make) })
     }
 }
 
 /// # Safety
-/// As for `ParkedFrame::push`.
+/// As for `Watched::push`.
 #[inline(always)]
 unsafe fn in_frame<'j, 's, M: Mode, A, F: Future<Output = Step<'j, 's, A>>>(
-    driver: crate::frames::driver::Driver,
+    driver: Driver<'_>,
     make: impl FnOnce(Parking<'j, 's, A>) -> F,
 ) -> Option<A> {
-    // SAFETY: a frame never moves, and is dropped before its chunk is freed. A value shows that no frame is above it.
+    // SAFETY: a frame never moves, and is dropped before its chunk is freed. A value shows that no frame is above it,
+    // and that the step has come back, so nothing can push over the frame while it is dropped.
     unsafe {
-        let (frame, coroutine) = ParkedFrame::<M, F>::push::<A>(driver, make);
+        let (frame, coroutine) = Watched::push::<M, A>(driver, make);
         let value = Watched::poll(coroutine).and_then(|step| step.value);
-        match value {
-            Some(_) => frame.pop::<M, F>(),
-            None => frame.leave(),
+        if value.is_some() {
+            frame.pop(size_of::<Framed<M::Clones, Watched<F>>>());
+            // A future that was written by hand may still have pinned contents.
+            coroutine.drop_in_place();
+        } else {
+            frame.leave();
         }
         value
     }
@@ -59,7 +69,9 @@ unsafe fn in_frame<'j, 's, M: Mode, A, F: Future<Output = Step<'j, 's, A>>>(
 /// # Safety
 /// The brand is fresh, and the coroutine's mode keeps no frames.
 #[inline(always)]
-unsafe fn on_native_stack<'j, 's, A, F: Future<Output = Step<'j, 's, A>>>(make: impl FnOnce(Parking<'j, 's, A>) -> F) -> Option<A> {
+unsafe fn on_native_stack<'j, 's, A, F: Future<Output = Step<'j, 's, A>>>(
+    make: impl FnOnce(Parking<'j, 's, A>) -> F,
+) -> Option<A> {
     struct Discard<F>(*mut Watched<F>);
 
     impl<F> Drop for Discard<F> {
@@ -79,7 +91,8 @@ unsafe fn on_native_stack<'j, 's, A, F: Future<Output = Step<'j, 's, A>>>(make: 
     }
 }
 
-/// Runs `body` with loans of the parts that `finder` finds in `source`. If that is a local, it comes back with the value.
+/// Runs `body` with [loans](crate::frames::lending) of the parts that `finder` finds in `source`. If the source is a
+/// local, it comes back with the body's value.
 #[inline]
 #[track_caller]
 pub fn lend<'k, 's, 'e, const COUNT: usize, B, C, N, S, Parts, F, V: 's>(
@@ -95,16 +108,19 @@ where
     F: for<'r> Fn(&'r mut S::Target, Found<'r, Parts>) -> Found<'r, ()> + 's,
     Lender<S, Parts, F, COUNT>: Fits<N>,
 {
-    // SAFETY: the context is given up, and the body's has the same answer types. `'x` keeps the loans inside the level.
+    let lender = Lender::<S, Parts, F, COUNT>::new(source, finder, &cx);
+    let mut body = Some(body);
+    // SAFETY: the context is given up, and the body's has the same answer types. The lender holds only `'s` values, and
+    // pointers into them. The body takes any `'x`, so its loans stay inside the lender's driver.
     Step::new(unsafe {
-        let lender = Lender::<S, Parts, F, COUNT>::new(source, finder, Flags::of::<N>(), cx.driver);
-        let loans = Lent(Loans::of(lender.name()), core::marker::PhantomData);
-        level::<N, _, _>(cx.driver, Prompt::THROUGH, lender, |driver| {
-            Lender::<S, Parts, F, COUNT>::start(driver);
-            body(loans, Cx::new(driver)).value
-        })
+        let entry = Entry::Call(&mut |driver| {
+            let cx = Cx::new(driver);
+            let loans = Lender::<S, Parts, F, COUNT>::start(&cx);
+            body.take().expect(STARTS_ONCE)(Lent(loans, PhantomData), cx).value
+        });
+        nest::<N, _, V>(cx.driver, lender, Suspended::empty(Prompt::THROUGH), Location::caller(), entry)
     })
 }
 
 /// Loans on their way into a body. This type tells it that what its caller lends outlives them.
-pub struct Lent<'x, 's, Parts>(pub Loans<'x, Parts>, core::marker::PhantomData<&'x &'s ()>);
+pub struct Lent<'x, 's, Parts>(pub Loans<'x, Parts>, PhantomData<&'x &'s ()>);

@@ -1,55 +1,57 @@
-//! A driver inside a running computation: that of a `prompt!`, a `wind!`, a `catch_panic!` or a `resume!`.
+//! A driver inside a running computation. `prompt!`, `wind!`, `catch_panic!`, `resume!` and `lend` each run their body
+//! on one, and a [`Boundary`] says what else they do.
 //!
-//! A request that is not for this driver moves to the one under it. If it captures, the level becomes a frame on that
-//! driver's stack, and holds its own. Running that frame makes the level again. So every level around the running code
-//! is on the native stack, and a capture costs one step for each level that it crosses.
+//! A request that is not for a nested driver moves to the outer one. If it captures a continuation, the nested driver
+//! is *crossed*: it becomes one frame on the outer stack, which holds its own stack and its boundary. Running that
+//! frame starts the nested driver again.
+//!
+//! So all the drivers around running code are on the native stack, and a capture costs one step for each that it
+//! crosses.
 
+use super::nesting::{Description, Nesting, Role, Start, Under};
 use super::request::{Capture, Manner, Passage};
-use crate::frames::driver::{Abandon, Driver, Ran, Under};
-use crate::frames::kinds::closure::ClosureFrame;
-use crate::frames::kinds::locals::Locals;
-use crate::frames::mode::{Fits, Flags, Mode};
+use super::{Abandon, Claim, Driver, Mail, OnPanic, Ran};
+use crate::frames::kinds::framed::Framed;
+use crate::frames::mode::{Fits, Flag, Flags, Mode};
 use crate::frames::native_stack;
-use crate::frames::prompt::Prompt;
-use crate::frames::stack::{Frame, Place, Suspended};
-use core::cell::Cell;
+use crate::frames::stack::{Frame, Owned, Place, Stack, Suspended};
 use core::mem::forget;
-use core::ptr::{self, NonNull};
+use core::ptr::NonNull;
 
-/// What a level does besides running its frames.
+/// What an operator does at the edge of its nested driver.
 pub trait Boundary {
+    /// The operator's result, where the body gives a `T`.
     type Output<T>;
-    /// Whether the bottom gets a value of the same type, whatever shifts do to the answer type.
+
+    const ROLE: Role = Role::Plain;
+
+    /// Whether the bottom of the nested stack gets a value of the same type, whatever shifts do to the answer type.
     const KNOWS_ITS_BOTTOM: bool = true;
 
-    /// Whether this is a [`Lender`](crate::frames::lending::lender::Lender). Code in the level keeps pointers into it, so it gets no `turn`.
-    const LENDS: bool = false;
-
-    /// The level is about to run on `outer`, for the first time or after a capture.
+    /// The body is about to run inside `outer`, for the first time or after a capture.
     ///
     /// # Safety
-    /// `outer` is running, and stays so until the boundary has been detached or dropped.
-    unsafe fn attach(&mut self, _outer: Driver) {}
+    /// `outer` stays alive until the boundary has been detached or dropped.
+    unsafe fn attach(&mut self, _outer: Driver<'_>) {}
 
-    /// A shift of this mode is about to capture the level, which moves the boundary.
+    /// A shift of this mode is about to capture the body, which moves the boundary.
     fn detach(&self, _capture: Flags) {}
 
-    /// The body is being entered, or left.
-    fn turn(&mut self, _is_entering: bool) {}
-
-    /// Runs the body. `None` is a request on its way out.
-    fn watch<T>(level: &NestedDriver, body: impl FnOnce() -> Option<T>) -> Option<Self::Output<T>>;
+    /// Runs the body and makes the output. `None` is a request on its way out.
+    fn watch<T>(nesting: &Nesting<'_>, body: impl FnOnce() -> Option<T>) -> Option<Self::Output<T>>;
 }
 
+/// The boundary of a `prompt!`.
 impl Boundary for () {
     type Output<T> = T;
 
-    #[inline]
-    fn watch<T>(_: &NestedDriver, body: impl FnOnce() -> Option<T>) -> Option<T> {
+    #[inline(always)]
+    fn watch<T>(_: &Nesting<'_>, body: impl FnOnce() -> Option<T>) -> Option<T> {
         body()
     }
 }
 
+/// The boundary of a `resume!`.
 #[derive(Clone)]
 pub struct Resumption;
 
@@ -57,29 +59,28 @@ impl Boundary for Resumption {
     type Output<T> = T;
     const KNOWS_ITS_BOTTOM: bool = false;
 
-    #[inline]
-    fn watch<T>(_: &NestedDriver, body: impl FnOnce() -> Option<T>) -> Option<T> {
+    #[inline(always)]
+    fn watch<T>(_: &Nesting<'_>, body: impl FnOnce() -> Option<T>) -> Option<T> {
         body()
     }
 }
 
+/// The boundary of a `wind!`. The closure runs `before` if it is given `true`, and `after` if not.
 #[derive(Clone)]
 pub struct Wind<F>(pub F);
 
 impl<F: FnMut(bool)> Boundary for Wind<F> {
     type Output<T> = T;
+    // SAFETY: `Role::Watches` promises that the pointer is to this boundary, and that nothing else is using it.
+    const ROLE: Role = Role::Watches(|this, is_entering| unsafe { this.cast::<Self>().as_mut() }.0(is_entering));
 
-    #[inline]
-    fn turn(&mut self, is_entering: bool) {
-        self.0(is_entering);
-    }
-
-    #[inline]
-    fn watch<T>(_: &NestedDriver, body: impl FnOnce() -> Option<T>) -> Option<T> {
+    #[inline(always)]
+    fn watch<T>(_: &Nesting<'_>, body: impl FnOnce() -> Option<T>) -> Option<T> {
         body()
     }
 }
 
+/// The boundary of a `catch_panic!`.
 #[cfg(feature = "std")]
 #[derive(Clone)]
 pub struct Catch;
@@ -87,13 +88,14 @@ pub struct Catch;
 #[cfg(feature = "std")]
 impl Boundary for Catch {
     type Output<T> = std::thread::Result<T>;
+    const ROLE: Role = Role::Watches(|_, _| {});
 
-    fn watch<T>(level: &NestedDriver, body: impl FnOnce() -> Option<T>) -> Option<Self::Output<T>> {
+    fn watch<T>(nesting: &Nesting<'_>, body: impl FnOnce() -> Option<T>) -> Option<Self::Output<T>> {
         match std::panic::catch_unwind(core::panic::AssertUnwindSafe(body)) {
             Ok(value) => value.map(Ok),
-            // A handler that runs in place is outside. What follows the body cannot give another answer type.
-            // SAFETY: `nearest` is a driver further out, which outlives the level.
-            Err(panic) if level.is_inside.get() && unsafe { level.nearest.prompt() }.epoch() == level.start.epoch => {
+            // The panic of a handler that runs in place comes from outside the body, and is not caught. Nor is one
+            // after a shift has changed the answer type: the code after the catch would give the old type.
+            Err(panic) if nesting.is_inside.get() && nesting.nearest.prompt().epoch() == nesting.start.epoch => {
                 Some(Err(panic))
             }
             Err(panic) => std::panic::resume_unwind(panic),
@@ -101,405 +103,305 @@ impl Boundary for Catch {
     }
 }
 
-/// Where and when a level was first entered.
-#[derive(Clone, Copy)]
-pub struct Start {
-    at: Place,
-    #[cfg_attr(not(feature = "std"), expect(dead_code))]
-    epoch: u64,
-}
-
-pub struct NestedDriver {
-    outer: Driver,
-    /// The driver at which an untagged shift in `outer` stops.
-    nearest: Driver,
-    start: Start,
-    /// What the frames of `outer` allow.
-    mode: Flags,
-    is_inside: Cell<bool>,
-    boundary: *mut (),
-    turn: unsafe fn(*mut (), bool),
-    lends: bool,
-    /// The way back in, while [`Driver::enter_from`] is using it.
-    inner: Cell<*const NestedDriver>,
-}
-
-impl NestedDriver {
-    /// The boundary, if it is a lender.
-    #[inline]
-    pub(in crate::frames) fn lender(&self) -> Option<NonNull<()>> {
-        NonNull::new(self.boundary).filter(|_| self.lends)
-    }
-
-    /// Panics unless the shift made `at`, of mode `needed`, may capture the frames under this level.
-    #[inline]
-    fn admit(&self, needed: Flags, at: Place) {
-        let lacking = match self.mode {
-            Flags { clones: false, .. } if needed.clones => ", multi",
-            Flags { sends: false, .. } if needed.sends => ", send",
-            Flags { keeps: false, .. } => "",
-            _ => return,
-        };
-        cannot_capture(at, self.start.at, lacking)
-    }
-
-    fn turn(&self, is_entering: bool) {
-        if is_entering == self.is_inside.get() {
-            return;
-        }
-        // A body whose `before` panics has not been entered, and one whose `after` panics has been left.
-        self.is_inside.set(false);
-        // SAFETY: `run_level` pairs `turn` with its boundary, which outlives the level and cannot reach it to turn it
-        // again.
-        unsafe { (self.turn)(self.boundary, is_entering) };
-        self.is_inside.set(is_entering);
-    }
-}
-
-impl Drop for NestedDriver {
-    fn drop(&mut self) {
-        self.turn(false);
-    }
-}
-
-/// # Safety
-/// `boundary` points to a live `W` that nothing else is using.
-unsafe fn turn<W: Boundary>(boundary: *mut (), is_entering: bool) {
-    if !W::LENDS {
-        // SAFETY: the pointer is to a `W`, and this is its only use.
-        unsafe { (*boundary.cast::<W>()).turn(is_entering) }
-    }
-}
-
-impl Driver {
-    /// The driver at which an untagged shift stops.
+/// How a nested driver starts.
+pub enum Entry<'a, 'd, T> {
+    /// It calls this on its empty stack. The result is `None` if a shift has left a request.
     ///
+    /// `dyn` keeps the functions of this module out of the chain of instantiations that leads to the user's code. See
+    /// [`combinator_copies`](crate::frames::combinator_copies).
+    Call(&'a mut dyn FnMut(Driver<'_>) -> Option<T>),
+    /// It takes over the value in the outer driver's mailbox, for its top frame. With `None` that value belongs to a
+    /// [returning](Passage::Returns) request, which comes in with it.
+    Deliver(&'a mut Option<Undelivered<'d>>),
+}
+
+/// Owns a value in a driver's mailbox until a nested driver takes it over.
+pub struct Undelivered<'d>(Driver<'d>, &'static Mail);
+
+impl<'d> Undelivered<'d> {
     /// # Safety
-    /// The driver is alive.
+    /// The caller runs the driver, and nothing else uses its mailbox while the result is alive.
     #[inline]
-    pub unsafe fn nearest(self) -> Self {
-        // SAFETY: only a level's driver has the prompt `THROUGH`, and the level outlives it.
-        unsafe { if self.prompt() == Prompt::THROUGH { self.under().get().unwrap_unchecked().nearest } else { self } }
+    pub unsafe fn post<T>(driver: Driver<'d>, value: T) -> Self {
+        // SAFETY: the mailbox is free.
+        unsafe { driver.post(value) };
+        Self(driver, const { &Mail::of::<T>() })
     }
 }
 
-/// Runs `frames` on a level of `outer`. `first` starts it, with a value or with what the driver is to do.
+impl Drop for Undelivered<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the value is still in the mailbox, as this is forgotten when it is taken over.
+        unsafe { (self.1.drop)(self.0) }
+    }
+}
+
+/// Runs `frames` on a driver inside `outer`, for an operator written at `at`. `None` means that `outer` has a request.
 ///
 /// # Safety
-/// The caller has the context of `outer`, whose mode allows `N`. The frames and the boundary outlive its `'s`. The
-/// bottom gets a `T`, which is also the answer type unless the frames' prompt is [`Prompt::THROUGH`].
-#[inline]
+/// The caller gives up the context of `outer`, whose mode allows `N`. The frames and the boundary outlive its `'s`. The
+/// bottom of the frames gets a `T`, which is also their answer type unless their prompt is `THROUGH`. `entry` gives the
+/// top what it expects.
 pub unsafe fn nest<N: Mode, W: Boundary + Fits<N>, T>(
-    outer: Driver,
+    outer: Driver<'_>,
+    mut boundary: W,
     frames: Suspended,
-    boundary: W,
     at: Place,
-    first: &mut dyn FnMut(Driver) -> Result<T, Ran>,
+    entry: Entry<'_, '_, T>,
 ) -> Option<W::Output<T>> {
-    // SAFETY: the caller runs `outer`, and `run_level` asks what this function does.
+    let start = Start { at, epoch: outer.nearest().prompt().epoch() };
+    // SAFETY: `run` asks what this function does, and `push` gets what that has captured.
     unsafe {
-        run_level::<N, W, T>(outer, frames, boundary, Start { at, epoch: outer.nearest().prompt().epoch() }, first)
+        let output = match native_stack::with_room(|| run::<N, W, T>(outer, &mut boundary, frames, start, entry)) {
+            Exit::Finished(output) => output,
+            Exit::Dropped => return None,
+            Exit::Captured(body) => {
+                Crossed { body, boundary }.push::<N, T>(outer);
+                return None;
+            }
+        };
+        // If this panicked during the return, the output would leak.
+        drop(boundary);
+        Some(output)
     }
 }
 
-/// # Safety
-/// As for [`nest`]. `start` has the epoch in which the code after the level gives the right answer type.
-unsafe fn run_level<N: Mode, W: Boundary + Fits<N>, T>(
-    outer: Driver,
-    frames: Suspended,
-    mut boundary: W,
-    start: Start,
-    first: &mut dyn FnMut(Driver) -> Result<T, Ran>,
-) -> Option<W::Output<T>> {
-    // SAFETY: the caller runs `outer`, and `level` outlives the inner driver. `Out` and `Answered` say where the `T`
-    // is. A frame is pushed only for a capture, which `N` has been found to allow.
-    native_stack::with_room(move || unsafe {
-        boundary.attach(outer);
-        let level = NestedDriver {
-            outer,
-            nearest: outer.nearest(),
-            start,
-            mode: Flags::of::<N>(),
-            is_inside: Cell::new(matches!(outer.request().passage, Passage::Returns)),
-            boundary: (&raw mut boundary).cast(),
-            turn: turn::<W>,
-            lends: W::LENDS,
-            inner: Cell::new(ptr::null()),
-        };
-        level.turn(true);
-        let (stack, prompt) = frames.into_parts();
-        let outcome = Driver::with::<T, _>(stack, prompt, Under::level(&level), |inner| {
-            let output = W::watch(&level, || match first(inner).map_err(|ran| inner.drive(ran)) {
-                Ok(value) => Some(value),
-                Err(Ran::Out) => Some(inner.collect()),
-                Err(Ran::Answered) => Some(inner.answer::<T>().read()),
-                Err(_) => {
-                    prepare_to_leave::<W>(inner, &level);
-                    None
-                }
-            });
-            output.ok_or_else(|| pass_out(inner, &level))
-        });
-        drop(level);
-        let crossed = match outcome {
-            Ok(output) => {
-                // If this panicked during the return, the output would leak.
-                drop(boundary);
-                return Some(output);
-            }
-            Err(crossed) => crossed?,
-        };
-        let ops = const { &ClosureFrame::<N, Crossed, W>::ops(run_crossed::<N, W, T>) };
-        ClosureFrame::<N, _, _>::push(outer, ops, crossed, boundary).leave();
-        None
-    })
+/// How a nested driver ended. Unless it has finished, the outer driver now has its request.
+enum Exit<Output> {
+    Finished(Output),
+    Dropped,
+    Captured(CapturedBody),
 }
 
-/// Drops the frames that a request does not want, or checks that those under the level can be captured.
+/// Makes a nested driver, and runs it to its end.
+///
+/// The boundary is only borrowed, so that it outlives the frames, which may borrow from it, even if this panics.
 ///
 /// # Safety
-/// `inner` is the level's driver. It is idle, and has a request that is leaving.
+/// As for [`nest`]. `start` has the epoch in which the code after the operator gives the right answer type.
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn run<N: Mode, W: Boundary, T>(
+    outer: Driver<'_>,
+    boundary: &mut W,
+    frames: Suspended,
+    start: Start,
+    entry: Entry<'_, '_, T>,
+) -> Exit<W::Output<T>> {
+    /// Leaves the body on every way out, also that of a panic.
+    struct Inside<'a, 'd>(Option<&'a Nesting<'d>>);
+
+    impl Drop for Inside<'_, '_> {
+        #[inline]
+        fn drop(&mut self) {
+            self.0.inspect(|nesting| nesting.turn(false));
+        }
+    }
+
+    // SAFETY: the caller runs `outer`, and `nesting` outlives the inner driver. `Out` and `Answered` say where the `T`
+    // is. Anything else is a request that is leaving an idle driver.
+    unsafe {
+        boundary.attach(outer);
+        let boundary = NonNull::from_mut(boundary);
+        let description = const { &Description { role: W::ROLE, mode: Flags::of::<N>() } };
+        let nesting = Nesting::new(outer, start, description, boundary.cast());
+        let watches = const { matches!(W::ROLE, Role::Watches(_)) };
+        let inside = Inside(watches.then_some(&nesting));
+        if watches {
+            // A `capture!` that is returning never really left.
+            nesting.is_inside.set(matches!(entry, Entry::Deliver(None)));
+            nesting.turn(true);
+        }
+        let (stack, prompt) = frames.into_parts();
+        let exit = Driver::with::<T, _>(
+            stack,
+            prompt,
+            Under::nested(&nesting).with_borrowing(stack.is_lent()),
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            |inner| {
+                let output = W::watch(
+                    &nesting,
+                    #[cfg_attr(not(debug_assertions), inline(always))]
+                    || {
+                        let ran = match entry {
+                            Entry::Call(body) => match inner.call(|| body(inner)) {
+                                Some(value) => return Some(value),
+                                None => Ran::Requested,
+                            },
+                            Entry::Deliver(value) => deliver(value.take(), outer, inner),
+                        };
+                        match inner.drive(ran) {
+                            Ran::Out => Some(inner.collect()),
+                            Ran::Answered => Some(inner.answer::<T>().read()),
+                            _ => {
+                                prepare_to_leave(inner, &nesting, boundary);
+                                None
+                            }
+                        }
+                    },
+                );
+                match output {
+                    Some(output) => Exit::Finished(output),
+                    None => leave(inner, &nesting, watches).map_or(Exit::Dropped, Exit::Captured),
+                }
+            },
+        );
+        drop(inside);
+        exit
+    }
+}
+
+/// Moves the value of an [`Entry::Deliver`] to the inner driver.
+///
+/// # Safety
+/// `inner` has just been made, inside `outer`.
 #[inline]
-unsafe fn prepare_to_leave<W: Boundary>(inner: Driver, level: &NestedDriver) {
+unsafe fn deliver(value: Option<Undelivered<'_>>, outer: Driver<'_>, inner: Driver<'_>) -> Ran {
+    // SAFETY: the outer driver is waiting for the inner, which has no request or value yet.
+    unsafe {
+        match &value {
+            Some(value) => outer.forward_mail(*value.1, inner),
+            None => {
+                outer.forward_mail(outer.request().contents, inner);
+                outer.forward_request(inner);
+            }
+        }
+    }
+    forget(value);
+    Ran::On
+}
+
+/// Drops the frames if the request does not want them. Otherwise checks that it may capture those of the outer driver.
+///
+/// This may panic, so it runs where a `catch_panic!` still sees that.
+///
+/// # Safety
+/// `inner` is the driver of this nesting and boundary. It is idle, and has a request that is leaving.
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn prepare_to_leave<W: Boundary>(inner: Driver<'_>, nesting: &Nesting<'_>, boundary: NonNull<W>) {
     // SAFETY: an idle driver's frames can be dropped. A capture was submitted with its place, and a panic here ends the
-    // level.
+    // driver.
     unsafe {
         let abandon = Abandon::new(inner);
-        match inner.request().passage {
+        match &inner.request().passage {
             Passage::Captures(Capture { mode, manner, .. }) => {
                 assert!(
-                    manner != Manner::Changing || W::KNOWS_ITS_BOTTOM,
+                    *manner != Manner::Changing || W::KNOWS_ITS_BOTTOM,
                     "the shift at {} changes the answer type, so it cannot pass the resumption at {}",
                     inner.requested_at(),
-                    level.start.at
+                    nesting.start.at
                 );
-                level.admit(mode, inner.requested_at());
-                (*level.boundary.cast::<W>()).detach(mode);
+                nesting.admit(*mode, inner.requested_at());
+                boundary.as_ref().detach(*mode);
             }
-            _ => inner.drop_frames(),
+            _ if inner.stack().is_lent() => {}
+            _ => inner.take_stack().release(),
         }
-        forget(abandon);
+        abandon.dismiss();
     }
 }
 
-/// Leaves a level, and gives its request to the driver under it.
+/// Leaves the body, and gives the request to the outer driver. Returns the frames if the request captures them.
 ///
 /// # Safety
 /// As for [`prepare_to_leave`], which has been called.
-unsafe fn pass_out(inner: Driver, level: &NestedDriver) -> Option<Crossed> {
-    // SAFETY: the outer driver is waiting for this one. A shift that clones has only counted frames under it, so they
-    // can be frozen.
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn leave(inner: Driver<'_>, nesting: &Nesting<'_>, watches: bool) -> Option<CapturedBody> {
+    let request = inner.request();
+    let capture = if let Passage::Captures(capture) = &request.passage { Some(capture) } else { None };
+    // SAFETY: the outer driver is waiting for this one. A shift that clones has only counted frames under it, so
+    // without the links on top they can be shared.
     unsafe {
-        let capture = if let Passage::Captures(capture) = inner.request().passage { Some(capture) } else { None };
-        if capture.is_some_and(|capture| capture.manner == Manner::Copying) {
-            level.is_inside.set(false);
+        if watches {
+            if capture.is_some_and(|capture| capture.manner == Manner::Copying) {
+                nesting.is_inside.set(false);
+            }
+            let abandon = Abandon::new(inner);
+            nesting.turn(false);
+            abandon.dismiss();
         }
-        let abandon = Abandon::new(inner);
-        level.turn(false);
-        forget(abandon);
-        inner.pass_to(level.outer);
-        let (capture, stack) = (capture?, inner.take_stack());
-        let frames = Suspended::new(if capture.mode.clones { stack.frozen() } else { stack }, inner.prompt());
-        Some(Crossed { frames, drop_value: capture.drop_value, start: level.start })
+        inner.forward_mail(request.contents, nesting.outer);
+        inner.forward_request(nesting.outer);
+        let (capture, mut stack) = (capture?, inner.stack().owned());
+        if capture.mode.clones {
+            stack = Stack::over(Owned::new(stack.top).without_links().into_top());
+        }
+        let frames = Suspended::new(stack, inner.prompt());
+        Some(CapturedBody { frames, value: &capture.value, start: nesting.start })
     }
 }
 
-/// A level that has been captured. Its frame is on top, so only that capture's continuation can clone or send it.
-struct Crossed {
+/// What is left of a nested driver that a capture has crossed.
+struct CapturedBody {
+    /// They meet the mode of the capture. If that clones, they are frozen.
     frames: Suspended,
-    drop_value: unsafe fn(Driver),
+    /// What their top expects.
+    value: &'static Mail,
     start: Start,
 }
 
-// SAFETY: the frames meet the capture's mode. If that clones, they are frozen.
-unsafe impl<M> Locals<M> for Crossed {
-    fn clone_locals(&self) -> Self {
-        // SAFETY: only a capture that clones can share this frame, and `pass_out` has frozen the frames for such a one.
-        Self { frames: unsafe { self.frames.share() }, ..*self }
-    }
-
-    fn drop_in_order(self) {}
+/// The frame of a crossed driver. It is on top of its stack, so only the continuation that crossed it can clone or send
+/// it.
+struct Crossed<W> {
+    /// First, so that it is dropped first: the frames may borrow from the boundary.
+    body: CapturedBody,
+    boundary: W,
 }
 
-/// # Safety
-/// As for [`Ops::run`](crate::frames::stack::Ops::run), where `run_level` pushed the frame with these types.
-unsafe fn run_crossed<N: Mode, W: Boundary + Fits<N>, T>(frame: Frame, outer: Driver) -> Ran {
-    /// The value for the innermost frame, until it has been passed in.
-    struct Undelivered(Driver, unsafe fn(Driver));
-
-    impl Drop for Undelivered {
-        fn drop(&mut self) {
-            // SAFETY: the value is still in the mailbox, as this is forgotten when it is passed in.
-            unsafe { self.1(self.0) }
-        }
+impl<W: Boundary> Crossed<W> {
+    /// # Safety
+    /// `outer` has the request that captured the body, and its top expects the operator's output. `N` and `T` are those
+    /// that `run` had.
+    #[inline]
+    unsafe fn push<N: Mode, T>(self, outer: Driver<'_>)
+    where
+        W: Fits<N>,
+    {
+        let ops = const { &Framed::<N::Clones, Self>::ops(Self::run::<N, T>) };
+        // SAFETY: `admit` has found that `N` allows the capture, and the boundary fits `N`.
+        unsafe { Framed::<N::Clones, Self>::push::<N>(outer, ops, self) }.leave();
     }
 
-    // SAFETY: `run_level` pushed this frame, for a caller that expects the level's output.
-    unsafe {
-        let drop_value = ClosureFrame::<N, Crossed, W>::peek(frame).drop_value;
-        // A request that is returning owns the value itself.
-        let is_returning = matches!(outer.request().passage, Passage::Returns);
-        let mut value = (!is_returning).then(|| Undelivered(outer, drop_value));
-        let (guard, crossed, boundary, ()) = ClosureFrame::<N, Crossed, W>::resume(frame, outer);
-        let result = run_level::<N, W, T>(outer, crossed.frames, boundary, crossed.start, &mut |inner| {
-            forget(value.take());
-            outer.pass_to(inner);
-            Err(Ran::On)
-        });
-        guard.dismiss();
-        outer.conclude(result)
-    }
-}
+    /// # Safety
+    /// As for [`Ops::run`](crate::frames::stack::Ops::run), where `push` pushed the frame with these types.
+    unsafe fn run<N: Mode, T>(frame: Frame, outer: Driver<'_>) -> Ran
+    where
+        W: Fits<N>,
+    {
+        // SAFETY: only the frame's last owner moves out of it. It has others only if the capture cloned, and then the
+        // body's frames are frozen. If it is lent, they outlive `outer`, and so can be lent to the inner driver in
+        // turn.
+        native_stack::with_room(move || unsafe {
+            let this = Framed::<N::Clones, Self>::contents(frame);
+            let CapturedBody { value, start, .. } = (*this).body;
+            // The mailbox holds the value for the body, unless that belongs to a request.
+            let is_returning = matches!(outer.request().passage, Passage::Returns);
+            let mut value = (!is_returning).then(|| Undelivered(outer, value));
+            let claim = outer.pop(frame, size_of::<Framed<N::Clones, Self>>(), N::Clones::SET);
+            let (guard, claim) = (OnPanic::new(outer, outer.stack().top), claim);
 
-/// The levels from a driver's own outward, up to the first driver whose prompt `is_last`.
-///
-/// # Safety
-/// The driver that `under` came from stays alive for `'a`.
-unsafe fn levels<'a>(under: Under, is_last: impl Fn(Prompt) -> bool) -> impl Iterator<Item = &'a NestedDriver> {
-    // SAFETY: each level outlives the drivers inside it.
-    unsafe {
-        core::iter::successors(under.get().ok(), move |inner| {
-            inner.outer.under().get().ok().filter(|_| !is_last(inner.outer.prompt()))
+            let output;
+            {
+                let is_only = matches!(claim, Claim::Only);
+                let mut boundary =
+                    if is_only { (&raw const (*this).boundary).read() } else { (*this).boundary.clone_if() };
+                let frames = &raw const (*this).body.frames;
+                let frames = match claim {
+                    Claim::Only => frames.read(),
+                    Claim::Lent => Suspended::new(Stack::lent((*frames).top()), (*frames).prompt()),
+                    Claim::Shared(_) => Suspended::new(Stack::lent((*frames).top()).owned(), (*frames).prompt()),
+                };
+                drop(claim);
+                output = match run::<N, W, T>(outer, &mut boundary, frames, start, Entry::Deliver(&mut value)) {
+                    Exit::Finished(output) => Some(output),
+                    Exit::Dropped => None,
+                    Exit::Captured(body) => {
+                        Self { body, boundary }.push::<N, T>(outer);
+                        None
+                    }
+                };
+            }
+            guard.dismiss();
+            outer.conclude(output)
         })
     }
-}
-
-impl Driver {
-    /// The levels around the running code, innermost first, as far as plain code.
-    ///
-    /// # Safety
-    /// The driver is running, and stays so while this is used.
-    #[inline]
-    pub(in crate::frames) unsafe fn levels<'a>(self) -> impl Iterator<Item = &'a NestedDriver> {
-        // SAFETY: this function has the same contract.
-        unsafe { levels(self.under(), |_| false) }
-    }
-}
-
-/// Where a shift stops.
-#[derive(Clone, Copy)]
-pub struct Destination(pub Option<Prompt>);
-
-impl Destination {
-    pub const NEAREST: Self = Self(None);
-
-    #[inline]
-    pub fn is(self, prompt: Prompt) -> bool {
-        self.0.map_or(prompt != Prompt::THROUGH, |target| prompt == target)
-    }
-}
-
-// These take the level out of the driver before any call, so that the optimiser can keep the driver in registers.
-impl Driver {
-    /// Panics unless a shift made `at` can reach the prompt `target`.
-    ///
-    /// # Safety
-    /// The driver is alive.
-    #[inline]
-    pub unsafe fn find(self, target: Prompt, at: Place) {
-        /// # Safety
-        /// The driver that `under` came from is alive.
-        #[inline(never)]
-        unsafe fn search(mut under: Under, target: Prompt, at: Place) {
-            assert!(!target.is_escape(), "the shift at {at} has the tag of an `escape!`, which only `abort!` can use");
-            loop {
-                // SAFETY: each level outlives the drivers inside it, so the whole chain is alive.
-                unsafe {
-                    match under.get() {
-                        Err(boundary) => out_of_reach(at, boundary),
-                        Ok(level) if level.outer.prompt() == target => return,
-                        Ok(level) => under = level.outer.under(),
-                    }
-                }
-            }
-        }
-
-        // SAFETY: the driver is alive, and `under` is its own.
-        unsafe {
-            if self.prompt() != target {
-                search(self.under(), target, at);
-            }
-        }
-    }
-
-    /// Panics unless every level up to `destination` lets a shift made `at`, of this mode, capture through it.
-    ///
-    /// # Safety
-    /// The driver is alive.
-    #[inline]
-    pub(in crate::frames) unsafe fn admit(self, destination: Destination, mode: Flags, at: Place) {
-        // SAFETY: the driver is alive, and so are the levels around it.
-        unsafe {
-            if !destination.is(self.prompt()) {
-                levels(self.under(), |prompt| destination.is(prompt)).for_each(|level| level.admit(mode, at));
-            }
-        }
-    }
-
-    /// Leaves the levels up to a prompt, for a handler that runs in place.
-    ///
-    /// # Safety
-    /// The driver is alive, and none of its levels is running its `before` or `after`.
-    #[inline]
-    pub unsafe fn leave_to(self, destination: Destination) {
-        /// # Safety
-        /// As for [`Driver::leave_to`], on the driver that `under` came from.
-        #[cold]
-        unsafe fn leave(under: Under, destination: Destination) {
-            // SAFETY: that driver is alive throughout the loop.
-            unsafe { levels(under, |prompt| destination.is(prompt)) }.for_each(|level| level.turn(false));
-        }
-
-        // SAFETY: the driver is alive, and `under` is its own.
-        unsafe {
-            if !destination.is(self.prompt()) {
-                leave(self.under(), destination);
-            }
-        }
-    }
-
-    /// Undoes [`Self::leave_to`], outermost first.
-    ///
-    /// # Safety
-    /// As for [`Self::leave_to`].
-    #[inline]
-    pub unsafe fn enter_from(self, destination: Destination) {
-        /// # Safety
-        /// As for [`Driver::leave_to`], on the driver that `under` came from.
-        #[cold]
-        unsafe fn enter(under: Under, destination: Destination) {
-            // SAFETY: that driver keeps its levels alive, and each `inner` has just been set to one of them or to null.
-            unsafe {
-                let outermost = levels(under, |prompt| destination.is(prompt)).fold(ptr::null(), |inner, level| {
-                    level.inner.set(inner);
-                    level
-                });
-                core::iter::successors(outermost.as_ref(), |level| level.inner.get().as_ref())
-                    .for_each(|level| level.turn(true));
-            }
-        }
-
-        // SAFETY: the driver is alive, and `under` is its own.
-        unsafe {
-            if !destination.is(self.prompt()) {
-                enter(self.under(), destination);
-            }
-        }
-    }
-}
-
-#[cold]
-pub fn out_of_reach(shift: Place, boundary: Place) -> ! {
-    panic!(
-        "the shift at {shift} cannot reach its prompt: no tag crosses the `reset!` or plain `resume` at {boundary}\n\
-         help: resume with `resume!(k, value)`, inside the prompt"
-    )
-}
-
-#[cold]
-fn cannot_capture(shift: Place, level: Place, flag: &str) -> ! {
-    panic!(
-        "the shift at {shift} cannot capture the code around {level}, which was not rewritten for such a continuation\n\
-         help: put that code in a function with `#[cps(Answer{flag})]`"
-    )
 }

@@ -1,165 +1,84 @@
-//! The frame of a closure: its locals, and the closure that takes them back.
+//! The frame of a closure: the code after a shifting call, and the locals that it takes.
+//!
+//! Unlike a coroutine, a closure can be cloned. So these frames are the ones that multi-shot continuations run.
 
+use super::framed::{Framed, Pushed};
 use super::locals::Locals;
-use crate::frames::driver::{Driver, OnPanic, Ran};
+use crate::frames::driver::{Claim, Driver, OnPanic, Ran};
 use crate::frames::mode::{Fits, Flag, Mode};
-use crate::frames::stack::{Frame, Kind, Ops, Stack};
+use crate::frames::stack::{Frame, Ops};
 use core::marker::PhantomData;
-use core::mem::{ManuallyDrop, needs_drop};
+use core::mem::needs_drop;
 
+/// The contents of a frame of mode `M`: the locals `E` and the closure `R`.
 #[repr(C)]
-pub struct ClosureFrame<M: Mode, E, R> {
-    ops: &'static Ops,
-    count: <M::Clones as Flag>::Count,
-    env: E,
-    rest: R,
+pub struct ClosureFrame<M, E, R> {
+    pub locals: E,
+    pub closure: R,
+    mode: PhantomData<M>,
 }
+
+type Whole<M, E, R> = Framed<<M as Mode>::Clones, ClosureFrame<M, E, R>>;
 
 impl<M: Mode, E: Locals<M>, R: Fits<M>> ClosureFrame<M, E, R> {
-    pub const fn ops(run: unsafe fn(Frame, Driver) -> Ran) -> Ops {
-        Ops {
-            run,
-            drop: if needs_drop::<(E, R)>() { Some(Self::discard) } else { None },
-            size: size_of::<Self>(),
-            kind: if M::Clones::SET { Kind::Counted } else { Kind::Unique },
-        }
+    pub const SIZE: usize = size_of::<Whole<M, E, R>>();
+
+    pub const fn ops(run: unsafe fn(Frame, Driver<'_>) -> Ran) -> Ops {
+        let drop: unsafe fn(Frame) = |frame| {
+            // SAFETY: `Ops::drop` is called by the frame's last owner, who may move the contents out.
+            let Self { locals, closure: _closure, .. } = unsafe { Self::at(frame).read() };
+            locals.drop_in_order();
+        };
+        Ops { drop: if needs_drop::<Self>() { Some(drop) } else { None }, ..Whole::<M, E, R>::ops(run) }
+    }
+
+    /// Where the contents are, if `frame` holds a `Self`.
+    #[inline(always)]
+    pub fn at(frame: Frame) -> *mut Self {
+        Whole::<M, E, R>::contents(frame)
     }
 
     /// # Safety
-    /// The caller has the driver's context, whose mode allows `M`. `ops` comes from [`Self::ops`], and `env` and `rest`
-    /// outlive the frame.
+    /// The caller gives up the driver's context, whose mode allows `M`. `ops` comes from [`Self::ops`], and the
+    /// contents outlive the context's `'s`.
     #[inline]
-    pub unsafe fn push(driver: Driver, ops: &'static Ops, env: E, rest: R) -> Pushed<M, E, R> {
-        // SAFETY: `reserve` makes aligned room for a `Self`, and the frame is whole before it becomes the top.
-        unsafe {
-            let stack = driver.reserve(core::alloc::Layout::new::<Self>());
-            stack.top.as_ptr::<Self>().write(Self { ops, count: M::Clones::count(M::Sends::SET), env, rest });
-            driver.set_top(stack.top);
-            Pushed { driver, stack, frame: PhantomData }
-        }
+    pub unsafe fn push<'d>(driver: Driver<'d>, ops: &'static Ops, locals: E, closure: R) -> Pushed<'d> {
+        // SAFETY: the bounds say that the contents meet `M`.
+        unsafe { Whole::<M, E, R>::push::<M>(driver, ops, Self { locals, closure, mode: PhantomData }) }
     }
 
-    /// Pops the frame that the driver is running, and returns its contents: the originals, or clones if it has other
-    /// owners. The guard drops the frames below, and comes first so that it outlives what borrows from them.
+    /// # Safety
+    /// As for [`Pushed::pop`], where the frame holds a `Self`.
+    #[inline]
+    pub unsafe fn pop(pushed: Pushed<'_>) -> (E, R) {
+        // SAFETY: the frame was never shared, so its contents can be moved out.
+        let Self { locals, closure, .. } = unsafe { Self::at(pushed.pop(Self::SIZE)).read() };
+        (locals, closure)
+    }
+
+    /// Pops the frame that the driver is running. Returns its contents, or clones if it has other owners, and the value
+    /// that was posted for it.
+    ///
+    /// The guard drops the frames below if the caller panics. It comes first, so that it outlives what borrows from
+    /// them.
     ///
     /// # Safety
-    /// As for [`Ops::run`], where `frame` is a `Self` and its value a `V`. The caller dismisses the guard unless it
+    /// As for [`Ops::run`], where the frame holds a `Self` and expects a `V`. The caller dismisses the guard unless it
     /// panics.
     #[inline]
-    pub unsafe fn resume<V>(frame: Frame, driver: Driver) -> (OnPanic, E, R, V) {
-        // SAFETY: the only owner may move out. Others only read, and swap their share of the frame for one of the next.
+    pub unsafe fn resume<V>(frame: Frame, driver: Driver<'_>) -> (OnPanic<'_>, E, R, V) {
+        let this = Self::at(frame);
+        // SAFETY: only the frame's last owner moves out of it. Others read it while their claim keeps it alive.
         unsafe {
-            let this = frame.as_ptr::<Self>();
-            let below = frame.below(size_of::<Self>());
-            let is_lent = M::Clones::SET && driver.stack().is_lent();
-            if !M::Clones::SET || !is_lent && frame.count().is_unique() {
-                driver.set_top(below);
-                let (env, rest) = Self::read(frame);
-                return (OnPanic::new(driver, below), env, rest, driver.collect());
-            }
-            let below = below.past_links();
-            driver.set_top(below);
-            let guard = OnPanic::new(driver, below);
-            let share = (!is_lent).then(|| frame.exchange_for(below));
-            // After the guard, so that a panic drops it before the frames that it may borrow from.
-            let value = driver.collect();
-            let (env, rest) = ((*this).env.clone_locals(), R::clone_if(&(*this).rest));
-            drop(share);
-            (guard, env, rest, value)
+            let claim = driver.pop(frame, Self::SIZE, M::Clones::SET);
+            // In this order, so that a panic drops the value before the frames that it may borrow from.
+            let (guard, claim, value) = (OnPanic::new(driver, driver.stack().top), claim, driver.collect());
+            let (locals, closure) = match claim {
+                Claim::Only => ((&raw const (*this).locals).read(), (&raw const (*this).closure).read()),
+                _ => ((*this).locals.clone_locals(), R::clone_if(&(*this).closure)),
+            };
+            drop(claim);
+            (guard, locals, closure, value)
         }
-    }
-}
-
-impl<M: Mode, E: Locals<M>, R> ClosureFrame<M, E, R> {
-    /// # Safety
-    /// `frame` is a `Self`, and stays alive and unchanged for `'a`.
-    #[inline]
-    pub unsafe fn peek<'a>(frame: Frame) -> &'a E {
-        // SAFETY: the frame holds an `E` there, which nothing changes.
-        unsafe { &(*frame.as_ptr::<Self>()).env }
-    }
-
-    /// # Safety
-    /// `frame` is a `Self`. The caller is its only owner, and does not use its contents again.
-    #[inline]
-    unsafe fn read(frame: Frame) -> (E, R) {
-        let this = frame.as_ptr::<Self>();
-        // SAFETY: nothing else will read or drop the two fields.
-        unsafe { ((&raw const (*this).env).read(), (&raw const (*this).rest).read()) }
-    }
-
-    /// # Safety
-    /// The caller runs the driver. The top of `stack` is a `Self` in the driver's stack, and has never been shared.
-    #[cold]
-    unsafe fn unwind(driver: Driver, stack: Stack) {
-        // SAFETY: once `expect_top` has passed, only links lie on the frame, so nothing borrows from it.
-        unsafe {
-            driver.expect_top(stack.top);
-            driver.set_stack(stack.without(size_of::<Self>()));
-            Self::discard(stack.top);
-        }
-    }
-
-    /// # Safety
-    /// As for [`Ops::drop`], where `frame` is a `Self`.
-    unsafe fn discard(frame: Frame) {
-        // SAFETY: the last owner may move the contents out.
-        let (env, _rest) = unsafe { Self::read(frame) };
-        env.drop_in_order();
-    }
-}
-
-/// A frame whose native caller is still waiting. It is popped if the call above it panics.
-pub struct Pushed<M: Mode, E: Locals<M>, R> {
-    driver: Driver,
-    stack: Stack,
-    frame: PhantomData<ClosureFrame<M, E, R>>,
-}
-
-impl<M: Mode, E: Locals<M>, R> Pushed<M, E, R> {
-    /// # Safety
-    /// The driver is running a one-shot `ClosureFrame<M, E, R>`, which is never in a frozen chunk.
-    #[inline]
-    pub unsafe fn resumed(driver: Driver) -> Self {
-        // SAFETY: `stack` asks only that the driver is alive.
-        Self { driver, stack: unsafe { driver.stack() }, frame: PhantomData }
-    }
-
-    #[inline]
-    pub fn env(&self) -> *mut E {
-        // SAFETY: the frame is alive for as long as this value stands for it.
-        unsafe { &raw mut (*self.stack.top.as_ptr::<ClosureFrame<M, E, R>>()).env }
-    }
-
-    #[inline]
-    pub fn rest(&self) -> *const R {
-        // SAFETY: the frame is alive for as long as this value stands for it.
-        unsafe { &raw const (*self.stack.top.as_ptr::<ClosureFrame<M, E, R>>()).rest }
-    }
-
-    /// Leaves the frame to the shift that is passing through it.
-    #[inline]
-    pub fn leave(self) {
-        core::mem::forget(self);
-    }
-
-    /// # Safety
-    /// The call above returned a value, so only links lie on the frame, and nothing borrows from it.
-    #[inline]
-    pub unsafe fn pop(self) -> (E, R) {
-        let this = ManuallyDrop::new(self);
-        // SAFETY: the frame was never captured, so it has one owner.
-        unsafe {
-            this.driver.set_stack(this.stack.without(size_of::<ClosureFrame<M, E, R>>()));
-            ClosureFrame::<M, E, R>::read(this.stack.top)
-        }
-    }
-}
-
-impl<M: Mode, E: Locals<M>, R> Drop for Pushed<M, E, R> {
-    #[inline]
-    fn drop(&mut self) {
-        // SAFETY: this value stands for the frame, and the call above it is unwinding.
-        unsafe { ClosureFrame::<M, E, R>::unwind(self.driver, self.stack) }
     }
 }

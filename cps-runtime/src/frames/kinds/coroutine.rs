@@ -1,23 +1,31 @@
-//! The frame of a one-shot body that `rustc` has made into a coroutine.
+//! The frame of a one-shot body that `rustc` has made into a coroutine: the state machine of an `async` closure.
 //!
-//! Each shifting call in it is `callee(…, task.pass()).on(task)`, and an `await` if that has shifted. The callee's
-//! frames go on the stack above the coroutine and borrow from it, and a resumption runs the top one without polling
-//! those below. That is sound only if the coroutine is really stopped inside the `await`, which safe code could fake.
-//! So [`State`] allows one call at a time, and the [`Wait`] must be pinned inside the frame: there it cannot be leaked,
-//! and until it is dropped the borrow checker keeps the callee's borrows alive.
+//! The closure gets a [`Task`], which stands in for the context. A shifting call `ask()` in it becomes:
+//!
+//! ```text
+//! match ask(task.pass()).on(task) { Ok(value) => value.take(), Err(shifted) => shifted.await }
+//! ```
+//!
+//! The callee is not part of the coroutine, as an awaited `async fn` would be. Its frames go on the stack above the
+//! coroutine and borrow from it, and a resumption runs the top one without polling those below.
+//!
+//! That is sound only if the coroutine is really stopped inside the `await`, which safe code could fake. So [`State`]
+//! allows one call at a time, and the [`Wait`] must be pinned inside the frame: there it cannot be leaked, and until it
+//! is dropped the borrow checker keeps the callee's borrows alive.
 
+use super::framed::Pushed;
 use crate::frames::context::{Callee, Cx, Here, Invariant, MetBy, Running, Step};
 use crate::frames::driver::{Driver, Ran};
 use crate::frames::mode::{Flag, Mode, Yes};
 use crate::frames::native_stack;
-use crate::frames::stack::{Frame, Kind, Ops, Stack};
-use core::alloc::Layout;
+use crate::frames::stack::{Frame, Kind, Ops, Room};
 use core::marker::{PhantomData, PhantomPinned};
-use core::mem::{ManuallyDrop, forget, replace};
+use core::mem::{ManuallyDrop, replace};
 use core::pin::Pin;
 use core::ptr::NonNull;
 use core::task::{Context, Poll};
 
+/// What a coroutine is doing.
 #[derive(Clone, Copy, PartialEq)]
 enum State {
     /// Being polled, with no call under way.
@@ -32,10 +40,12 @@ enum State {
     Closed,
 }
 
+/// The start of a coroutine's frame, through which its code and the driver talk.
 #[repr(C)]
 pub(in crate::frames) struct Control<M: Mode> {
     ops: &'static Ops,
-    driver: Driver,
+    /// The driver that is polling. It dangles between polls, when the state is never `Running`.
+    driver: Driver<'static>,
     state: State,
     /// The thread that is polling, if the [`Task`] is `Send`.
     thread: <M::Sends as Flag>::Word,
@@ -73,11 +83,14 @@ impl<'k, 'e, B: 'e, M: Mode> Task<'k, Scope<'e, B, M>> {
 
     /// The driver, which nothing else gets until the call has come back.
     #[inline]
-    pub(in crate::frames) fn start_call(self) -> Driver {
+    pub(in crate::frames) fn start_call(self) -> Driver<'k> {
         let driver = self.driver();
-        // SAFETY: the brand keeps the control alive, and `driver` has checked the thread.
-        unsafe { (*self.control()).state = State::Calling };
-        driver
+        // SAFETY: the brand keeps the control alive, and `driver` has checked the thread. The poll can end only once
+        // the call's step has come back, or with a panic, so the driver outlives the call's context.
+        unsafe {
+            (*self.control()).state = State::Calling;
+            driver.unbounded()
+        }
     }
 
     /// # Safety
@@ -91,7 +104,7 @@ impl<'k, 'e, B: 'e, M: Mode> Task<'k, Scope<'e, B, M>> {
 // SAFETY: a coroutine is `Running` only while its driver polls it, with no call under way.
 unsafe impl<B, M: Mode> Running for Task<'_, Scope<'_, B, M>> {
     #[inline]
-    fn driver(&self) -> Driver {
+    fn driver(&self) -> Driver<'_> {
         // SAFETY: `control` returns a live control, and only to the thread that may use it.
         let Control { state, driver, .. } = unsafe { &*self.control() };
         if *state != State::Running {
@@ -179,6 +192,7 @@ impl<'k, 's, 'e, A, B, M: Mode> IntoFuture for Shifted<'k, 's, 'e, A, B, M> {
     }
 }
 
+/// How often a [`Wait`] has been polled: never, once, or twice.
 #[derive(Clone, Copy, PartialEq)]
 enum Progress {
     Shifted,
@@ -257,6 +271,7 @@ pub trait Spread<Args, T, A> {
     fn spread(self, arguments: Args, task: T) -> impl Future<Output = A>;
 }
 
+/// The frame of the coroutine `F`, in mode `M`.
 #[repr(C)]
 pub(in crate::frames) struct TaskFrame<M: Mode, F> {
     control: Control<M>,
@@ -264,16 +279,14 @@ pub(in crate::frames) struct TaskFrame<M: Mode, F> {
 }
 
 impl<M: Mode, F: Future> TaskFrame<M, F> {
-    pub const fn ops(run: unsafe fn(Frame, Driver) -> Ran) -> Ops {
+    pub const fn ops(run: unsafe fn(Frame, Driver<'_>) -> Ran) -> Ops {
         Ops { run, drop: Some(Self::discard), size: size_of::<Self>(), kind: Kind::Unique }
     }
 
-    /// # Safety
-    /// `frame` is room for a `Self`.
+    /// Where the coroutine is, if `frame` is a `Self`.
     #[inline(always)]
-    pub unsafe fn future(frame: Frame) -> *mut F {
-        // SAFETY: the field lies inside that room, and is not read.
-        unsafe { &raw mut (*frame.0.as_ptr().cast::<Self>()).future }
+    pub fn future(frame: Frame) -> *mut F {
+        frame.as_ptr::<F>().wrapping_byte_add(core::mem::offset_of!(Self, future))
     }
 
     /// # Safety
@@ -306,13 +319,13 @@ impl<M: Mode> Control<M> {
     /// The caller has the driver's context, whose mode allows `M`; `M` keeps frames and does not clone them. The task
     /// can be kept nowhere but in the frame's future.
     #[inline]
-    pub unsafe fn prepare<'k, S>(driver: Driver, ops: &'static Ops, layout: Layout) -> (Frame, Task<'k, S>) {
+    pub unsafe fn prepare<'k, S>(driver: Driver<'_>, ops: &'static Ops, room: &'static Room) -> (Frame, Task<'k, S>) {
         // SAFETY: `reserve` makes aligned room for the frame, which starts with its `Control`.
         unsafe {
-            let stack = driver.reserve(layout);
+            let stack = driver.reserve(room);
             stack.top.as_ptr::<Self>().write(Self {
                 ops,
-                driver,
+                driver: driver.unbounded(),
                 state: State::Closed,
                 thread: M::Sends::word(native_stack::thread),
             });
@@ -325,10 +338,10 @@ impl<M: Mode> Control<M> {
     /// # Safety
     /// The caller has the driver's context, whose mode allows `M`, and `M` keeps no frames.
     #[inline]
-    pub unsafe fn native(driver: Driver) -> Self {
-        // SAFETY: the bottom is always alive.
-        let ops = unsafe { Frame::bottom().ops() };
-        Self { ops, driver, state: State::Running, thread: M::Sends::word(native_stack::thread) }
+    pub unsafe fn native(driver: Driver<'_>) -> Self {
+        // SAFETY: the control is used only during the native call that has the context.
+        let driver = unsafe { driver.unbounded() };
+        Self { ops: Frame::BOTTOM_OPS, driver, state: State::Running, thread: M::Sends::word(native_stack::thread) }
     }
 
     /// # Safety
@@ -351,7 +364,7 @@ impl<M: Mode> Control<M> {
     /// # Safety
     /// `frame` comes from `prepare`, and its future has been written.
     #[inline]
-    pub unsafe fn push(frame: Frame, driver: Driver) {
+    pub unsafe fn push(frame: Frame, driver: Driver<'_>) {
         // SAFETY: the frame starts with its `Control`, and is whole, so it can be the top.
         unsafe {
             (*frame.as_ptr::<Self>()).state = State::Running;
@@ -363,99 +376,25 @@ impl<M: Mode> Control<M> {
     /// `frame` is a coroutine's frame of mode `M`. It is on top of the driver's stack, and is waiting for the value in
     /// the mailbox.
     #[inline]
-    pub unsafe fn resume(frame: Frame, driver: Driver) {
+    pub unsafe fn resume(frame: Frame, driver: Driver<'_>) {
         // SAFETY: a waiting frame is alive, and is not being polled.
         unsafe {
-            (*frame.as_ptr::<Self>()).driver = driver;
+            (*frame.as_ptr::<Self>()).driver = driver.unbounded();
             Self::enter(frame, State::Resumed);
         }
     }
-}
 
-/// A coroutine's frame while it is polled. It is popped if the coroutine panics.
-pub(in crate::frames) struct Polling {
-    driver: Driver,
-    stack: Stack,
-}
-
-impl Polling {
+    /// Panics unless the poll that has just ended left the frame as it should: waiting for a call that has shifted if
+    /// it is pending, and with no call under way if not. Only then is it known whether frames lie above it.
+    ///
     /// # Safety
-    /// `top` is a coroutine's frame on top of the driver's stack, and has just been pushed or resumed.
+    /// The frame is a coroutine's of mode `M`.
     #[inline]
-    pub unsafe fn new(top: Frame, driver: Driver) -> Self {
-        // SAFETY: the driver that has this frame on top is alive.
-        Self { driver, stack: Stack { top, chunk: unsafe { driver.stack() }.chunk } }
-    }
-
-    /// # Safety
-    /// `M` is the frame's mode.
-    #[inline]
-    unsafe fn expect<M: Mode>(&self, state: State) {
-        // SAFETY: the frame is alive for as long as this value stands for it, and starts with a `Control<M>`.
-        if unsafe { (*self.stack.top.as_ptr::<Control<M>>()).state } != state {
+    pub unsafe fn check_poll(frame: &Pushed<'_>, is_pending: bool) {
+        let expected = if is_pending { State::Waiting } else { State::Running };
+        // SAFETY: the guard keeps the frame alive, and it starts with a `Control<M>`.
+        if unsafe { (*frame.frame().as_ptr::<Self>()).state } != expected {
             misuse();
         }
-    }
-
-    /// Leaves the frame of a coroutine that is pending to the shift that is passing through.
-    ///
-    /// # Safety
-    /// `M` is the frame's mode.
-    #[inline]
-    pub unsafe fn leave<M: Mode>(self) {
-        // SAFETY: `M` is the frame's mode.
-        unsafe { self.expect::<M>(State::Waiting) };
-        forget(self);
-    }
-
-    /// Pops the frame of a coroutine that has returned. `Running` shows that no call has left frames above it.
-    ///
-    /// # Safety
-    /// `M` is the frame's mode, and the arguments are those of its `Ops`.
-    #[inline]
-    pub unsafe fn pop<M: Mode>(self, size: usize, discard: unsafe fn(Frame)) {
-        // SAFETY: `M` is the frame's mode.
-        unsafe { self.expect::<M>(State::Running) };
-        let Self { driver, stack } = *ManuallyDrop::new(self);
-        // SAFETY: no context is out, so nothing can push over the frame while it is dropped.
-        unsafe {
-            driver.set_stack(stack.without(size));
-            discard(stack.top);
-        }
-    }
-
-    /// # Safety
-    /// The caller runs the driver. The top of `stack` is a coroutine's frame in the driver's stack, and its poll has
-    /// panicked.
-    #[cold]
-    pub unsafe fn unwind(driver: Driver, stack: Stack) {
-        struct Pop(Driver, Frame, Stack);
-
-        impl Drop for Pop {
-            fn drop(&mut self) {
-                // SAFETY: only links lie on the frame once `expect_top` has passed.
-                unsafe {
-                    self.0.expect_top(self.1);
-                    self.0.set_stack(self.2);
-                }
-            }
-        }
-
-        // SAFETY: a context that the coroutine still holds could push while it is dropped, so the frame stays on the
-        // stack until afterwards.
-        unsafe {
-            driver.expect_top(stack.top);
-            let (ops, below) = (stack.top.ops(), stack.without(stack.top.ops().size));
-            let _pop = Pop(driver, stack.top, below);
-            ops.drop.inspect(|discard| discard(stack.top));
-        }
-    }
-}
-
-impl Drop for Polling {
-    #[inline]
-    fn drop(&mut self) {
-        // SAFETY: this value stands for the frame, and its coroutine is unwinding.
-        unsafe { Self::unwind(self.driver, self.stack) }
     }
 }

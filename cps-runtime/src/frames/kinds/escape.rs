@@ -1,170 +1,205 @@
-//! An `escape!`. While its native call waits, that catches the `abort!`. If a capture can take the call away, a
-//! frame marks its place.
+//! `escape!` and `abort!`.
+//!
+//! An `escape!` has no driver of its own. Its body runs on the caller's stack, and when the native calls return from an
+//! `abort!`, the `escape!` sees that the request is for it and takes the value. That needs no memory at all.
+//!
+//! But once the body has been captured and resumed, the native call of the `escape!` is gone. So where that can happen,
+//! it pushes a *marker* frame, and an `abort!` that reaches the driver drops frames until it finds that.
 
+use super::framed::{Framed, Pushed};
+use crate::frames::context::{Cx, Step};
 use crate::frames::driver::request::{Passage, Request};
-use crate::frames::driver::{Driver, Ran};
-use crate::frames::mode::{Flag, Mode};
-use crate::frames::prompt::Prompt;
-use crate::frames::stack::{Count, Frame, Kind, Ops, Place, Stack};
-use core::alloc::Layout;
-use core::marker::PhantomData;
+use crate::frames::driver::{Abandon, Driver, Ran};
+use crate::frames::mode::{Escape, Flag, Mode, Yes};
+use crate::frames::prompt::{Prompt, Target};
+use crate::frames::stack::{Frame, Ops, Place};
+use crate::support::checks::Never;
 use core::mem::forget;
+use core::panic::Location;
 
-#[repr(C)]
-pub struct Marker {
-    ops: &'static Ops,
-    count: Count,
+/// `abort!(target, value)`: leaves a prompt or an escape with `value`.
+#[inline]
+#[track_caller]
+pub fn abort<'k, 's, B, R>(
+    target: impl Target<Answer = R>,
+    value: R,
+    cx: Cx<'k, 's, '_, B, B, Escape>,
+) -> Step<'k, 's, Never> {
+    /// # Safety
+    /// As for [`Request::run`]. The request came from `abort`, and owns an `R`.
+    unsafe fn run<R>(driver: Driver<'_>) -> Ran {
+        // SAFETY: the request has a target, and a driver with that prompt has the tag's answer type.
+        unsafe {
+            if driver.target().is_escape() {
+                return Marker::find(driver);
+            }
+            if driver.prompt() != driver.target() {
+                return Ran::Leaving;
+            }
+            let answer = driver.accept::<R>();
+            driver.take_stack().release();
+            driver.answer::<R>().write(answer);
+        }
+        Ran::Answered
+    }
+
+    let (target, at) = (target.prompt(), Location::caller());
+    if !target.is_escape() {
+        cx.driver.find(target, at);
+    }
+    // SAFETY: the context is consumed, and `Target` promises that the value outlives the frames on its way.
+    unsafe { cx.driver.submit(const { &Request::owning::<R>(run::<R>, Passage::Aborts) }, value, Some(target), at) };
+    Step::new(None)
+}
+
+#[derive(Clone, Copy)]
+struct Marker {
     escape: Prompt,
+    /// The epoch in which the frames below give the driver's answer type.
     epoch: u64,
     at: Place,
 }
 
-/// A `static`, so that its address tells markers from other frames.
-static OPS: Ops = Ops { run: pass_value, drop: None, size: size_of::<Marker>(), kind: Kind::Counted };
+type MarkerFrame = Framed<Yes, Marker>;
 
-/// # Safety
-/// As for [`Ops::run`], where the frame is a marker.
-unsafe fn pass_value(_: Frame, driver: Driver) -> Ran {
+/// A `static`, so that its address tells markers from other frames.
+static MARKER_OPS: Ops = MarkerFrame::ops(|_, driver| {
     // SAFETY: the marker is on top, and the frame below expects the value that stays in the mailbox.
     unsafe { driver.drop_top() };
     Ran::On
-}
+});
 
 impl Marker {
-    /// Drops frames down to the marker that the driver's `abort!` is for, and makes the request its value.
+    /// Drops frames down to the marker that the driver's `abort!` is for, and makes the request's value the marker's.
     ///
     /// # Safety
     /// The caller is the driver's request, an `abort!` to an escape.
-    pub unsafe fn unwind(driver: Driver) -> Ran {
+    unsafe fn find(driver: Driver<'_>) -> Ran {
         // SAFETY: the driver is idle, and a frame with these `Ops` is a marker. The frame under the right one expects
         // the request's value, and in the same epoch it gives the driver's answer type.
         unsafe {
-            while driver.stack().top != Frame::bottom() {
+            let abandon = Abandon::new(driver);
+            let ran = loop {
                 let top = driver.stack().top;
-                if core::ptr::eq(top.ops(), &OPS) && (*top.as_ptr::<Self>()).escape == driver.target() {
-                    let Self { epoch, at, .. } = *top.as_ptr::<Self>();
+                if top == Frame::bottom() {
+                    break Ran::Leaving;
+                }
+                if core::ptr::eq(top.ops(), &MARKER_OPS)
+                    && let Self { escape, epoch, at } = *MarkerFrame::contents(top)
+                    && escape == driver.target()
+                {
                     assert!(
                         epoch == driver.nearest().prompt().epoch(),
                         "the `abort!` at {} cannot leave the `escape!` at {at}: a shift has changed the answer type",
                         driver.requested_at()
                     );
                     driver.set_request(Request::NONE);
-                    return Ran::On;
+                    break Ran::On;
                 }
                 driver.drop_top();
-            }
+            };
+            abandon.dismiss();
+            ran
         }
-        Ran::Leaving
     }
 }
 
-/// The native call of an `escape!` of mode `M`. Dropping it pops its marker.
-pub struct Escaping<M: Mode> {
-    driver: Driver,
-    pub escape: Prompt,
-    /// With the marker on top.
-    stack: Stack,
-    is_aborted: bool,
-    mode: PhantomData<M>,
+/// The native call of an `escape!`, while its body runs.
+pub(in crate::frames) struct Escaping<'d> {
+    /// First, so that a panic drops the value of an `abort!` before it pops the marker.
+    target: AbortTarget<'d>,
+    marker: Option<Pushed<'d>>,
 }
 
-impl<M: Mode> Escaping<M> {
+/// If a panic stops an `abort!` on its way here, this drops the value, which may borrow from the escape's caller.
+struct AbortTarget<'d> {
+    driver: Driver<'d>,
+    escape: Prompt,
+}
+
+impl AbortTarget<'_> {
+    #[inline]
+    fn is_requested(&self) -> bool {
+        // SAFETY: an `abort!` has a target.
+        matches!(self.driver.request().passage, Passage::Aborts) && unsafe { self.driver.target() } == self.escape
+    }
+}
+
+impl Drop for AbortTarget<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.is_requested() {
+            // SAFETY: the body's native calls have ended, and the request has not reached the driver.
+            unsafe { self.driver.cancel() }
+        }
+    }
+}
+
+impl<'d> Escaping<'d> {
     /// # Safety
-    /// The caller has the driver's context, whose mode allows `M`. It gives the body's result to [`Self::finish`],
+    /// The caller gives up the driver's context, whose mode allows `M`. It gives the body's result to [`Self::finish`],
     /// unless the body panics.
     #[inline]
-    pub unsafe fn start(driver: Driver, at: Place) -> Self {
+    pub unsafe fn start<M: Mode>(driver: Driver<'d>, at: Place) -> Self {
         let escape = Prompt::fresh_escape();
-        // SAFETY: `reserve` makes aligned room for a marker, which is whole before it becomes the top.
-        unsafe {
-            let mut stack = driver.stack();
-            if M::Keeps::SET {
-                let (count, epoch) = (Count::new(M::Sends::SET), driver.nearest().prompt().epoch());
-                stack = driver.reserve(Layout::new::<Marker>());
-                stack.top.as_ptr::<Marker>().write(Marker { ops: &OPS, count, escape, epoch, at });
-                driver.set_top(stack.top);
-            }
-            Self { driver, escape, stack, is_aborted: false, mode: PhantomData }
-        }
+        let marker = M::Keeps::SET.then(|| {
+            let marker = Marker { escape, epoch: driver.nearest().prompt().epoch(), at };
+            // SAFETY: a marker is counted and borrows nothing, so it meets every mode.
+            unsafe { MarkerFrame::push::<M>(driver, &MARKER_OPS, marker) }
+        });
+        Self { target: AbortTarget { driver, escape }, marker }
     }
 
+    /// The number for the escape's tag.
     #[inline]
-    fn is_target(&self) -> bool {
-        // SAFETY: the driver is alive, and an `abort!` has a target.
-        unsafe { matches!(self.driver.request().passage, Passage::Aborts) && self.driver.target() == self.escape }
+    pub fn name(&self) -> Prompt {
+        self.target.escape
     }
 
+    /// The body's value, or that of an `abort!` to this escape. `None` is any other request, on its way out.
+    ///
     /// # Safety
     /// `result` is the body's, and `R` is the answer type of its tag.
     #[inline]
-    pub unsafe fn finish<R>(mut self, result: Option<R>) -> Option<R> {
-        if result.is_some() {
-            return result;
-        }
-        if !self.is_target() {
+    pub unsafe fn finish<R>(self, result: Option<R>) -> Option<R> {
+        let (driver, is_aborted) = (self.target.driver, result.is_none());
+        if is_aborted && !self.target.is_requested() {
             forget(self);
             return None;
         }
-        // SAFETY: the request is an `abort!` to this escape, so it owns an `R`.
-        let value = unsafe { self.driver.accept() };
-        self.is_aborted = true;
-        drop(self);
-        Some(value)
-    }
-
-    /// The frames that an `abort!` left were pushed by calls that have just returned, so none is shared.
-    ///
-    /// # Safety
-    /// The caller runs the driver, and `marker` is in its stack. No native call is using the frames above that.
-    unsafe fn drop_frames(driver: Driver, marker: Frame) {
-        struct Rest(Driver, Frame);
-
-        impl Drop for Rest {
-            fn drop(&mut self) {
-                // SAFETY: a destructor has panicked after its frame left the stack, so the marker is still there.
-                unsafe { Escaping::<crate::frames::mode::Once>::drop_frames(self.0, self.1) }
+        let Self { target, marker } = self;
+        forget(target);
+        // SAFETY: an `abort!` to this escape owns an `R`. Its native calls have returned, so the frames that they left
+        // can be dropped. Then, as after a value, only links lie on the marker.
+        unsafe {
+            let value = result.unwrap_or_else(|| driver.accept());
+            if let Some(marker) = marker {
+                if is_aborted {
+                    drop_frames_above(marker.frame(), driver);
+                }
+                marker.pop(size_of::<MarkerFrame>());
             }
-        }
-
-        // SAFETY: the caller runs the driver, so it is alive.
-        while unsafe { driver.stack() }.top != marker {
-            let if_it_panics = Rest(driver, marker);
-            // SAFETY: the top frame lies above the marker, so no native call is using it.
-            unsafe { driver.drop_top() };
-            forget(if_it_panics);
+            Some(value)
         }
     }
 }
 
-impl<M: Mode> Drop for Escaping<M> {
-    #[inline]
-    fn drop(&mut self) {
-        struct Pop<M: Mode>(Driver, Stack, PhantomData<M>);
+/// # Safety
+/// The caller runs the driver, and `marker` is in its stack. No native call is using the frames above that.
+unsafe fn drop_frames_above(marker: Frame, driver: Driver<'_>) {
+    struct Rest<'d>(Frame, Driver<'d>);
 
-        impl<M: Mode> Drop for Pop<M> {
-            #[inline]
-            fn drop(&mut self) {
-                if M::Keeps::SET {
-                    // SAFETY: only links lie on the marker once `expect_top` has passed.
-                    unsafe {
-                        if self.0.stack().top != self.1.top {
-                            self.0.expect_top(self.1.top);
-                        }
-                        self.0.set_stack(self.1.without(size_of::<Marker>()));
-                    }
-                }
-            }
+    impl Drop for Rest<'_> {
+        fn drop(&mut self) {
+            // SAFETY: a destructor has panicked after its frame left the stack, so the marker is still there.
+            unsafe { drop_frames_above(self.0, self.1) }
         }
+    }
 
-        let _pop = Pop::<M>(self.driver, self.stack, PhantomData);
-        // SAFETY: the body's native calls have ended. A value that a panic stopped on its way here may borrow from
-        // the caller, so it goes now.
-        unsafe {
-            if self.is_target() {
-                self.driver.cancel();
-            } else if M::Keeps::SET && self.is_aborted {
-                Self::drop_frames(self.driver, self.stack.top);
-            }
-        }
+    while driver.stack().top != marker {
+        let if_it_panics = Rest(marker, driver);
+        // SAFETY: the top frame lies above the marker, so no native call is using it.
+        unsafe { driver.drop_top() };
+        forget(if_it_panics);
     }
 }

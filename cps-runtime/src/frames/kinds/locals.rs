@@ -1,4 +1,4 @@
-//! The tuples in which locals travel from one closure to the next.
+//! The tuples in which locals travel from one closure to the next, by way of a [frame](super::closure).
 
 use crate::frames::mode::{Fits, Mode};
 
@@ -64,7 +64,7 @@ unsafe impl<M, Older: Locals<M>, Newer: Locals<M>> Locals<M> for And<Older, Newe
     }
 }
 
-/// Locals that wait on the native stack.
+/// Locals that wait on the native stack, in a mode that pushes no frames. It drops them in the same order.
 pub struct InOrder<M, E: Locals<M>>(Option<E>, core::marker::PhantomData<M>);
 
 impl<M, E: Locals<M>> InOrder<M, E> {

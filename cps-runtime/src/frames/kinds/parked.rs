@@ -1,21 +1,27 @@
 //! The frame of code that has reached a multi-shot shift, and whose locals the code after the shift may borrow.
 //!
-//! The code is an `async` closure, because that is the one way to have `rustc` keep locals in memory that we own. It is
-//! polled once, and never goes on: resumptions run closures, in frames above it, which share its locals. When they have
-//! all returned through it, it is dropped, and `rustc` drops the locals that it still has.
+//! ```text
+//! let names = load();  let n = choose(3);  println!("{}", names[n]);
+//! ```
+//!
+//! Every branch reads `names`, so it has to stay where it is, and need not be `Clone`. The code up to `choose` is
+//! *parked* with it. That code is an `async` closure, because that is the one way to have `rustc` keep locals in memory
+//! that we own. It is polled once, and never goes on: branches run closures, in frames above it, which borrow its
+//! locals. When they have all returned through it, it is dropped, and `rustc` drops the locals that it still has.
 
+use super::framed::{Framed, Pushed};
 use crate::frames::context::{Invariant, Step};
 use crate::frames::driver::{Abandon, Driver, Ran};
-use crate::frames::mode::{Flag, Mode, No, Yes};
-use crate::frames::stack::{Frame, Kind, Ops, Stack};
+use crate::frames::mode::{Mode, No, Yes};
+use crate::frames::stack::{Frame, Ops};
 use core::marker::{PhantomData, PhantomPinned};
-use core::mem::{ManuallyDrop, forget, needs_drop};
 use core::pin::Pin;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::Relaxed;
 use core::task::{Context, Poll};
 
+/// The coroutine is being made or polled.
 const RUNNING: u8 = 0;
 /// A [`Stay`] inside the frame holds a step without a value, and with it the borrows of the frames above.
 const STAYING: u8 = 1;
@@ -31,6 +37,7 @@ pub(in crate::frames) struct Status {
     size: u32,
 }
 
+/// A parked coroutine, with the status that shows whether it has stopped as it should.
 #[repr(C)]
 pub(in crate::frames) struct Watched<F> {
     status: Status,
@@ -66,58 +73,27 @@ impl<F: Future> Watched<F> {
         state.store(PARKED, Relaxed);
         if let Poll::Ready(output) = polled { Some(output) } else { None }
     }
-}
 
-#[repr(C)]
-pub(in crate::frames) struct ParkedFrame<M: Mode, F> {
-    ops: &'static Ops,
-    count: <M::Clones as Flag>::Count,
-    watched: Watched<F>,
-}
-
-impl<M: Mode, F> ParkedFrame<M, F> {
-    const fn ops<A>() -> Ops {
-        Ops {
-            run: pass_on::<A>,
-            drop: if needs_drop::<F>() { Some(Self::discard) } else { None },
-            size: size_of::<Self>(),
-            kind: if M::Clones::SET { Kind::Counted } else { Kind::Unique },
-        }
-    }
-
-    /// Pushes the frame, with the coroutine that `make` gives.
+    /// Pushes a frame with the coroutine that `make` gives.
     ///
     /// # Safety
-    /// The caller has the driver's context, whose mode is `M`, and the frame below expects an `A`. The brand is fresh.
+    /// The caller gives up the driver's context, whose mode is `M`, and the frame below expects an `A`. The brand is
+    /// fresh.
     #[inline(always)]
-    pub unsafe fn push<'k, 's, A>(
-        driver: Driver,
+    pub unsafe fn push<'d, 'k, 's, M: Mode, A>(
+        driver: Driver<'d>,
         make: impl FnOnce(Parking<'k, 's, A>) -> F,
-    ) -> (Polled, *mut Watched<F>)
-    where
-        F: Future,
-    {
-        // SAFETY: `reserve` makes room for the writes. `make` may push frames or panic, so the frame is on the stack
-        // by then, with nothing to drop.
+    ) -> (Pushed<'d>, *mut Self) {
+        let ops: &'static Ops = const { &Framed::<M::Clones, Self>::ops(pass_on::<A>) };
+        let empty = const { &Ops { drop: None, ..Framed::<M::Clones, Self>::ops(pass_on::<A>) } };
+        // SAFETY: `make` may push frames or panic, so the frame is on the stack by then, with `Ops` that drop nothing.
         unsafe {
-            let stack = driver.reserve(core::alloc::Layout::new::<Self>());
-            let this = stack.top.as_ptr::<Self>();
-            (&raw mut (*this).ops).write(const { &Ops { drop: None, ..Self::ops::<A>() } });
-            (&raw mut (*this).count).write(M::Clones::count(M::Sends::SET));
-            driver.set_top(stack.top);
-            let polled = Polled { driver, stack };
-            Watched::write(&raw mut (*this).watched, make);
-            (*this).ops = const { &Self::ops::<A>() };
-            (polled, &raw mut (*this).watched)
+            let pushed = Framed::<M::Clones, Self>::push_empty::<M>(driver, empty);
+            let this = Framed::<M::Clones, Self>::contents(pushed.frame());
+            Self::write(this, make);
+            pushed.frame().as_ptr::<&Ops>().write(ops);
+            (pushed, this)
         }
-    }
-
-    /// # Safety
-    /// `frame` is a `Self`, and its last owner calls this once.
-    #[inline]
-    unsafe fn discard(frame: Frame) {
-        // SAFETY: nothing uses the coroutine again.
-        unsafe { (&raw mut (*frame.as_ptr::<Self>()).watched.future).drop_in_place() }
     }
 }
 
@@ -125,53 +101,17 @@ impl<M: Mode, F> ParkedFrame<M, F> {
 ///
 /// # Safety
 /// The frame is on top of the driver's stack, and an `A` has been posted.
-unsafe fn pass_on<A>(_: Frame, driver: Driver) -> Ran {
+unsafe fn pass_on<A>(_: Frame, driver: Driver<'_>) -> Ran {
     // SAFETY: a destructor has no context, so it leaves the mailbox alone. If it panics, the value is dropped, and then
     // the frames that it may borrow from.
     unsafe {
         let guard = Abandon::new(driver);
         let value = driver.collect::<A>();
         driver.drop_top();
-        forget(guard);
+        guard.dismiss();
         driver.post(value);
     }
     Ran::On
-}
-
-/// A parked frame during its poll. It is popped unless a shift passes through it.
-pub(in crate::frames) struct Polled {
-    driver: Driver,
-    stack: Stack,
-}
-
-impl Polled {
-    #[inline]
-    pub fn leave(self) {
-        forget(self);
-    }
-
-    /// Pops the frame of a coroutine that has returned a value, which leaves only links above it.
-    ///
-    /// # Safety
-    /// The frame is a `ParkedFrame<M, F>`.
-    #[inline]
-    pub unsafe fn pop<M: Mode, F>(self) {
-        let Self { driver, stack } = *ManuallyDrop::new(self);
-        // SAFETY: the step has come back, so nothing can push over the frame while it is dropped. A future that was
-        // written by hand may still have pinned contents.
-        unsafe {
-            driver.set_stack(stack.without(size_of::<ParkedFrame<M, F>>()));
-            ParkedFrame::<M, F>::discard(stack.top);
-        }
-    }
-}
-
-impl Drop for Polled {
-    #[inline]
-    fn drop(&mut self) {
-        // SAFETY: this value stands for the frame, and its coroutine is unwinding.
-        unsafe { super::coroutine::Polling::unwind(self.driver, self.stack) }
-    }
 }
 
 /// Lets parked code wait for a step that borrows its locals. The frame below gets that step's `A`.

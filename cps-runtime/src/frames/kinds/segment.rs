@@ -1,4 +1,11 @@
-//! The context of a *segment*: a stretch of chained closures from one shift that may capture to the next.
+//! The context of a *segment*: a stretch of multi-shot code from one call that may capture to the next.
+//!
+//! Each call that may capture ends a closure, since the code after it has to go in a frame. A call that can only
+//! abandon the computation, such as `fail()`, needs no frame, so a segment makes it as a plain call:
+//!
+//! ```text
+//! match fail(cx.brief()).returned(&mut cx) { Some(value) => value, None => return cx.left() }
+//! ```
 
 use crate::frames::context::{Cx, Here, Running, Step};
 use crate::frames::driver::Driver;
@@ -84,7 +91,7 @@ impl<'k, A> Step<'k, '_, A> {
 // SAFETY: it has the context, and is on the thread that runs it.
 unsafe impl<B, C, M: Mode> Running for Segment<'_, '_, '_, B, C, M> {
     #[inline]
-    fn driver(&self) -> Driver {
+    fn driver(&self) -> Driver<'_> {
         self.check(State::Running);
         self.cx.driver
     }

@@ -1,7 +1,11 @@
 //! Lets a coroutine change the answer type. Each answer type that it goes through is a *stage*.
 //!
-//! Chained closures prove by their types that each call gets the answer type which the last one left. A coroutine's code
-//! may run in any order, so here each stage has a number, and each call checks that it starts from the current one.
+//! In `reset!(shift!(|k| k(1).to_string()) + 1)` the reset gives a `String`, but the code after the shift gives a
+//! number. So that body starts at a stage for `String`, and the shift takes it to one for `i32`.
+//!
+//! Chained closures prove by their types that each call gets the answer type which the last one left. A coroutine's
+//! code may run in any order, so here each stage has a number, and each call checks that it starts from the current
+//! one.
 
 use super::coroutine::{Returned, Scope, Shifted, Task};
 use crate::frames::context::{Brand, Cx, Here, Running, Step};
@@ -11,7 +15,7 @@ use core::marker::PhantomData;
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
 
-/// Atomic only so that the coroutine can be `Send`.
+/// Which stage a body is at. It is atomic only so that the coroutine can be `Send`.
 #[derive(Default)]
 pub(in crate::frames) struct Progress {
     made: AtomicU32,
@@ -21,6 +25,7 @@ pub(in crate::frames) struct Progress {
 }
 
 impl Progress {
+    /// Panics unless the body has come to the stage at which it may return.
     pub fn expect_end(&self) {
         assert!(self.current.load(Relaxed) + 1 == self.last.load(Relaxed), "a body ended with the wrong answer type");
     }
@@ -61,13 +66,16 @@ impl<'k, 'e, B, C, M: Mode> Staged<'k, 'e, B, C, M> {
         Self { task, progress, types: PhantomData }
     }
 
+    /// The stage at which the body starts.
     #[inline]
     pub fn first(self) -> Stage<'k, C> {
         Stage(0, PhantomData)
     }
 
+    /// A new stage, for a call to lead to.
     #[inline]
     pub fn stage<T>(self) -> Stage<'k, T> {
+        // This checks that no other thread is making one.
         self.task.driver();
         let number = self.progress.made.load(Relaxed).checked_add(1).filter(|&number| number < u32::MAX);
         let number = number.expect("a body has too many stages");
@@ -110,7 +118,7 @@ impl<'k, 's, A> Step<'k, 's, A> {
 // SAFETY: it is the task's driver.
 unsafe impl<B, C, M: Mode> Running for Staged<'_, '_, B, C, M> {
     #[inline]
-    fn driver(&self) -> Driver {
+    fn driver(&self) -> Driver<'_> {
         self.task.driver()
     }
 }

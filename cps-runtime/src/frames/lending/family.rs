@@ -3,14 +3,14 @@
 //! A loan has the same lifetime in every branch. So a branch can put a reference to its own copy of a local in a `Cell`
 //! that was made before the fork, where another branch finds it later. Such a copy has to last as long as any of them.
 
-use super::per_branch::Share;
+use super::share::Share;
 use alloc::boxed::Box;
 use core::ptr;
 use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::Relaxed;
 
 /// One lender's share of a list of values that are kept alive.
-pub(in crate::frames) struct Family(Share);
+pub struct Family(Share);
 
 struct Kept(AtomicPtr<Entry>);
 
@@ -22,13 +22,14 @@ struct Entry {
 impl Family {
     #[inline]
     pub fn new(is_threaded: bool) -> Self {
-        Self(Share::new(Kept(AtomicPtr::default()), is_threaded))
+        // SAFETY: the list borrows nothing, and `keep` answers for what goes in it.
+        Self(unsafe { Share::new(|| Kept(AtomicPtr::default()), is_threaded) })
     }
 
+    /// Whether another clone of the lender is alive.
     #[inline]
     pub fn has_others(&self) -> bool {
-        // SAFETY: this share keeps the allocation alive.
-        !unsafe { Share::is_only(self.0.header()) }
+        !self.0.is_only()
     }
 
     /// # Safety
@@ -36,7 +37,7 @@ impl Family {
     pub unsafe fn keep(&self, value: Share) {
         let entry = Box::into_raw(Box::new(Entry { _value: value, next: ptr::null_mut() }));
         // SAFETY: `new` shared a `Kept`. Only its destructor reads an entry, and the count orders that after this.
-        unsafe { (*entry).next = self.0.get::<Kept>().0.swap(entry, Relaxed) };
+        unsafe { (*entry).next = (*self.0.value::<Kept>()).0.swap(entry, Relaxed) };
     }
 }
 

@@ -1,7 +1,18 @@
-//! What multi-shot frames hold in place of a `&mut`: the name of a slot in a [lender](super::lender).
+//! What multi-shot frames hold in place of a `&mut`, and the ways to get a reference from it.
+//!
+//! | Way | Gives | Until |
+//! |---|---|---|
+//! | [`Loan::read`], [`Loan::write`] | A `&` or `&mut` for the code between two shifts | Its [`Hold`] is closed or dropped |
+//! | [`Loan::leak`] | A `&mut` for a callee or a result | [`Loan::give_back`] |
+//! | [`Loan::share`] | A `&` for a callee, which may shift | The lender ends |
+//! | [`Loan::snapshot`] | A `&` that was found through a `&mut` | The snapshot is dropped |
 
-use super::lender::{Access, Address, Extent, Part, Slot, SlotRef, Source, Use, misuse};
-use super::per_branch::{Header, Share, Snapshot};
+use super::ledger::{Address, SlotRef};
+use super::lender::{Part, Source};
+use super::misuse;
+use super::per_branch::Snapshot;
+use super::share::{Header, Share};
+use super::slot::{Extent, Slot, Use};
 use crate::frames::context::{Brand, Here, Running};
 use crate::frames::mode::{Flag, Mode, Yes};
 use crate::frames::prompt::Prompt;
@@ -13,7 +24,8 @@ use core::ptr::{self, NonNull};
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::{Acquire, Release};
 
-/// The way to a `&'a mut T` in whichever branch is running. As with a `RefCell`, two uses at once are a panic.
+/// The name of a slot, and so the way to a `&'a mut T` in whichever branch is running. As with a `RefCell`, two uses at
+/// once are a panic.
 pub struct Loan<'a, T: ?Sized + 'a>(Address, PhantomData<fn(&'a mut T) -> &'a mut T>);
 
 impl<T: ?Sized> Clone for Loan<'_, T> {
@@ -28,7 +40,14 @@ impl<T: ?Sized> Copy for Loan<'_, T> {}
 impl<T: ?Sized> Source for Loan<'_, T> {
     type Target = T;
     type Returned = ();
-    const ACCESS: Access<Self> = Access { address: |this| Some(this.0), local: |_| None, give_back: |_| {} };
+
+    #[inline]
+    fn address(&self) -> Option<Address> {
+        Some(self.0)
+    }
+
+    #[inline]
+    fn give_back(&mut self) {}
 }
 
 /// The loans of a lender's parts, in the order of the list `Parts`.
@@ -36,14 +55,15 @@ pub struct Loans<'a, Parts>(Address, Brand<(&'a (), Parts)>);
 
 impl<Parts> Loans<'_, Parts> {
     /// # Safety
-    /// The lender's finder puts these parts, and the result cannot be used once its level has ended.
+    /// The lender's finder puts these parts, and the result cannot be used once its driver has ended.
     #[inline]
-    pub(in crate::frames) unsafe fn of(lender: Prompt) -> Self {
+    pub(super) unsafe fn of(lender: Prompt) -> Self {
         Self(Address { lender, slot: 0 }, PhantomData)
     }
 }
 
 impl<'a, T: ?Sized, Want, Rest> Loans<'a, (Part<T, Want>, Rest)> {
+    /// The first loan, and the rest.
     #[inline]
     pub fn split(self) -> (Loan<'a, T>, Loans<'a, Rest>) {
         (Loan(self.0, PhantomData), Loans(Address { slot: self.0.slot + 1, ..self.0 }, PhantomData))
@@ -51,50 +71,36 @@ impl<'a, T: ?Sized, Want, Rest> Loans<'a, (Part<T, Want>, Rest)> {
 }
 
 impl<'a, T: ?Sized> Loan<'a, T> {
-    /// The slot, which is free and up to date, and the value that it points into.
-    #[inline]
-    fn prepare(self, here: &impl Running, is_exclusive: bool) -> (SlotRef, NonNull<Header>) {
-        // SAFETY: `here` shows that the driver is running.
-        unsafe {
-            let slot = SlotRef::at(self.0, here.driver());
-            (slot, slot.prepare(here.driver(), is_exclusive).header)
-        }
-    }
-
     /// A `&mut` for a callee, or for a result. Nothing can be forked until [`Self::give_back`] has it again.
     #[inline]
     pub fn leak(self, here: &impl Running) -> &'a mut T {
-        let (slot, _) = self.prepare(here, true);
-        // SAFETY: the lender is running, and has a `T` in this slot. The part is not shared, and the slot's state keeps
-        // it so, and keeps others from it, for the rest of `'a`.
-        unsafe {
-            slot.get().set(Use::Leaked);
-            &mut *slot.get().part()
-        }
+        let (slot, _) = SlotRef::prepare(self.0, here, true);
+        slot.set(Use::Leaked);
+        // SAFETY: the slot has a `T`. The part is not shared, and the slot's state keeps it so, and keeps others from
+        // it, for the rest of `'a`.
+        unsafe { &mut *slot.part() }
     }
 
     /// Undoes [`Self::leak`]. A reference for all of `'a` shows that none that was made from it can be used again.
     ///
-    /// It may have another type, as a receiver does that was lent as `dyn Trait`. If the slot is free, `part` came from somewhere else and is ignored.
+    /// It may have another type, as a receiver does that was lent as `dyn Trait`. If the slot is free, `part` came from
+    /// somewhere else and is ignored.
     #[inline]
     pub fn give_back<U: ?Sized>(self, part: &'a mut U, here: &impl Running) {
-        // SAFETY: `here` shows that the driver is running, and so is the lender that it finds.
-        unsafe {
-            let slot = SlotRef::at(self.0, here.driver()).get();
-            if !(slot.is(Use::Leaked) && slot.covers(part) || slot.is(Use::Free)) {
-                misuse();
-            }
-            slot.set(Use::Free);
+        let slot = SlotRef::at(self.0, here.driver());
+        if !(slot.is(Use::Leaked) && slot.covers(part) || slot.is(Use::Free)) {
+            misuse();
         }
+        slot.set(Use::Free);
     }
 
     /// A `&` for a callee. The value that it points into stays as it is, and alive, for as long as the lender.
     #[inline]
     pub fn share(self, here: &impl Running) -> &'a T {
-        let (slot, header) = self.prepare(here, false);
+        let (slot, header) = SlotRef::prepare(self.0, here, false);
         // SAFETY: the lender is running, and has a `T` in this slot. Its clones, old and new, get a share too.
         unsafe {
-            let lender = slot.0.get();
+            let lender = slot.lender.ledger();
             let share = lender.share.take().unwrap_or_else(|| {
                 let share = pinned(header, lender.may_be_sent, lender.is_sendable);
                 lender.keep_for_others(header);
@@ -105,11 +111,11 @@ impl<'a, T: ?Sized> Loan<'a, T> {
             if !is_same {
                 misuse();
             }
-            &*slot.get().part()
+            &*slot.part()
         }
     }
 
-    /// Shares the part of the part that `finder` finds.
+    /// Keeps what `finder` finds in the part as it is now. Later uses of the loan get a clone.
     #[inline]
     pub fn snapshot<U: ?Sized, M: Mode>(
         self,
@@ -129,46 +135,52 @@ impl<'a, T: ?Sized> Loan<'a, T> {
     /// A `&` that lasts until the hold is closed or dropped.
     #[inline]
     pub fn read<'b, M: Mode>(self, hold: &'b Hold<'a, M>, here: &impl Here<Mode = M>) -> &'b T {
-        let slot = hold.take(self.prepare(here, false));
-        let header = hold.value.get().expect("it has just been taken").0;
+        let (slot, header) = SlotRef::prepare(self.0, here, false);
+        hold.take(slot, header);
         // SAFETY: the root has a share of the value.
-        if unsafe { !Share::is_only(header) || Share::is_forked(header) } {
+        let header = unsafe { header.as_ref() };
+        if !header.is_only() || header.is_forked() {
             // Another part may be changed meanwhile, which gives the lender a clone and may free this value.
             hold.pin();
         }
         // SAFETY: the lender is running, and has a `T` in this slot. The hold keeps that from changing.
-        unsafe { &*slot.get().part() }
+        unsafe { &*slot.part() }
     }
 
     /// A `&mut` that lasts until the hold is closed or dropped.
     #[inline]
     #[expect(clippy::mut_from_ref, reason = "a hold can be taken only once")]
     pub fn write<'b, M: Mode>(self, hold: &'b Hold<'a, M>, here: &impl Running) -> (&'b mut T, Writing<'b, T>) {
-        let slot = hold.take(self.prepare(here, true));
+        let (slot, header) = SlotRef::prepare(self.0, here, true);
+        hold.take(slot, header);
         hold.is_writing.store(true, Release);
         // SAFETY: the lender is running, and has a `T` in this slot. The part is not shared, and the hold keeps others
         // from it.
         unsafe {
-            let part: &mut T = &mut *slot.get().part();
+            let part: &mut T = &mut *slot.part();
             let extent = Extent::of(part);
             (part, Writing { extent, is_writing: &hold.is_writing, brand: PhantomData })
         }
     }
 }
 
+/// A share that keeps a value as it is: whoever changes the local from now on gets a clone.
+///
 /// # Safety
-/// The value is alive, and the result is dropped before its lender's level ends.
+/// The value is alive, and the result is dropped before its lender's driver ends.
 #[inline]
 unsafe fn pinned(header: NonNull<Header>, may_be_sent: bool, is_sendable: bool) -> Share {
     if may_be_sent && !is_sendable {
         misuse();
     }
-    // SAFETY: a `&mut` to another part may be in use, but the value is neither cloned nor captured until that has ended:
-    // its slot is held or leaked.
+    // SAFETY: a `&mut` to another part may be in use, but the value is neither cloned nor captured until that has
+    // ended: its slot is held or leaked.
     unsafe { Share::of(header) }
 }
 
-/// Keeps a loan's slot while code in frames of mode `M` has a reference from it. Closing it lets a shift go ahead.
+/// The guard of a reference from a loan, like a `RefCell`'s `Ref`, in frames of mode `M`. It can be used once.
+///
+/// It has to be closed before a shift, since a lender cannot be captured while one of its slots is held.
 pub struct Hold<'a, M> {
     slot: Cell<Option<NonNull<Slot>>>,
     /// The value that the slot points into, and whether it may be shared with other threads.
@@ -190,17 +202,13 @@ impl<M: Mode> Hold<'_, M> {
     }
 
     #[inline]
-    fn take(&self, (slot, header): (SlotRef, NonNull<Header>)) -> SlotRef {
+    fn take(&self, slot: SlotRef<'_>, header: NonNull<Header>) {
         if self.value.get().is_some() {
             misuse();
         }
-        // SAFETY: the slot has just been found in a running lender.
-        unsafe {
-            slot.get().set(Use::Held);
-            self.slot.set(Some(NonNull::from_ref(slot.get())));
-            self.value.set(Some((header, slot.0.get().is_sendable)));
-        }
-        slot
+        slot.set(Use::Held);
+        self.slot.set(Some(NonNull::from_ref(&*slot)));
+        self.value.set(Some((header, slot.lender.ledger().is_sendable)));
     }
 
     /// Frees the slot, and keeps a share of the value in its place.
@@ -210,7 +218,7 @@ impl<M: Mode> Hold<'_, M> {
             if self.is_writing.load(Acquire) {
                 misuse();
             }
-            // SAFETY: the held slot keeps the value alive, and `'a` keeps this hold inside the lender's level.
+            // SAFETY: the held slot keeps the value alive, and `'a` keeps this hold inside the lender's driver.
             self.share.set(Some(unsafe { pinned(header, M::Sends::SET, is_sendable) }));
             self.free_slot();
         }
@@ -252,7 +260,10 @@ impl<'b, T: ?Sized> Writing<'b, T> {
     }
 }
 
-/// `hold[borrowers].close()` borrows the hold mutably only if `borrowers` is a [`NoBorrow`].
+/// Lets the types of other locals choose how a hold is closed: generated code writes `hold[borrowers].close()`.
+///
+/// With a [`NoBorrow`] that borrows the hold mutably, so `rustc` checks that its reference is dead. With a
+/// [`MayBorrow`] the reference lives on, and the hold keeps a share of the value for it.
 #[repr(transparent)]
 pub struct Closing<'a, M, Borrowers>(Hold<'a, M>, PhantomData<Borrowers>);
 

@@ -1,6 +1,32 @@
-//! Gives each resumption of a multi-shot continuation its own copy of what it changes.
+//! Gives each branch of a multi-shot continuation its own copy of what it changes, also through a `&mut`.
+//!
+//! ```text
+//! let mut board = Board::new();
+//! place(&mut board.rows);          // `place` shifts, and each branch goes on to change `rows`
+//! ```
+//!
+//! The local `board` becomes a [`PerBranch`](per_branch::PerBranch), which branches share until one of them changes it.
+//! That branch then gets a clone.
+//!
+//! The frames of `place` cannot hold the `&mut`: it would point into the original, not into that clone. So the call
+//! runs inside a *lender*, which owns `board` and has a *finder*, the closure `|board| &mut board.rows`. The lender
+//! keeps the finder's result in a *slot*, and `place` holds a *loan*, which is only the name of that slot. Each branch
+//! has its own copy of the lender. When it first uses the loan, that copy clones `board` and runs the finder again.
+//!
+//! If `place` lends a part of its part to another call, that takes a second lender, whose *source* is the first one's
+//! slot. A lender whose source is a local is a *root*. Passing a loan on whole takes no lender.
+//!
+//! Nothing here trusts generated code. As with a `RefCell`, each slot records its use, and a conflict is a panic.
 
 mod family;
+mod ledger;
 pub mod lender;
 pub mod loan;
 pub mod per_branch;
+mod share;
+mod slot;
+
+#[cold]
+fn misuse() -> ! {
+    panic!("a `&mut` that was lent across a multi-shot shift is out of reach, or in use")
+}

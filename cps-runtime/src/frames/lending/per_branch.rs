@@ -1,155 +1,19 @@
 //! A local that code after a multi-shot shift may change or move. Branches share it until one of them does.
 
+use super::share::{Header, Share};
 use crate::frames::context::Here;
 use crate::frames::mode::{CloneIf, Flag, Mode, SendIf, Yes};
-use crate::frames::stack::Count;
-use crate::frames::stack::pool::{self, FIRST_CHUNK, GROWTH};
 use crate::support::borrowers::{MayBorrow, NoBorrow, TypeOf};
-use alloc::boxed::Box;
 use core::marker::PhantomData;
-use core::mem::{ManuallyDrop, MaybeUninit};
 use core::ops::{Deref, DerefMut, Index, IndexMut};
 use core::ptr::{self, NonNull};
-use core::sync::atomic::AtomicBool;
-use core::sync::atomic::Ordering::Relaxed;
 
-/// The part of an [`Allocation`] that does not depend on the type of the value.
-pub(in crate::frames) struct Header {
-    owners: Count,
-    /// A second `PerBranch` has had the value. Its `&` may have spoilt pointers that came from an earlier `&mut`.
-    is_forked: AtomicBool,
-    destroy: unsafe fn(NonNull<Header>),
-}
-
-#[repr(C)]
-struct Allocation<T> {
-    header: Header,
-    value: T,
-}
-
-impl<T> Allocation<T> {
-    /// The size of the pool's chunks that can hold this, if any can.
-    const POOLED: Option<usize> = match size_of::<Self>() {
-        _ if align_of::<Self>() > pool::ALIGN => None,
-        size if size <= FIRST_CHUNK => Some(FIRST_CHUNK),
-        size if size <= FIRST_CHUNK * GROWTH => Some(FIRST_CHUNK * GROWTH),
-        _ => None,
-    };
-
-    #[inline]
-    fn share(value: T, is_threaded: bool) -> Share {
-        let memory: *mut Self = match Self::POOLED {
-            Some(size) => pool::allocate(size).cast(),
-            None => Box::into_raw(Box::<Self>::new_uninit()).cast(),
-        };
-        let header =
-            Header { owners: Count::new(is_threaded), is_forked: AtomicBool::new(false), destroy: Self::destroy };
-        // SAFETY: either kind of memory is large enough and aligned for `Self`, and is not null.
-        unsafe {
-            memory.write(Self { header, value });
-            Share(NonNull::new_unchecked(memory.cast()))
-        }
-    }
-
-    /// # Safety
-    /// `this` came from [`Self::share`] for the same `T`, and the caller gives up its only share.
-    #[inline]
-    unsafe fn into_value(this: NonNull<Header>) -> T {
-        let memory = this.cast::<Self>().as_ptr();
-        // SAFETY: nobody else can reach the value, and the memory goes back to where `share` got it.
-        unsafe {
-            let value = (&raw const (*memory).value).read();
-            match Self::POOLED {
-                Some(size) => pool::free(memory.cast(), size),
-                None => drop(Box::from_raw(memory.cast::<MaybeUninit<Self>>())),
-            }
-            value
-        }
-    }
-
-    /// # Safety
-    /// As for [`Self::into_value`].
-    unsafe fn destroy(this: NonNull<Header>) {
-        // SAFETY: this function has the same contract.
-        drop(unsafe { Self::into_value(this) });
-    }
-}
-
-/// One owner's share of an [`Allocation`] of any type. While there are several, nobody changes the value.
-pub(in crate::frames) struct Share(NonNull<Header>);
-
-impl Share {
-    #[inline]
-    pub fn new<T: 'static>(value: T, is_threaded: bool) -> Self {
-        Allocation::share(value, is_threaded)
-    }
-
-    /// # Safety
-    /// The value is a `T`, and nothing has a `&mut` to it.
-    #[inline]
-    pub unsafe fn get<T>(&self) -> &T {
-        // SAFETY: this share keeps the allocation alive.
-        unsafe { &(*self.0.cast::<Allocation<T>>().as_ptr()).value }
-    }
-
-    /// Adds an owner.
-    ///
-    /// # Safety
-    /// The allocation is alive, and no `&mut` to its value can be used again. The new share is dropped while all that the
-    /// value borrows is alive, and goes to another thread only if the value may.
-    #[inline]
-    pub unsafe fn of(header: NonNull<Header>) -> Self {
-        // SAFETY: the allocation is alive.
-        unsafe { header.as_ref() }.owners.increment();
-        Self(header)
-    }
-
-    /// # Safety
-    /// The allocation is alive.
-    #[inline]
-    pub unsafe fn is_only(header: NonNull<Header>) -> bool {
-        // SAFETY: the allocation is alive.
-        unsafe { header.as_ref() }.owners.is_unique()
-    }
-
-    /// Whether the local has been cloned since it was last borrowed mutably.
-    ///
-    /// # Safety
-    /// The allocation is alive.
-    #[inline]
-    pub unsafe fn is_forked(header: NonNull<Header>) -> bool {
-        // SAFETY: the allocation is alive.
-        unsafe { header.as_ref() }.is_forked.load(Relaxed)
-    }
-
-    /// Makes the next use through a loan take a clone.
-    #[inline]
-    pub fn mark_forked(&self) {
-        // SAFETY: this share keeps the allocation alive.
-        unsafe { self.0.as_ref() }.is_forked.store(true, Relaxed);
-    }
-
-    #[inline]
-    pub fn header(&self) -> NonNull<Header> {
-        self.0
-    }
-}
-
-impl Drop for Share {
-    #[inline]
-    fn drop(&mut self) {
-        // SAFETY: this share keeps the allocation alive, and only the last owner destroys it.
-        unsafe {
-            if self.0.as_ref().owners.decrement() {
-                (self.0.as_ref().destroy)(self.0);
-            }
-        }
-    }
-}
+const EMPTY: &str = "a local was used after a move, or before it was initialised";
 
 /// A local of type `T` in frames of mode `M`. Cloning it is cheap: the value is cloned when a branch first changes it.
 ///
-/// It is empty before the local is initialised, and after the local has been moved.
+/// It is empty before the local is initialised, and after the local has been moved. Generated code names the local
+/// `(*x)`, so the functions here take `this` rather than `self`, and hide none of `T`'s methods.
 pub struct PerBranch<T, M> {
     share: Option<Share>,
     owns: PhantomData<(T, fn() -> M)>,
@@ -163,7 +27,7 @@ unsafe impl<T: Send + Sync, M: Mode<Sends = Yes>> Sync for PerBranch<T, M> {}
 impl<T, M: Mode> PerBranch<T, M> {
     #[inline]
     pub fn new(value: T, _here: &impl Here<Mode = M>) -> Self {
-        Self::holding(value)
+        Self::holding(|| value)
     }
 
     #[inline]
@@ -172,8 +36,9 @@ impl<T, M: Mode> PerBranch<T, M> {
     }
 
     #[inline]
-    fn holding(value: T) -> Self {
-        Self { share: Some(Allocation::share(value, M::Sends::SET)), owns: PhantomData }
+    fn holding(make: impl FnOnce() -> T) -> Self {
+        // SAFETY: a `PerBranch` owns a `T` as far as the borrow checker and `Send` can tell.
+        Self { share: Some(unsafe { Share::new(make, M::Sends::SET) }), owns: PhantomData }
     }
 
     /// Fills an empty local and opens it, which needs no `Clone`.
@@ -192,7 +57,7 @@ impl<T, M: Mode> PerBranch<T, M> {
     /// `local = value`, which clones nothing.
     #[inline]
     pub fn assign(value: T, this: &mut Self) {
-        *this = Self::holding(value);
+        *this = Self::holding(|| value);
     }
 
     /// `drop(local)`, which clones nothing.
@@ -202,20 +67,18 @@ impl<T, M: Mode> PerBranch<T, M> {
     }
 
     #[inline]
-    pub(in crate::frames) fn header(this: &Self) -> NonNull<Header> {
-        this.share.as_ref().expect("a local was used after a move, or before it was initialised").0
+    pub(super) fn header(this: &Self) -> NonNull<Header> {
+        this.share.as_ref().expect(EMPTY).header()
     }
 
     #[inline]
     fn value(this: &Self) -> *mut T {
-        // SAFETY: the share keeps the allocation alive.
-        unsafe { &raw mut (*Self::header(this).cast::<Allocation<T>>().as_ptr()).value }
+        this.share.as_ref().expect(EMPTY).value()
     }
 
     #[inline]
     fn is_shared(this: &Self) -> bool {
-        // SAFETY: the share keeps the allocation alive.
-        !unsafe { Share::is_only(Self::header(this)) }
+        !this.share.as_ref().expect(EMPTY).is_only()
     }
 }
 
@@ -228,9 +91,8 @@ impl<T: CloneIf<M::Clones>, M: Mode> PerBranch<T, M> {
             this.share = None;
             return value;
         }
-        let share = ManuallyDrop::new(this.share.take().expect("`is_shared` found it"));
-        // SAFETY: it is the only share, and is not dropped.
-        unsafe { Allocation::into_value(share.0) }
+        // SAFETY: it is the only share.
+        unsafe { this.share.take().expect(EMPTY).into_value() }
     }
 
     /// A plain `&mut`, through which `rustc` can tell one field from another. [`Opened`] hands the local on afterwards.
@@ -240,14 +102,13 @@ impl<T: CloneIf<M::Clones>, M: Mode> PerBranch<T, M> {
         // SAFETY: the value is on the heap and has one share, which `Opened` leaves alone until it gets this back.
         (unsafe { &mut *value }, Opened(this, PhantomData))
     }
-}
 
-impl<T: CloneIf<M::Clones>, M: Mode> PerBranch<T, M> {
-    /// The part that `finder` finds in a clone. Nothing else can reach that, so nothing can free the part through a cell.
+    /// The part that `finder` finds in a clone. Nothing else can reach that, so nothing can free the part through a
+    /// cell.
     #[inline]
     pub fn snapshot<U: ?Sized>(this: &Self, finder: impl FnOnce(&mut T) -> &mut U) -> Snapshot<U, Self> {
         assert!(M::Clones::SET, "a one-shot local is never shared");
-        let mut copy = Self::holding(T::clone_if(this));
+        let mut copy = Self::holding(|| T::clone_if(this));
         let part = NonNull::from_mut(finder(&mut copy));
         // SAFETY: the finder's `&mut` is not used again. The result has a `T` in its type, as this local has.
         unsafe { Snapshot::new(part, Share::of(Self::header(&copy))) }
@@ -273,7 +134,7 @@ impl<U: ?Sized, Owner> Snapshot<U, Owner> {
     /// `part` can be read for as long as the shared value is alive and unchanged. An `Owner` can outlive, and go to
     /// other threads, only as the share may.
     #[inline]
-    pub(in crate::frames) unsafe fn new(part: NonNull<U>, share: Share) -> Self {
+    pub(super) unsafe fn new(part: NonNull<U>, share: Share) -> Self {
         Self { part, _share: share, owner: PhantomData }
     }
 }
@@ -293,8 +154,8 @@ impl<T, M: Mode> Clone for PerBranch<T, M> {
     fn clone(&self) -> Self {
         assert!(M::Clones::SET, "a one-shot local is never shared");
         // SAFETY: `self` is borrowed, so no `&mut` to the value is in use. The clone has the same type as `self`.
-        let share = self.share.as_ref().map(|share| unsafe { Share::of(share.0) });
-        share.iter().for_each(Share::mark_forked);
+        let share = self.share.as_ref().map(|share| unsafe { Share::of(share.header()) });
+        share.iter().for_each(|share| share.mark_forked());
         Self { share, owns: PhantomData }
     }
 }
@@ -313,15 +174,10 @@ impl<T: CloneIf<M::Clones>, M: Mode> DerefMut for PerBranch<T, M> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
         if Self::is_shared(self) {
-            *self = Self::holding(T::clone_if(self));
+            *self = Self::holding(|| T::clone_if(self));
         }
-        // SAFETY: `self` is the only share. It may have been made for a subtype of `T`, whose destructor would be wrong
-        // for what is written now.
-        unsafe {
-            let header = Self::header(self).as_mut();
-            (header.destroy, *header.is_forked.get_mut()) = (Allocation::<T>::destroy, false);
-            &mut *Self::value(self)
-        }
+        // SAFETY: the value is a `T`, and has just been made or found to have no other share.
+        unsafe { self.share.as_mut().expect(EMPTY).value_mut() }
     }
 }
 
@@ -354,7 +210,11 @@ impl MayBorrow {
     }
 }
 
-/// `local[borrowers].hand_on()` borrows the local mutably only if `borrowers` is a [`NoBorrow`].
+/// Lets the types of other locals choose how this one goes on to the code after a shift: generated code writes
+/// `local[borrowers].hand_on()`.
+///
+/// With a [`NoBorrow`] that borrows the local mutably and moves it. With a [`MayBorrow`] it is shared, so that it stays
+/// as it is for what borrows from it.
 #[repr(transparent)]
 pub struct Handing<T, M, Borrowers>(PerBranch<T, M>, PhantomData<Borrowers>);
 

@@ -1,7 +1,7 @@
-//! More native stack.
+//! Extensions: more native stack, for when the one in use runs low.
 //!
 //! `stacker::grow` maps memory for each call, which takes microseconds, and a loop at the end of a stack would pay that
-//! on every turn. So each thread keeps some segments, and switches to them itself.
+//! on every turn. So each thread keeps some extensions, and switches to them itself.
 
 use core::ops::Range;
 use std::cell::RefCell;
@@ -14,8 +14,8 @@ const USUAL_SIZE: usize = if cfg!(target_pointer_width = "64") { 16 << 20 } else
 const MOST_SPARE: usize = 2;
 
 std::thread_local! {
-    static SPARE: RefCell<Vec<Segment>> = const { RefCell::new(Vec::new()) };
-    /// From the top of each segment to its bottom.
+    static SPARE: RefCell<Vec<Extension>> = const { RefCell::new(Vec::new()) };
+    /// From the top of each extension to its bottom.
     static ALL: RefCell<BTreeMap<usize, usize>> = const { RefCell::new(BTreeMap::new()) };
 }
 
@@ -35,7 +35,7 @@ psm::psm_stack_manipulation! {
     }
 }
 
-/// The addresses of this thread's segment that `address` is in.
+/// The addresses of this thread's extension that `address` is in.
 pub fn containing(address: usize) -> Option<Range<usize>> {
     let next = ALL.try_with(|all| all.borrow().range(address..).next().map(|(&top, &bottom)| bottom..top));
     next.ok()?.filter(|stack| stack.contains(&address))
@@ -48,32 +48,33 @@ pub fn run(bytes: usize, work: impl FnOnce(Range<usize>)) {
         // Windows changes stacks only through fibers, which `stacker` makes.
         return stacker::grow(size, || work(super::thread_stack::addresses().expect("Windows tells")));
     }
-    let spare = SPARE.try_with(|spare| spare.borrow_mut().pop_if(|segment| segment.size >= size));
-    let segment = spare.ok().flatten().unwrap_or_else(|| Segment::new(size));
-    let work = || catch_unwind(AssertUnwindSafe(|| work(segment.addresses())));
-    // SAFETY: the segment is aligned, guarded where the system allows, and used by nothing else. No panic leaves `work`.
-    let outcome = unsafe { on_stack(segment.bottom, segment.size, work) };
+    let spare = SPARE.try_with(|spare| spare.borrow_mut().pop_if(|extension| extension.size >= size));
+    let extension = spare.ok().flatten().unwrap_or_else(|| Extension::new(size));
+    let work = || catch_unwind(AssertUnwindSafe(|| work(extension.addresses())));
+    // SAFETY: the extension is aligned, guarded where the system allows, and used by nothing else. No panic leaves
+    // `work`.
+    let outcome = unsafe { on_stack(extension.bottom, extension.size, work) };
     _ = SPARE.try_with(move |spare| {
         let mut spare = spare.borrow_mut();
         if spare.len() == MOST_SPARE {
             spare.remove(0);
         }
-        spare.push(segment);
+        spare.push(extension);
     });
     outcome.unwrap_or_else(|panic| resume_unwind(panic));
 }
 
-struct Segment {
+struct Extension {
     bottom: *mut u8,
     size: usize,
 }
 
-impl Segment {
+impl Extension {
     #[cold]
     fn new(size: usize) -> Self {
-        let segment = Self { bottom: memory::map(size), size };
-        _ = ALL.try_with(|all| all.borrow_mut().insert(segment.addresses().end, segment.addresses().start));
-        segment
+        let extension = Self { bottom: memory::map(size), size };
+        _ = ALL.try_with(|all| all.borrow_mut().insert(extension.addresses().end, extension.addresses().start));
+        extension
     }
 
     fn addresses(&self) -> Range<usize> {
@@ -81,10 +82,10 @@ impl Segment {
     }
 }
 
-impl Drop for Segment {
+impl Drop for Extension {
     fn drop(&mut self) {
         _ = ALL.try_with(|all| all.borrow_mut().remove(&self.addresses().end));
-        // SAFETY: `new` mapped this memory, and `run` keeps the segment for as long as code runs on it.
+        // SAFETY: `new` mapped this memory, and `run` keeps the extension for as long as code runs on it.
         unsafe { memory::unmap(self.bottom, self.size) }
     }
 }
@@ -93,8 +94,8 @@ impl Drop for Segment {
 mod memory {
     use libc::{MAP_ANON, MAP_FAILED, MAP_FIXED, MAP_PRIVATE, PROT_NONE, PROT_READ, PROT_WRITE, mmap};
 
-    /// The bytes at each end of a segment that may not be touched. Valgrind takes a shorter jump of the stack pointer
-    /// for a large frame.
+    /// The bytes at each end of an extension that may not be touched. Valgrind takes a shorter jump of the stack
+    /// pointer for a large frame.
     const GUARD: usize = if cfg!(target_pointer_width = "64") { 2 << 20 } else { 64 << 10 };
     /// OpenBSD runs code on no other memory, and Linux then spares it huge pages.
     #[cfg(any(target_os = "openbsd", target_os = "linux"))]

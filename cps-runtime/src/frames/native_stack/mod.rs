@@ -1,8 +1,11 @@
 //! Keeps the native stack from overflowing, at the price of a subtraction and a comparison.
 //!
+//! Shifting calls, and resumptions inside handlers, are ordinary nested calls, and programs make millions of them.
+//!
 //! Each thread remembers a [`Room`]: the addresses at which code may go on. A check that finds the stack pointer
 //! elsewhere calls [`make_room`], which works out what stack that is. The user may have switched to one of their own,
-//! such as a coroutine's. If the stack is low, or nothing tells its size, the work moves to a [`extension`].
+//! such as a coroutine's. If the stack is low, or nothing tells its size, the work moves to an [`extension`], which is
+//! another stack that this module maps.
 
 mod extension;
 mod thread_stack;
@@ -11,7 +14,8 @@ use core::mem::{ManuallyDrop, MaybeUninit};
 use core::ops::Range;
 use std::cell::{Cell, OnceCell};
 
-/// The most that is used of a stack whose size comes from `stacker`. That knows nothing of coroutines, so it may be wrong.
+/// The most that is used of a stack whose size comes from `stacker`. That knows nothing of coroutines, so it may be
+/// wrong.
 const MOST_ON_TRUST: usize = 256 << 10;
 /// A check that comes this far below the limit shows that frames are large.
 const LARGE_STEP: usize = 64 << 10;
@@ -32,12 +36,12 @@ impl Room {
         Self { limit: stack.end - span, span, bottom: stack.start }
     }
 
-    fn of_segment(stack: Range<usize>) -> Self {
+    fn of_extension(stack: Range<usize>) -> Self {
         let span = stack.len() / 2;
         Self::new(stack, span)
     }
 
-    /// Moving to a segment is cheap, so most of the thread's stack is left for frames that no check can foresee.
+    /// Moving to an extension is cheap, so most of the thread's stack is left for frames that no check can foresee.
     fn of_thread() -> Self {
         std::thread_local!(static THREAD: OnceCell<Room> = const { OnceCell::new() });
         let measure =
@@ -45,7 +49,7 @@ impl Room {
         THREAD.with(|room| *room.get_or_init(measure))
     }
 
-    /// What lies below `here`, if that is in the user's own `stacker::grow`. Moving at once to a segment would make
+    /// What lies below `here`, if that is in the user's own `stacker::grow`. Moving at once to an extension would make
     /// their next `maybe_grow` move again, and so on at each level of a recursion.
     fn of_stacker(here: usize, thread: Self) -> Option<Self> {
         let remaining = stacker::remaining_stack().filter(|&remaining| remaining > 0)?;
@@ -101,7 +105,7 @@ pub fn thread() -> usize {
 /// Defines `with_room` and `with_room_for`. It is a macro because each copy of the combinators needs its own.
 macro_rules! define_with_room {
     () => {
-        /// Calls `work`, on a new segment of native stack if this one is low.
+        /// Calls `work`, on an extension of the native stack if this one is low.
         ///
         /// Shifting functions do this by themselves. Use it for a deep recursion in plain code.
         #[inline]
@@ -166,7 +170,7 @@ pub unsafe fn make_room(bytes: usize, start: unsafe fn(*mut u8), job: *mut u8) {
     }
     let (here, thread) = (stack_pointer(), Room::of_thread());
     let known = [ROOM.get(), thread].into_iter().find(|room| room.stack().contains(&here));
-    let known = known.or_else(|| extension::containing(here).map(Room::of_segment));
+    let known = known.or_else(|| extension::containing(here).map(Room::of_extension));
     // Coroutines end in any order, so only the stack that this call returns to is sure to be there afterwards.
     let _restore = Restore(known.unwrap_or(thread));
     let least = match known.or_else(|| Room::of_stacker(here, thread)) {
@@ -174,5 +178,5 @@ pub unsafe fn make_room(bytes: usize, start: unsafe fn(*mut u8), job: *mut u8) {
         Some(room) if room.limit.saturating_sub(here) > LARGE_STEP => bytes.max(room.span.saturating_mul(2)),
         _ => bytes,
     };
-    extension::run(least.saturating_mul(2), |stack| run_in(Room::of_segment(stack)));
+    extension::run(least.saturating_mul(2), |stack| run_in(Room::of_extension(stack)));
 }

@@ -4,7 +4,7 @@ pub fn thread() -> usize {
     unreachable!("`send_task` needs `std`")
 }
 
-/// Calls `work`. With the feature `std`, that is on a new segment of native stack if this one is low.
+/// Calls `work`. With the feature `std`, that is on an extension of the native stack if this one is low.
 #[inline]
 pub fn with_room<R>(work: impl FnOnce() -> R) -> R {
     work()

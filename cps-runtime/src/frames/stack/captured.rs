@@ -1,49 +1,16 @@
-//! The forms of a stack that is not running.
+//! The forms of a stack that is not running. Each owns its frames, and drops them when it is dropped.
+//!
+//! None of them has a lifetime, so whoever makes one answers for what the frames borrow.
 
 use super::{Chunk, Frame, Owned, Place, Stack};
 use crate::frames::prompt::Prompt;
 use core::mem::ManuallyDrop;
 use core::ptr::NonNull;
 
-impl Stack {
-    /// Packs the stack into one word, for a one-shot continuation.
-    ///
-    /// # Safety
-    /// The caller gives up the stack, which has a chunk. What its frames borrow outlives the result.
-    #[inline]
-    pub unsafe fn park(self, origin: Origin) -> Parked {
-        // SAFETY: the chunk is this stack's own, and the top lies inside it.
-        unsafe {
-            (*self.chunk).parked = (self.top.0.addr().get() - self.chunk.addr()) as u32;
-            (*self.chunk).parked_by.write(origin);
-            Parked(NonNull::new_unchecked(self.chunk))
-        }
-    }
-
-    /// Gives up the right to push, so that the frames can be shared.
-    ///
-    /// # Safety
-    /// The caller gives up the stack for the result. Every frame in it is counted, or a link.
-    #[inline]
-    pub unsafe fn frozen(self) -> Self {
-        // SAFETY: `owned` gives the caller a share of the top. No link may stay there, as links have no count.
-        Self::over(unsafe { self.owned().top.without_links() })
-    }
-
-    /// As [`Self::frozen`], for a multi-shot continuation.
-    ///
-    /// # Safety
-    /// As for [`Self::frozen`]. What the frames borrow outlives the result and its clones.
-    #[inline]
-    pub unsafe fn freeze(self, origin: Origin) -> Frozen {
-        // SAFETY: the caller gives up a stack of counted frames.
-        Frozen { top: Owned(unsafe { self.frozen() }.top), origin }
-    }
-}
-
-/// What a continuation knows of its shift.
+/// What a continuation knows of the shift that captured it.
 #[derive(Clone, Copy)]
 pub struct Origin {
+    /// The prompt that its frames run under.
     pub prompt: Prompt,
     /// For `Debug`.
     #[cfg(debug_assertions)]
@@ -66,12 +33,13 @@ impl Origin {
     }
 }
 
-/// A stack that is about to run, with the prompt at its base. It owns a share of the frames.
+/// A stack that is ready to be given to a driver, with the prompt that it runs under.
 pub struct Suspended(Stack, Prompt);
 
 impl Suspended {
     /// # Safety
-    /// The caller gives up the stack, which is not lent. What its frames borrow outlives the result.
+    /// The caller gives up the stack, and no native call is using its frames. What they borrow outlives the result, and
+    /// so does their owner if they are lent.
     #[inline]
     pub unsafe fn new(stack: Stack, prompt: Prompt) -> Self {
         Self(stack, prompt)
@@ -79,7 +47,12 @@ impl Suspended {
 
     #[inline]
     pub fn empty(prompt: Prompt) -> Self {
-        Self(Stack::over(Frame::bottom()), prompt)
+        Self(Stack::empty(), prompt)
+    }
+
+    #[inline]
+    pub fn top(&self) -> Frame {
+        self.0.top
     }
 
     #[inline]
@@ -87,45 +60,47 @@ impl Suspended {
         self.1
     }
 
+    /// Hands the frames over to the caller.
     #[inline]
     pub fn into_parts(self) -> (Stack, Prompt) {
         let this = ManuallyDrop::new(self);
         (this.0, this.1)
-    }
-
-    /// # Safety
-    /// The stack came from [`Stack::frozen`].
-    #[inline]
-    pub unsafe fn share(&self) -> Self {
-        // SAFETY: a frozen stack has a counted frame or the bottom on top, and `self` keeps it alive.
-        unsafe { self.0.top.retain() };
-        Self(self.0, self.1)
     }
 }
 
 impl Drop for Suspended {
     #[inline]
     fn drop(&mut self) {
-        drop(Owned(self.0.top));
+        // SAFETY: `new` was given the stack, and was promised that it can be dropped.
+        unsafe { self.0.release() }
     }
 }
 
-/// A stack that is not running, and may have several owners.
+/// The stack of a multi-shot continuation. Cloning it adds an owner to the top frame.
+///
+/// Invariant: the top is counted or the bottom, and every frame below is that or a link.
 pub struct Frozen {
     top: Owned,
     origin: Origin,
 }
 
 impl Frozen {
+    /// # Safety
+    /// As for [`Suspended::new`], and for the result's clones too. Every frame in the stack is counted, or a link.
+    #[inline]
+    pub unsafe fn new(stack: Stack, origin: Origin) -> Self {
+        // SAFETY: `owned` gives the caller a share of the top. No link may stay there, as links have no count.
+        Self { top: unsafe { Owned::new(stack.owned().top) }.without_links(), origin }
+    }
+
     #[inline]
     pub fn into_suspended(self) -> Suspended {
-        let this = ManuallyDrop::new(self);
-        Suspended(Stack::over(this.top.0), this.origin.prompt)
+        Suspended(Stack::over(self.top.into_top()), self.origin.prompt)
     }
 
     #[inline]
     pub fn lend(&self) -> Stack {
-        Stack::lent(self.top.0)
+        Stack::lent(self.top.top())
     }
 
     #[inline]
@@ -137,27 +112,38 @@ impl Frozen {
 impl Clone for Frozen {
     #[inline]
     fn clone(&self) -> Self {
-        // SAFETY: `freeze` left a counted frame or the bottom on top, and `self` keeps it alive.
-        unsafe { self.top.0.retain() };
-        Self { top: Owned(self.top.0), origin: self.origin }
+        // SAFETY: `self` keeps the top alive, and `owned` makes a share of it for the clone.
+        Self { top: unsafe { Owned::new(self.lend().owned().top) }, origin: self.origin }
     }
 }
 
-/// A stack that is not running, and has one owner.
-pub struct Parked(NonNull<Chunk>);
+/// The stack of a one-shot continuation, in one word. The rest is kept in the header of its top chunk.
+pub struct Packed(NonNull<Chunk>);
 
-impl Parked {
+impl Packed {
+    /// # Safety
+    /// As for [`Suspended::new`]. The stack has a chunk.
+    #[inline]
+    pub unsafe fn new(stack: Stack, origin: Origin) -> Self {
+        // SAFETY: the chunk is this stack's own, and the top lies inside it.
+        unsafe {
+            (*stack.chunk).packed_top = (stack.top.0.addr().get() - stack.chunk.addr()) as u32;
+            (*stack.chunk).packed_origin.write(origin);
+            Self(NonNull::new_unchecked(stack.chunk))
+        }
+    }
+
     #[inline]
     fn stack(&self) -> Stack {
         let chunk = self.0.as_ptr();
-        // SAFETY: this value keeps the chunk alive, and `park` put the offset in it.
-        Stack { top: Frame(unsafe { self.0.cast().add((*chunk).parked as usize) }), chunk }
+        // SAFETY: this value keeps the chunk alive, and `new` put the offset in it.
+        Stack { top: Frame(unsafe { self.0.cast().add((*chunk).packed_top as usize) }), chunk }
     }
 
     #[inline]
     pub fn origin(&self) -> Origin {
-        // SAFETY: this value keeps the chunk alive, and `park` wrote the origin in it.
-        unsafe { (*self.0.as_ptr()).parked_by.assume_init() }
+        // SAFETY: this value keeps the chunk alive, and `new` wrote the origin in it.
+        unsafe { (*self.0.as_ptr()).packed_origin.assume_init() }
     }
 
     #[inline]
@@ -167,9 +153,10 @@ impl Parked {
     }
 }
 
-impl Drop for Parked {
+impl Drop for Packed {
     #[inline]
     fn drop(&mut self) {
-        drop(Owned(self.stack().top));
+        // SAFETY: `new` was given the stack, and was promised that it can be dropped.
+        drop(unsafe { Owned::new(self.stack().top) });
     }
 }

@@ -1,35 +1,34 @@
-//! How many own a frame that multi-shot continuations share.
+//! The number of owners of a frame or a local that branches share.
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicUsize, fence};
+use core::sync::atomic::{AtomicIsize, fence};
 
-/// The number of a frame's owners, doubled. The low bit says that they may be on several threads.
+/// The number of owners. The sign bit says that they may be on several threads, and so whether changes have to be
+/// atomic: it is the count of an `Rc` or of an `Arc`, chosen at run time.
 #[repr(transparent)]
-pub struct Count(AtomicUsize);
+pub struct Count(AtomicIsize);
 
 impl Count {
-    const ONE: usize = 2;
-    const THREADED: usize = 1;
+    const THREADED: isize = isize::MIN;
 
     #[inline]
     pub fn new(threaded: bool) -> Self {
-        Self(AtomicUsize::new(Self::ONE | usize::from(threaded)))
+        Self(AtomicIsize::new(if threaded { Self::THREADED + 1 } else { 1 }))
     }
 
     #[inline]
     pub fn is_unique(&self) -> bool {
-        self.0.load(Acquire) < 2 * Self::ONE
+        self.0.load(Acquire) << 1 == 2
     }
 
     #[inline]
     pub fn increment(&self) {
-        let count = self.0.load(Relaxed);
-        if count > usize::MAX / 2 {
+        let more = self.0.load(Relaxed).wrapping_add(1);
+        if more > 0 {
+            self.0.store(more, Relaxed);
+        } else if more == isize::MIN || self.0.fetch_add(1, Relaxed) > Self::THREADED / 2 {
+            // As with an `Arc`, the other half of the range is for threads that are doing this at the same time.
             crate::frames::abort("a continuation has too many clones");
-        } else if count & Self::THREADED == 0 {
-            self.0.store(count + Self::ONE, Relaxed);
-        } else {
-            self.0.fetch_add(Self::ONE, Relaxed);
         }
     }
 
@@ -37,21 +36,26 @@ impl Count {
     #[inline]
     pub(super) fn decrement_if_shared(&self) -> bool {
         let count = self.0.load(Relaxed);
-        let cheap = count & Self::THREADED == 0 && count > Self::ONE;
-        if cheap {
-            self.0.store(count - Self::ONE, Relaxed);
+        if count > 1 {
+            self.0.store(count - 1, Relaxed);
         }
-        cheap
+        count > 1
     }
 
     /// Returns whether this was the last owner.
     #[inline]
     pub fn decrement(&self) -> bool {
-        if self.decrement_if_shared() {
-            return false;
+        match self.0.load(Relaxed) {
+            1 => true,
+            count @ 2.. => {
+                self.0.store(count - 1, Relaxed);
+                false
+            }
+            _ => {
+                let is_last = self.is_unique() || self.0.fetch_sub(1, Release) == Self::THREADED + 1;
+                fence(Acquire);
+                is_last
+            }
         }
-        let last = self.is_unique() || self.0.fetch_sub(Self::ONE, Release) < 2 * Self::ONE;
-        fence(Acquire);
-        last
     }
 }

@@ -1,0 +1,176 @@
+//! Runs a one-shot body that the macro has made into an `async` closure. See [`crate::frames::kinds::coroutine`].
+
+use super::with_room_for;
+use crate::frames::context::{Cx, Step};
+use crate::frames::driver::{Driver, OnPanic, Ran};
+use crate::frames::kinds::coroutine::{Control, Scope, Spread, Task, TaskFrame};
+use crate::frames::kinds::framed::Pushed;
+use crate::frames::kinds::parked::FutureSendIf;
+use crate::frames::kinds::stages::{Progress, SendsCoroutine, Staged};
+use crate::frames::mode::{Allows, Flag, Mode, No, Once};
+use crate::frames::stack::{Frame, Room};
+#[cfg(feature = "std")]
+use crate::frames::{kinds::coroutine::SendBody, mode::SendOnce};
+use core::mem::MaybeUninit;
+use core::pin::{Pin, pin};
+use core::ptr::NonNull;
+use core::task::{Context, Poll, Waker};
+
+/// Runs `body` as a coroutine: in a frame, or on the native stack if its mode keeps none.
+#[inline(always)]
+pub fn task<'k, 's, 'e, B, M, N, A, F>(cx: Cx<'k, 's, 'e, B, B, M>, _mode: N, body: F) -> Step<'k, 's, A>
+where
+    M: Allows<N>,
+    N: Mode<Clones = No, Sends = No>,
+    F: for<'j> AsyncFnOnce(Task<'j, Scope<'e, B, N>>) -> A + 's,
+{
+    // SAFETY: the context is given up, the mode asks nothing of the future, and the task's brand is fresh.
+    Step::new(unsafe { start::<N, _, _>(cx.driver, |task| body(task)) })
+}
+
+/// As [`task`], for a closure that has arguments too. A closure around it would be a coroutine around a coroutine.
+#[inline(always)]
+pub fn task_with<'k, 's, 'e, B, Args: 's, A, F>(
+    cx: Cx<'k, 's, 'e, B, B, Once>,
+    body: F,
+    arguments: Args,
+) -> Step<'k, 's, A>
+where
+    F: for<'j> Spread<Args, Task<'j, Scope<'e, B, Once>>, A> + 's,
+{
+    // SAFETY: the context is given up, `Once` asks nothing of the future, and the task's brand is fresh.
+    Step::new(unsafe { start::<Once, _, _>(cx.driver, |task| body.spread(arguments, task)) })
+}
+
+/// As [`task`], for a frame that may go to another thread.
+#[cfg(feature = "std")]
+#[inline(always)]
+pub fn send_task<'k, 's, 'e, B, M, A, F>(cx: Cx<'k, 's, 'e, B, B, M>, _mode: SendOnce, body: F) -> Step<'k, 's, A>
+where
+    M: Allows<SendOnce>,
+    F: for<'j> AsyncFnOnce(Task<'j, Scope<'e, B, SendOnce>>) -> A + 's,
+    F: for<'j> SendBody<Task<'j, Scope<'e, B, SendOnce>>, A>,
+{
+    // SAFETY: the context is given up, the future is `Send`, and the task's brand is fresh.
+    Step::new(unsafe { start::<SendOnce, _, _>(cx.driver, |task| body.into_future(task)) })
+}
+
+/// As [`task`], for a body that may change the answer type. The mode may be one that only `rustc` knows, but this
+/// panics if it turns out to clone.
+#[inline(always)]
+pub fn staged_task<'k, 's, 'e, B, C, M, A, F>(cx: Cx<'k, 's, 'e, B, C, M>, body: F) -> Step<'k, 's, A>
+where
+    M: Mode,
+    (M::Clones, M::Sends): SendsCoroutine,
+    F: for<'j> AsyncFnOnce(Staged<'j, 'e, B, C, M>) -> A + 's,
+    F: for<'j> FutureSendIf<<(M::Clones, M::Sends) as SendsCoroutine>::Flag, (Staged<'j, 'e, B, C, M>,)>,
+{
+    assert!(!M::Clones::SET, "a coroutine cannot be resumed twice");
+    let checked = async move |task: Task<'_, Scope<'e, (), M>>| {
+        let progress = Progress::default();
+        // SAFETY: the task is starting, and the check comes next. The body's brand is fresh, so it can be `progress`'s.
+        let value = body(unsafe { Staged::new(task.rebranded(), &progress) }).await;
+        progress.expect_end();
+        value
+    };
+    // SAFETY: the context is given up, the mode does not clone, and the future is `Send` if the mode sends. The stages
+    // keep the body to the context's answer types.
+    Step::new(unsafe { start::<M, _, _>(cx.driver, checked) })
+}
+
+/// Evaluates `$work`, which makes or polls the coroutine `$future`. A large one first gets room on the native stack,
+/// where a debug build keeps several copies of it and of its locals.
+macro_rules! with_room_for_coroutine {
+    ($future:ty, $work:expr) => {
+        if const { size_of::<$future>() < 16 << 10 } {
+            $work
+        } else {
+            with_room_for(size_of::<$future>().saturating_mul(16), move || $work)
+        }
+    };
+}
+
+/// Makes a coroutine and polls it for the first time. `None` means that it has shifted.
+///
+/// # Safety
+/// The caller gives up the driver's context, whose mode allows `N`, and `S` describes that context. The task can be
+/// kept nowhere but in the future. That future meets `N`, which does not clone, and it outlives the context's `'s`.
+#[inline(always)]
+unsafe fn start<'j, N: Mode, S, F: Future>(
+    driver: Driver<'_>,
+    make: impl FnOnce(Task<'j, S>) -> F,
+) -> Option<F::Output> {
+    if const { !N::Keeps::SET } {
+        // SAFETY: the control outlives the future, and so the task.
+        return with_room_for_coroutine!(F, unsafe {
+            let mut control = Control::<N>::native(driver);
+            let mut control = NonNull::from_mut(&mut control);
+            let future = pin!(make(Control::task(control)));
+            let polled = future.poll(&mut Context::from_waker(Waker::noop()));
+            control.as_mut().conclude(polled)
+        });
+    }
+    let (ops, room) = const { (&TaskFrame::<N, F>::ops(run_task::<N, F>), &Room::of::<TaskFrame<N, F>>(false)) };
+    // SAFETY: the future is written into the room that `prepare` made, before the frame is pushed. `On` means that
+    // `advance` wrote the result.
+    with_room_for_coroutine!(F, unsafe {
+        let mut result = MaybeUninit::uninit();
+        let (frame, task) = Control::<N>::prepare(driver, ops, room);
+        TaskFrame::<N, F>::future(frame).write(make(task));
+        Control::<N>::push(frame, driver);
+        match advance::<N, F>(frame, driver, Some(&mut result)) {
+            Ran::On => Some(result.assume_init()),
+            _ => None,
+        }
+    })
+}
+
+/// # Safety
+/// As for `Ops::run`, where `start` pushed the frame with these types.
+unsafe fn run_task<N: Mode, F: Future>(frame: Frame, driver: Driver<'_>) -> Ran {
+    // SAFETY: `start` pushed this frame, and left it there because it was waiting for the value that is now posted.
+    unsafe {
+        Control::<N>::resume(frame, driver);
+        with_room_for_coroutine!(F, advance::<N, F>(frame, driver, None))
+    }
+}
+
+/// Polls a coroutine, for the native `caller` that pushed it or else for the driver. As the one place that does, it
+/// gets the coroutine's body inlined.
+///
+/// # Safety
+/// `frame` is a `TaskFrame<N, F>` on top of the driver's stack. With a `caller` it has just been pushed, and without
+/// one resumed, on an idle driver.
+#[inline(never)]
+unsafe fn advance<N: Mode, F: Future>(
+    frame: Frame,
+    driver: Driver<'_>,
+    caller: Option<&mut MaybeUninit<F::Output>>,
+) -> Ran {
+    let size = size_of::<TaskFrame<N, F>>();
+    // SAFETY: the frame never moves, and is dropped before its chunk is freed or used again, so the future is pinned.
+    // When it is dropped no context is out, so nothing can push over it.
+    unsafe {
+        // First, so that a panic drops the result before the frames that it may borrow from.
+        let below = caller.is_none().then(|| OnPanic::new(driver, frame.below(size)));
+        let pushed = Pushed::of_top(driver, frame);
+        let future = Pin::new_unchecked(&mut *TaskFrame::<N, F>::future(frame));
+        let Poll::Ready(value) = future.poll(&mut Context::from_waker(Waker::noop())) else {
+            Control::<N>::check_poll(&pushed, true);
+            pushed.leave();
+            if let Some(guard) = below {
+                guard.dismiss();
+                return driver.handle();
+            }
+            return Ran::Requested;
+        };
+        Control::<N>::check_poll(&pushed, false);
+        TaskFrame::<N, F>::discard(pushed.pop(size));
+        core::mem::forget(below);
+        match caller {
+            Some(place) => _ = place.write(value),
+            None => driver.post(value),
+        }
+        Ran::On
+    }
+}
