@@ -226,7 +226,7 @@ impl Driver<'_> {
     ///
     /// # Safety
     /// The caller runs the driver.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn reserve(self, room: &'static Room) -> Stack {
         let mut stack = self.stack();
         // SAFETY: `fits`, or else `grown`, leaves that many aligned bytes between the chunk's header and the top.

@@ -152,6 +152,8 @@ pub struct Room {
     frame: Layout,
     /// The base of a run that starts with such a frame. Its `size` says where in the first chunk it goes.
     base: Ops,
+    /// [`Stack::with_new_run`], for the size of that chunk.
+    with_new_run: unsafe fn(Stack, &'static Ops) -> Stack,
 }
 
 impl Room {
@@ -169,7 +171,15 @@ impl Room {
             // `malloc` does not round up an odd number of words.
             (least + if is_multi_shot { 4 * WORD } else { WORD }).next_multiple_of(2 * WORD) + WORD
         };
-        Self { frame, base: Ops { run: Link::run_base, drop: None, size: size - size_of::<Link>(), kind: Kind::Base } }
+        // The usual sizes get code of their own, in which they are constants.
+        let with_new_run = match size.wrapping_sub(SMALLEST_CHUNK) / WORD {
+            0 => Stack::with_new_run::<SMALLEST_CHUNK>,
+            2 => Stack::with_new_run::<{ SMALLEST_CHUNK + 2 * WORD }>,
+            4 => Stack::with_new_run::<{ SMALLEST_CHUNK + 4 * WORD }>,
+            _ => Stack::with_new_run::<0>,
+        };
+        let base = Ops { run: Link::run_base, drop: None, size: size - size_of::<Link>(), kind: Kind::Base };
+        Self { frame, base, with_new_run }
     }
 
     #[inline]
@@ -193,16 +203,12 @@ impl Stack {
     ///
     /// # Safety
     /// The caller runs this stack, and gives it up for the result.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn grown(mut self, room: &'static Room) -> Self {
         // SAFETY: `with_new_run` gets only a stack without a chunk, and `with_inner_link` only a stack with one.
         unsafe {
             if !self.has_chunk() {
-                // The usual size gets code of its own, in which it is a constant.
-                self = match room.base.size + size_of::<Link>() {
-                    SMALLEST_CHUNK => self.with_new_run::<true>(&room.base),
-                    _ => self.with_new_run::<false>(&room.base),
-                };
+                self = (room.with_new_run)(self, &room.base);
                 if room.frame.align() <= WORD {
                     return self;
                 }
@@ -213,11 +219,11 @@ impl Stack {
 
     /// # Safety
     /// The caller runs this stack, which has no chunk, and gives it up for the result. `base` is a [`Room`]'s, and
-    /// `IS_SMALLEST` is set only if that asks for the smallest chunk.
+    /// `SIZE` is the size of chunk that it asks for, or else zero.
     #[cold]
     #[inline(never)]
-    unsafe fn with_new_run<const IS_SMALLEST: bool>(self, base: &'static Ops) -> Self {
-        let size = if IS_SMALLEST { SMALLEST_CHUNK } else { base.size + size_of::<Link>() };
+    unsafe fn with_new_run<const SIZE: usize>(self, base: &'static Ops) -> Self {
+        let size = if SIZE == 0 { base.size + size_of::<Link>() } else { SIZE };
         let chunk = Chunk::allocate(size);
         // SAFETY: the chunk has room for its header and, at its aligned end, the base. The old top is alive, and if it
         // is a link then the stack is not lent, and so owns it.

@@ -42,7 +42,6 @@ mod kept {
 
     /// List `n` has blocks of `16 * n + 8` bytes, the sizes that `malloc` does not round up.
     const LIST_COUNT: usize = 23;
-    const BYTES_IN_A_LIST: usize = 16 << 10;
 
     /// Free blocks of one size, each of which starts with a pointer to the next.
     struct List {
@@ -59,7 +58,7 @@ mod kept {
         static LISTS: [List; LIST_COUNT] =
             const { [const { List { first: Cell::new(null_mut()), room: Cell::new(0) } }; LIST_COUNT] };
         static KEEPER: Keeper = {
-            sizes().for_each(|size| set_room(size, BYTES_IN_A_LIST / size));
+            sizes().for_each(|size| set_room(size, capacity(size)));
             Keeper
         };
     }
@@ -75,6 +74,11 @@ mod kept {
                 set_room(size, 0);
             }
         }
+    }
+
+    /// How many blocks of this size are kept. A deep search has a small one for each choice. The sum is under 512 KiB.
+    fn capacity(size: usize) -> usize {
+        if size <= 128 { 512 } else { (16 << 10) / size }
     }
 
     fn sizes() -> impl Iterator<Item = usize> {
