@@ -380,7 +380,9 @@ impl Generator {
         if !self.spend() {
             return self.fork();
         }
-        let statement = match self.below(22) {
+        let statement = match self.below(24) {
+            22 => self.cursor(),
+            23 => self.returned_reference(),
             0..3 => self.reference(),
             3 => self.element_reference(),
             4..7 => self.optional_reference(),
@@ -503,6 +505,29 @@ impl Generator {
             3 => format!("match {option} {{\nSome({r}) => {{\n{rest}}}\nNone => {{\n{}}}\n}}\n", self.simple()),
             _ => format!("if let Some({r}) = {option} {{\n{rest}}}\n"),
         })
+    }
+
+    /// A slice that is assigned a shorter part of itself, in a loop or in a branch.
+    fn cursor(&mut self) -> Option<String> {
+        let (source, c, r) = (self.place(SEQUENCES, Write)?, self.name("c"), self.name("r"));
+        let (start, element) = (format!("let mut {c} = &mut {}[..];\n", source.text), source.ty.element()?);
+        Some(self.lending(&source, Write, |this| {
+            let first = [Place::behind(&r, element, Write)];
+            if this.one_in(2) {
+                let body = this.across(&first);
+                return format!("{start}while let [{r}, {c}_rest @ ..] = {c} {{\n{body}{c} = {c}_rest;\n}}\n");
+            }
+            let (condition, rest) = (this.condition(), this.across(&first));
+            format!("{start}if {condition} {{ {c} = &mut {c}[1..]; }}\nlet {r} = &mut {c}[0];\n{rest}")
+        }))
+    }
+
+    /// The `&mut` that an earlier function returns, alive across a later shift.
+    fn returned_reference(&mut self) -> Option<String> {
+        let function = self.functions.iter().rfind(|it| it.output == Output::Loan && it.parameters.len() == 1)?.clone();
+        let (source, r) = (self.place(&[function.parameters[0].0], Write)?, self.name("r"));
+        let argument = if function.is_method { source.text.clone() } else { format!("&mut {}", source.value()) };
+        Some(format!("let {r} = {};\n{}", function.call(vec![argument], "1"), self.borrowed(&source, &[(&r, Num)])))
     }
 
     fn pattern(&mut self) -> Option<String> {
