@@ -69,8 +69,8 @@ pub struct Bind {
 pub enum Value {
     Plain(Expr),
     Call(Call),
-    /// A call whose result borrows from a part that it is lent. The block starts with the call and has no other fork.
-    Lending(VariableId, Box<Block>),
+    /// A call whose result may borrow from the parts of these roots. The block starts with the call and has no other fork.
+    Lending(Vec<VariableId>, Box<Block>),
     Block(Option<Lifetime>, Box<Block>),
     If(Expr, Box<Block>, Box<Block>),
     Match(Expr, Vec<Arm>),

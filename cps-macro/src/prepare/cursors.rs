@@ -93,7 +93,7 @@ fn with_route(router: &mut Router<'_>, stmts: &[Stmt]) -> Option<Vec<Stmt>> {
 }
 
 /// Whether a value looks like a `&mut`, or an `Option` of one. A wrong guess does not compile.
-fn is_mutable_reference(router: &Router<'_>, value: &Expr) -> bool {
+pub fn is_mutable_reference(router: &Router<'_>, value: &Expr) -> bool {
     match bare(value) {
         Expr::Reference(borrow) => borrow.mutability.is_some(),
         Expr::Try(tried) => is_mutable_reference(router, &tried.expr),

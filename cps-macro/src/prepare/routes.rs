@@ -37,10 +37,20 @@ impl Router<'_> {
         self.program.shifting_sites(code).into_iter().any(|site| self.program.mode_of(site).keeps)
     }
 
-    /// Whether one of these variables is used in a statement that forks, or after one.
+    /// Whether one of these variables, or a `&mut` that is made from one, is used in a statement that forks, or after one.
     pub fn crosses(&self, variables: &[VariableId], later: &[Stmt]) -> bool {
-        let mut after_fork = later.iter().map(code_of).skip_while(|code| !self.forks(code));
-        after_fork.any(|code| variables_used(&code).iter().any(|id| variables.contains(id)))
+        let (mut variables, mut has_forked) = (variables.to_vec(), false);
+        later.iter().any(|stmt| {
+            let code = code_of(stmt);
+            let is_used = variables_used(&code).iter().any(|id| variables.contains(id));
+            has_forked |= self.forks(&code);
+            if let (true, Stmt::Local(syn::Local { pat, init: Some(init), .. })) = (is_used, stmt)
+                && super::cursors::is_mutable_reference(self, &init.expr)
+            {
+                variables.extend(variables_bound(pat));
+            }
+            is_used && has_forked
+        })
     }
 
     /// A route variant gives a route on each way out. Its original cannot return what a call has found in a part of its

@@ -19,18 +19,25 @@ impl Lowerer<'_> {
         let mut end = statements.len();
         let mut is_last = !forks(&tail);
         while let Some(at) = statements[..end].iter().rposition(|it| matches!(it, Statement::Bind(_))) {
-            let roots = match &statements[at] {
-                Statement::Bind(Bind { value: Value::Call(call), .. }) => {
-                    call.parts.iter().filter(|it| it.is_borrowed_by_result).map(|it| it.root).collect()
+            if let Statement::Bind(Bind { value: Value::Call(call), .. }) = &statements[at] {
+                let roots: Variables = call.parts.iter().filter(|it| it.is_borrowed_by_result).map(|it| it.root).collect();
+                let used = used_in(|visit| statements[at + 1..end].iter().for_each(|it| it.walk(visit)));
+                // If the result borrowed from a root, the code that uses the result could not use that too.
+                let free: Vec<_> = roots.iter().copied().filter(|&root| !self.names_root(&used, &[root])).collect();
+                let is_ambiguous = roots.len() > 1 && !free.is_empty();
+                let roots = if is_ambiguous { free } else { roots.last().copied().into_iter().collect() };
+                if !roots.is_empty() || call.has_temporary_receiver {
+                    self.extend_loan(&mut statements, &mut tail, at..end, roots, is_last);
                 }
-                _ => Variables::new(),
-            };
-            if let Some(&root) = roots.first().filter(|_| roots.len() == 1).or(roots.last()) {
-                self.extend_loan(&mut statements, &mut tail, at..end, root, is_last);
             }
             (end, is_last) = (at, false);
         }
         Block { statements, tail }
+    }
+
+    fn names_root(&self, used: &Variables, roots: &[VariableId]) -> bool {
+        let leads_there = |id| root_of(self, &self.path(id)).is_some_and(|root| roots.contains(&root));
+        used.iter().any(|&id| leads_there(id) && self.is_mutable_root(id))
     }
 
     /// Has `rustc` check that nobody can see these locals of a block being dropped.
@@ -96,7 +103,7 @@ impl Lowerer<'_> {
         statements: &mut Vec<Statement>,
         tail: &mut Value,
         range: std::ops::Range<usize>,
-        root: VariableId,
+        roots: Vec<VariableId>,
         is_last: bool,
     ) {
         let Statement::Bind(Bind { variable: result, value: Value::Call(call), .. }) = &statements[range.start] else {
@@ -104,9 +111,7 @@ impl Lowerer<'_> {
         };
         let (span, is_in_sight) = (start_of(&call.expr), self.program.callee(&call.expr).is_some());
         let (mut borrowers, mut last) = (Variables::from([*result]), range.start);
-        let names_root = |used: &Variables| {
-            used.iter().any(|&id| root_of(self, &self.path(id)) == Some(root) && self.is_mutable_root(id))
-        };
+        let names_root = |used: &Variables| self.names_root(used, &roots);
         let mut is_free_to_end = is_last && !names_root(&used_in(|visit| tail.walk(visit)));
         let is_ignored = matches!(statements.get(range.start + 1), Some(Statement::Plain(Stmt::Expr(Expr::Call(it), _))) if it.args.len() == 1 && matches!(*it.func, Expr::Paren(_)));
         for at in range.clone().skip(1) {
@@ -127,7 +132,7 @@ impl Lowerer<'_> {
         if is_free_to_end {
             let variable = self.variable("value", span, Ty::Unknown, Some(Role::Operand));
             let tail = std::mem::replace(tail, Value::Plain(self.path(variable)));
-            let value = Value::Lending(root, Box::new(Block { statements: statements.split_off(range.start), tail }));
+            let value = Value::Lending(roots, Box::new(Block { statements: statements.split_off(range.start), tail }));
             return statements.push(Statement::Bind(Bind {
                 variable,
                 annotation: None,
@@ -158,14 +163,12 @@ impl Lowerer<'_> {
         let mut block =
             Block { statements: statements.drain(range.start..=last).collect(), tail: Value::Plain(values) };
         self.check_early_drops(&mut block, &checks);
-        if uses_root {
-            self.lend_other_fields(&mut block, root);
-        }
+        roots.iter().filter(|_| uses_root).for_each(|&root| self.lend_other_fields(&mut block, root));
         let variable = self.variable("results", span, Ty::Unknown, Some(Role::Operand));
         let bind = Bind {
             variable,
             annotation: None,
-            value: Value::Lending(root, Box::new(block)),
+            value: Value::Lending(roots, Box::new(block)),
             live_after: Variables::new(),
         };
         statements.splice(

@@ -294,8 +294,22 @@ impl<'a> Writer<'a> {
         })
     }
 
-    /// The pattern for what `lend` gives.
-    pub(super) fn with_lent(&mut self, lent: &[VariableId], value: TokenStream) -> TokenStream {
+    /// Puts `lend` around code for a receiver that is a temporary, if the call has one.
+    fn lend_stand_in(&mut self, fork: &Fork<'a>, inner: TokenStream) -> TokenStream {
+        let Some((part, receiver)) = &fork.temporary else { return inner };
+        let (span, runtime, lane) = (fork.span, self.runtime(), self.lane(fork.span));
+        quote_spanned!(span=> {
+            let (source, parts) = (#part.stand_in(&#receiver, &cx), (#runtime::Part::<_, #runtime::Wanted>::NEW, ()));
+            #lane::lend::<1, _, _, _, _, _, _, _>(cx, source, parts, |all, found| found.put(all), |loans, cx| {
+                let stand_in = loans.0.split().0;
+                #inner
+            })
+        })
+    }
+
+    /// The pattern for what `lend` gives, for these roots and perhaps for a temporary inside them.
+    pub(super) fn with_lent(&mut self, (lent, has_stand_in): (&[VariableId], bool), value: TokenStream) -> TokenStream {
+        let value = if has_stand_in { quote_spanned!(self.span=> (_, #value)) } else { value };
         lent.iter().rev().fold(value, |value, &root| {
             let root =
                 if self.is_local(root) { self.received(&[root]).remove(0) } else { quote_spanned!(self.span=> ()) };
@@ -306,26 +320,19 @@ impl<'a> Writer<'a> {
     fn then(
         &mut self,
         fork: &Fork<'a>,
-        lent: &[VariableId],
+        (lent, lends_stand_in): (&[VariableId], bool),
         kept: &[VariableId],
         (result, after): (&Ident, TokenStream),
         cx: TokenStream,
         scope: &Scope,
     ) -> TokenStream {
         let (span, lane, mode) = (fork.span, self.lane(fork.span), emit::mode(fork.call.mode, fork.span));
-        let (mut call, mut result) = (self.call(fork), quote_spanned!(span=> mut #result));
-        if let Some((part, receiver)) = &fork.temporary {
-            let (runtime, lane) = (self.runtime(), self.lane(span));
-            result = quote_spanned!(span=> (_, #result));
-            call = quote_spanned!(span=> {
-                let (source, parts) = (#part.stand_in(&#receiver, &cx), (#runtime::Part::<_, #runtime::Wanted>::NEW, ()));
-                #lane::lend::<1, _, _, _, _, _, _, _>(cx, source, parts, |all, found| found.put(all), |loans, cx| {
-                    let stand_in = loans.0.split().0;
-                    #call
-                })
-            });
+        let mut call = self.call(fork);
+        if lends_stand_in {
+            call = self.lend_stand_in(fork, call);
         }
-        let (call, result) = (self.lend(fork, lent, call, scope), self.with_lent(lent, result));
+        let result = self.with_lent((lent, lends_stand_in && fork.temporary.is_some()), quote_spanned!(span=> mut #result));
+        let call = self.lend(fork, lent, call, scope);
         let (values, names) = (self.handed(kept, &fork.departure), self.received(kept));
         let (values, names) = (self.locals(values), self.locals(names));
         quote_spanned!(span=> #lane::then(#cx, #mode, #values, |cx| #call, |#names, #result, cx| { #after }))
@@ -349,7 +356,7 @@ impl<'a> Writer<'a> {
         let owned =
             scope.owned.iter().copied().filter(|id| kept.contains(id) || fork.lent.contains(id) && self.is_local(*id));
         let after = self.segment(scope.next(owned.collect()), vec![quote!(#result)], after);
-        let step = self.then(&fork, &fork.lent, &kept, (&result, after), self.context(), &scope);
+        let step = self.then(&fork, (&fork.lent, true), &kept, (&result, after), self.context(), &scope);
         [std::mem::take(&mut fork.departure.code), self.fork(step, fork.departure.leaves_locals, &scope)]
             .into_iter()
             .collect()
@@ -410,11 +417,11 @@ impl<'a> Writer<'a> {
         ty != Ty::Never && if is_answer { is_free && site.kind == SiteKind::Call } else { is_known || is_free }
     }
 
-    /// The loan of `root` lasts until the end of the block, which starts with the call and has no other fork.
+    /// The loans of `roots` last until the end of the block, which starts with the call and has no other fork.
     pub(super) fn lending(
         &mut self,
         bind: &'a Bind,
-        root: VariableId,
+        roots: &[VariableId],
         block: &'a Block,
         rest: Rest<'a>,
         mut scope: Scope,
@@ -433,13 +440,13 @@ impl<'a> Writer<'a> {
         let all =
             |this: &Self, scope: &Scope| [this.kept(&bind.live_after, 0, scope), this.given(&inside, scope)].concat();
         let (fork, _) = self.prepare(call, all, &live, rest, &mut scope);
-        let others: Vec<_> = fork.lent.iter().copied().filter(|&id| id != root).collect();
+        let others: Vec<_> = fork.lent.iter().copied().filter(|id| !roots.contains(id)).collect();
         let mut given = self.given(&inside, &scope);
         given.retain(|id| !others.contains(id) || !self.is_local(*id));
         let mut threaded = self.threaded(&given, &inside, &bind.live_after, &scope);
         threaded.extend(others.iter().filter(|&&id| self.is_local(id)));
         let mut kept = self.kept(&bind.live_after, 0, &scope);
-        kept.retain(|&id| !threaded.contains(&id) && (id != root || !self.is_local(id)));
+        kept.retain(|&id| !threaded.contains(&id) && (!roots.contains(&id) || !self.is_local(id)));
         let exits = block_exits(block);
         let exits: Vec<_> = exits
             .iter()
@@ -457,9 +464,10 @@ impl<'a> Writer<'a> {
         let after = self.segment(inner, vec![quote!(#result)], |this, mut scope| {
             [this.declare(&[first.variable], &mut scope), this.rest(later, scope)].into_iter().collect()
         });
-        let step = self.then(&fork, &others, &given, (&result, after), quote_spanned!(self.span=> cx), &scope);
+        let step = self.then(&fork, (&others, false), &given, (&result, after), quote_spanned!(self.span=> cx), &scope);
         let fields = fields.iter().map(|(_, carried, name)| quote_spanned!(self.span=> let #carried = #name;));
-        let step = self.lend(&fork, &[root], fields.chain([step]).collect(), &scope);
-        self.join(step, &[root], (&kept, &threaded, &exits), bind, fork.departure, rest, scope)
+        let step = self.lend_stand_in(&fork, fields.chain([step]).collect());
+        let step = self.lend(&fork, roots, step, &scope);
+        self.join(step, (roots, fork.temporary.is_some()), (&kept, &threaded, &exits), bind, fork.departure, rest, scope)
     }
 }

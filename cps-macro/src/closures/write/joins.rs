@@ -267,7 +267,7 @@ impl<'a> Writer<'a> {
     pub(super) fn bind(&mut self, bind: &'a Bind, rest: Rest<'a>, mut scope: Scope) -> TokenStream {
         match &bind.value {
             Value::Call(call) => return self.bound_call(bind, call, rest, scope),
-            Value::Lending(root, block) => return self.lending(bind, *root, block, rest, scope),
+            Value::Lending(roots, block) => return self.lending(bind, roots, block, rest, scope),
             _ => {}
         }
         let (mut code, inside) = (TokenStream::new(), self.uses_inside(|visit| bind.value.walk(visit)));
@@ -287,7 +287,7 @@ impl<'a> Writer<'a> {
         let (names, values) = (self.received(&given), self.handed(&given, &departure));
         let inner = self.segment(inner, Vec::new(), |this, inner| this.tail(&bind.value, inner));
         let inner = quote_spanned!(self.span=> { let (#(#names,)*) = (#(#values,)*); #inner });
-        code.extend(self.join(inner, &[], (&kept, &threaded, &exits), bind, departure, rest, scope));
+        code.extend(self.join(inner, (&[], false), (&kept, &threaded, &exits), bind, departure, rest, scope));
         code
     }
 
@@ -323,7 +323,7 @@ impl<'a> Writer<'a> {
     pub(super) fn join(
         &mut self,
         inner: TokenStream,
-        lent: &[VariableId],
+        (lent, has_stand_in): (&[VariableId], bool),
         (kept, threaded, exits): (&[VariableId], &[VariableId], &[Exit]),
         bind: &'a Bind,
         departure: Departure,
@@ -334,7 +334,7 @@ impl<'a> Writer<'a> {
         let names = self.received(threaded);
         let flow =
             if names.is_empty() { quote_spanned!(span=> flow) } else { quote_spanned!(span=> ((#(#names,)*), flow)) };
-        let flow = self.with_lent(lent, flow);
+        let flow = self.with_lent((lent, has_stand_in), flow);
         let owned = scope
             .owned
             .iter()
