@@ -96,6 +96,7 @@ pub mod __private {
     pub use crate::support::moves::*;
     pub use crate::support::operands::{Held, Raises};
     pub use crate::support::refind::*;
+    pub use crate::support::rivals;
     pub use crate::support::routes::*;
     pub use alloc::{boxed::Box, string::String, vec::Vec};
     pub use core::cell::Cell;

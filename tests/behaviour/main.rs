@@ -19,6 +19,7 @@ mod lending;
 mod lints;
 mod macros;
 mod names;
+mod order;
 mod receivers;
 mod refinding;
 mod routes;

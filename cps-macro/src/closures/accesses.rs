@@ -4,10 +4,11 @@ use super::ir::{Block, Body, Role, Statement, Value, Variables};
 use crate::ids::{FunctionId, VariableId};
 use crate::program::Program;
 use crate::std_names;
+use crate::syntax::hygiene::is_generated;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, variable, variables_bound, variables_free};
 use crate::syntax::{
-    bare, bare_mut, block_tail, is_comparison, is_compound_assignment, is_deferred, is_place, name_of,
+    FieldPath, bare, bare_mut, block_tail, is_comparison, is_compound_assignment, is_deferred, is_place, name_of,
 };
 use crate::uses::{Classifier, Role as Operand, macro_role};
 use std::collections::BTreeMap;
@@ -87,6 +88,8 @@ pub struct Context {
 pub struct Accesses {
     pub uses: Vec<Use>,
     pub declared: BTreeMap<VariableId, Declaration>,
+    /// For a use that may change a place which recipes go through, the variables that have those recipes.
+    pub disturbed: BTreeMap<usize, Vec<VariableId>>,
 }
 
 #[derive(Default)]
@@ -143,6 +146,8 @@ pub fn mark(program: &Program, function: FunctionId, body: &mut Body) -> Accesse
         program,
         function,
         needs,
+        watched: body.watched.clone(),
+        is_in_recipe: false,
         found: Accesses::default(),
         context: Context::default(),
         nests: 0,
@@ -158,6 +163,9 @@ struct Marker<'a> {
     function: FunctionId,
     /// What the recipe of each found variable uses, and whether it only reads that.
     needs: BTreeMap<VariableId, (Vec<VariableId>, bool)>,
+    watched: BTreeMap<VariableId, Vec<FieldPath>>,
+    /// The current code makes an iterator again, and is not the user's.
+    is_in_recipe: bool,
     found: Accesses,
     context: Context,
     nests: usize,
@@ -317,6 +325,14 @@ impl Marker<'_> {
 
     fn place(&mut self, expr: &mut Expr, access: Access, depth: Depth) {
         let expr = bare_mut(expr);
+        if depth == Depth::Whole
+            && access.suggests_change()
+            && !self.is_in_recipe
+            && let Some(path) = FieldPath::around(expr)
+        {
+            let watching = self.watched.iter().filter(|(_, places)| places.iter().any(|place| place.overlaps(&path)));
+            self.found.disturbed.insert(self.found.uses.len(), watching.map(|(&id, _)| id).collect());
+        }
         if let Some(id) = variable(expr) {
             Mark::Use.put(expr, self.found.uses.len());
             return match access {
@@ -388,6 +404,18 @@ impl Marker<'_> {
     }
 }
 
+/// The place in `(*&place)`, which `lower` writes so that a method cannot change its receiver.
+fn unfrozen(receiver: &mut Expr) -> &mut Expr {
+    let is_frozen = matches!(bare(receiver), Expr::Unary(it) if matches!(&*it.expr, Expr::Reference(it) if is_generated(it.and_token.span) && it.mutability.is_none()));
+    match (is_frozen, bare_mut(receiver)) {
+        (true, Expr::Unary(target)) => {
+            let Expr::Reference(borrow) = &mut *target.expr else { unreachable!("just matched") };
+            &mut borrow.expr
+        }
+        (_, other) => other,
+    }
+}
+
 /// The variables that the `let`s of a condition bind.
 pub fn bound_in(condition: &Expr) -> Vec<VariableId> {
     match condition {
@@ -433,6 +461,12 @@ impl VisitMut for Marker<'_> {
         if is_place(expr) {
             return self.place(expr, Access::Value, Depth::Whole);
         }
+        if !self.is_in_recipe && crate::emit::generated_call(expr, "repeatable").is_some() {
+            self.is_in_recipe = true;
+            self.visit_expr_mut(expr);
+            self.is_in_recipe = false;
+            return;
+        }
         let (kind, is_drop) = (macros::kind(expr), dropped(expr).is_some());
         let receiver = if let Expr::MethodCall(call) = &*expr { self.receiver(expr, call) } else { Access::Value };
         let deferred = Context { is_deferred: !self.context.is_captured, is_conditional: true, ..self.context };
@@ -460,7 +494,7 @@ impl VisitMut for Marker<'_> {
                 call.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
             }
             (_, Expr::MethodCall(call)) => {
-                self.place(&mut call.receiver, receiver, Depth::Whole);
+                self.place(unfrozen(&mut call.receiver), receiver, Depth::Whole);
                 call.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
             }
             (_, Expr::Reference(it)) => {

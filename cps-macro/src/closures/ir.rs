@@ -4,6 +4,7 @@
 
 use crate::ids::VariableId;
 use crate::mode::Mode;
+use crate::syntax::FieldPath;
 use std::collections::{BTreeMap, BTreeSet};
 use syn::{Expr, Ident, Lifetime, Pat, Stmt, Type};
 
@@ -18,6 +19,8 @@ pub struct Body {
     pub recipes: Vec<Recipe>,
     /// The variables that are evidently a `&mut`, and that no recipe could be trusted to find.
     pub lost: Variables,
+    /// The places that a variable's recipe goes through, if it does not keep all of them borrowed.
+    pub watched: BTreeMap<VariableId, Vec<FieldPath>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]

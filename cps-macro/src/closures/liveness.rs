@@ -1,6 +1,6 @@
 //! Which variables may still be used after each fork, and which uses are the last. It goes through a body backwards.
 
-use super::accesses::{Access, Use, bound_in};
+use super::accesses::{Access, Accesses, Use};
 use super::ir::{Block, Body, Statement, Value, Variables};
 use super::plan::needed_by;
 use crate::ids::{FunctionId, VariableId};
@@ -12,17 +12,31 @@ use std::collections::BTreeMap;
 use syn::visit::{self, Visit};
 use syn::{BinOp, Expr, Lifetime, Stmt};
 
-/// Sets `is_last` on the uses, and `live_after` on the statements that fork.
-pub fn analyse(program: &Program, function: FunctionId, body: &mut Body, uses: &mut [Use]) {
+/// Sets `is_last` on the uses, and `live_after` on the statements that fork. A variable whose recipe is disturbed while it
+/// is alive is lost.
+pub fn analyse(program: &Program, function: FunctionId, body: &mut Body, accesses: &mut Accesses) {
+    let Accesses { uses, disturbed, .. } = accesses;
     let needs = body.roles.keys().map(|&id| (id, needed_by(&body.roles, &body.recipes, id))).collect();
-    let mut liveness = Liveness { program, function, uses, needs, targets: Vec::new(), heads: BTreeMap::new() };
+    let mut liveness = Liveness {
+        program,
+        function,
+        uses,
+        disturbed,
+        lost: Variables::new(),
+        needs,
+        targets: Vec::new(),
+        heads: BTreeMap::new(),
+    };
     liveness.block(&mut body.block, &mut Variables::new());
+    body.lost.append(&mut liveness.lost);
 }
 
 struct Liveness<'a> {
     program: &'a Program,
     function: FunctionId,
     uses: &'a mut [Use],
+    disturbed: &'a BTreeMap<usize, Vec<VariableId>>,
+    lost: Variables,
     /// What it takes to find each variable again.
     needs: BTreeMap<VariableId, Variables>,
     /// The loops and labelled blocks around the current code.
@@ -103,7 +117,6 @@ impl Liveness<'_> {
     fn test(&mut self, condition: &Expr, live: &mut Variables, otherwise: Variables) {
         live.extend(otherwise);
         self.expr(condition, live);
-        bound_in(condition).iter().for_each(|id| _ = live.remove(id));
     }
 
     fn labelled(
@@ -170,6 +183,7 @@ impl Liveness<'_> {
     }
 
     fn variable(&mut self, at: usize, live: &mut Variables) {
+        self.lost.extend(self.disturbed.get(&at).into_iter().flatten().filter(|id| live.contains(id)));
         let used = &mut self.uses[at];
         used.is_last = !live.contains(&used.variable);
         // A number is carried from its declaration on, so that it keeps its type.
@@ -235,6 +249,10 @@ impl Liveness<'_> {
             }
             Expr::Continue(exit) => {
                 *live = self.target(exit.label.as_ref()).and_then(|it| it.next_turn.clone()).unwrap_or_default()
+            }
+            Expr::Let(test) => {
+                variables_bound(&test.pat).iter().for_each(|id| _ = live.remove(id));
+                self.expr(&test.expr, live);
             }
             Expr::Assign(assign) => [&assign.left, &assign.right].into_iter().for_each(|side| self.expr(side, live)),
             Expr::Binary(it) if matches!(it.op, BinOp::And(_) | BinOp::Or(_)) => {

@@ -147,7 +147,7 @@ fn chain(
     let function = program.regions[region].function;
     let mut body = lower::body(program, region, inputs, prelude, body.clone())?;
     let mut accesses = accesses::mark(program, function, &mut body);
-    liveness::analyse(program, function, &mut body, &mut accesses.uses);
+    liveness::analyse(program, function, &mut body, &mut accesses);
     let plan = plan::Plan::new(program, &body, accesses);
     outer::check_changes(program, region, &body, &plan)?;
     check_lost(program, &body, &plan)?;
@@ -161,6 +161,11 @@ fn chain(
 fn check_lost(program: &Program, body: &ir::Body, plan: &plan::Plan) -> syn::Result<()> {
     let Some((id, fork)) = body.lost.iter().find_map(|id| plan.across.get_key_value(id)) else { return Ok(()) };
     let name = &program.variables[*id].ident;
+    if body.roles.get(id) == Some(&ir::Role::Position) {
+        let problem =
+            "this multi-shot shift is in a loop over `&mut` items, whose body changes what the loop goes through";
+        return Err(crate::syntax::refusal(*fork, problem, "loop over indices, and borrow each item inside the loop"));
+    }
     let problem = format!(
         "`{name}` is a `&mut` that is used after this multi-shot shift, and a resumption could not find it again in its own copy of the owner"
     );

@@ -43,7 +43,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(program: &Program, body: &Body, Accesses { uses, declared }: Accesses) -> Self {
+    pub fn new(program: &Program, body: &Body, Accesses { uses, declared, .. }: Accesses) -> Self {
         let mut uses_of = BTreeMap::<_, Vec<_>>::new();
         uses.iter().enumerate().for_each(|(at, used)| uses_of.entry(used.variable).or_default().push(at));
         let mut lent = Variables::new();

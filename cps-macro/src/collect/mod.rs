@@ -23,7 +23,7 @@ use crate::syntax::marks::Mark;
 use crate::syntax::options::Options;
 use crate::syntax::template::block_expr;
 use crate::syntax::{expanded, fragments, last_name, name_of, refusal};
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::quote;
 use syn::parse::Parse;
 use syn::visit_mut::{self, VisitMut};
@@ -86,6 +86,20 @@ pub fn lone(name: &str, input: TokenStream) -> syn::Result<(Items, Bodies)> {
     collector.finish()
 }
 
+/// It goes by the tokens, so as to see into a `thread_local!` too.
+fn declares_static(code: TokenStream) -> bool {
+    let mut is_lifetime = false;
+    code.into_iter().any(|tree| {
+        let follows_apostrophe =
+            std::mem::replace(&mut is_lifetime, matches!(&tree, TokenTree::Punct(it) if it.as_char() == '\''));
+        match tree {
+            TokenTree::Group(group) => declares_static(group.stream()),
+            TokenTree::Ident(name) => name == "static" && !follows_apostrophe,
+            _ => false,
+        }
+    })
+}
+
 struct Collector {
     items: Items,
     bodies: Bodies,
@@ -118,6 +132,12 @@ impl Collector {
                 open(body, &|name| items.index.macros.contains_key(name));
             }
             let function = &items.functions[id];
+            // A copy of the function would have a copy of the `static`.
+            let may_be_copied = closure_inputs(&function.signature).iter().any(Option::is_some)
+                || items.routed_input(&function.signature).is_some();
+            if !may_be_copied || bodies[id].as_ref().is_some_and(|body| declares_static(quote!(#body))) {
+                continue;
+            }
             if function.owner.trait_name.is_none() && closure_inputs(&function.signature).iter().any(Option::is_some) {
                 let mut variant =
                     Function { id: items.functions.next_id(), is_shifting_variant: true, ..function.clone() };

@@ -22,6 +22,7 @@ use crate::syntax::{
     bare, bare_mut, contains, field_path, is_deferred, is_place, projected, search, start_of, tails, take,
 };
 use crate::ty::Ty;
+use crate::uses::{self, Usage};
 use proc_macro2::Span;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Pat, ReturnType, Stmt, Type};
@@ -133,7 +134,9 @@ impl Router<'_> {
             starts.clone().all(|(_, path)| path.0 == root && path.1.starts_with(&fields))
         };
         let origin = std::iter::successors(Some(*first), |place| projected(place)).find(covers)?;
-        (!self.is_shadowed(field_path(origin)?.0, scope)).then(|| origin.clone())
+        let (root, _) = field_path(origin)?;
+        let is_assigned = uses::summary(self.program, self.function, scope).contains(&(root, Usage::Assign));
+        (!is_assigned && !self.is_shadowed(root, scope)).then(|| origin.clone())
     }
 
     /// The variable or field path that a `&mut` is made from.

@@ -7,8 +7,10 @@ use crate::collect::{Function, OwnerKind};
 use crate::emit::{generated_call, runtime};
 use crate::program::Program;
 use crate::syntax::hygiene::is_generated;
+use crate::syntax::marks::variable;
 use crate::syntax::template::template;
 use crate::syntax::{bare, bare_mut, bare_type, block_tail, contains, is_deferred, search, start_of, tails, take};
+use crate::ty::Ty;
 use syn::{Expr, Pat, ReturnType, Stmt, Type};
 
 /// `map.entry(key).or_insert_with(|| value)` makes its value first, if the key is absent, and takes the entry
@@ -107,6 +109,12 @@ pub fn chained_calls(program: &Program, expr: &mut Expr) -> Option<()> {
         place = &first.receiver;
     }
     let place = Some(place.clone()).filter(|it| is_simple_place(it) && !is_simple_place(&second.receiver))?;
+    // The second method is looked up on a `&mut Self`, as it was.
+    let is_reference = |id| matches!(program.variables[id].ty, Ty::Mutable(_)) || !program.variables[id].is_mutable;
+    let place = match variable(&place).is_some_and(is_reference) {
+        true => template!(start_of(&place), [place] => (&mut *_0)),
+        false => template!(start_of(&place), [place] => (&mut _0)),
+    };
     let first = std::mem::replace(&mut *second.receiver, place);
     *expr = template!(start_of(&first), [first, take(expr)] => ({ let _ = _0; _1 }));
     Some(())

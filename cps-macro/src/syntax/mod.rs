@@ -11,10 +11,13 @@ pub mod macros;
 pub mod marks;
 pub mod operators;
 pub mod options;
+mod paths;
 pub mod template;
 pub mod types;
 
 pub use hygiene::same_name;
+
+pub use paths::{FieldPath, field_path};
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::ToTokens;
@@ -256,12 +259,4 @@ pub fn without_copy(value: &Expr) -> &Expr {
         Expr::MethodCall(call) if call.method == "clone" => &call.receiver,
         other => other,
     }
-}
-
-/// The variable and the fields of `variable.a.b`.
-pub fn field_path(place: &Expr) -> Option<(crate::ids::VariableId, Vec<&syn::Member>)> {
-    let Expr::Field(field) = bare(place) else { return Some((marks::variable(place)?, Vec::new())) };
-    let (root, mut fields) = field_path(&field.base)?;
-    fields.push(&field.member);
-    Some((root, fields))
 }

@@ -119,7 +119,8 @@ pub fn is_constant(expr: &Expr) -> bool {
 
 /// Whether borrowing this expression makes a temporary whose drop may matter.
 pub fn is_temporary(expr: &Expr) -> bool {
-    !is_place(expr) && !is_constant(expr) && !matches!(bare(expr), Expr::Range(_) | Expr::Cast(_))
+    let is_borrow = matches!(bare(expr), Expr::Reference(it) if is_place(&it.expr));
+    !is_place(expr) && !is_constant(expr) && !is_borrow && !matches!(bare(expr), Expr::Range(_) | Expr::Cast(_))
 }
 
 /// Whether an expression leaves a temporary for its statement to drop.

@@ -13,4 +13,5 @@ pub mod locals;
 pub mod moves;
 pub mod operands;
 pub mod refind;
+pub mod rivals;
 pub mod routes;

@@ -137,3 +137,48 @@ impl ByReference {
         InPlace(value)
     }
 }
+
+/// The left side of a comparison whose right side may change it. `(&&type_of(&left)).early(&left)` copies it if it can.
+/// If it cannot, Rust would have borrowed it, and so nothing changes it.
+pub trait Compared<T: ?Sized> {
+    type Early;
+
+    fn early(self, left: &T) -> Self::Early;
+}
+
+#[derive(Clone, Copy)]
+pub struct CopiedEarly<T>(T);
+#[derive(Clone, Copy)]
+pub struct Unchanged;
+
+impl<T: Copy> Compared<T> for &&TypeOf<T> {
+    type Early = CopiedEarly<T>;
+
+    #[inline]
+    fn early(self, left: &T) -> CopiedEarly<T> {
+        CopiedEarly(*left)
+    }
+}
+
+impl<T: ?Sized> Compared<T> for &TypeOf<T> {
+    type Early = Unchanged;
+
+    #[inline]
+    fn early(self, _: &T) -> Unchanged {
+        Unchanged
+    }
+}
+
+impl<T> CopiedEarly<T> {
+    #[inline]
+    pub fn or(&self, _: &T) -> &T {
+        &self.0
+    }
+}
+
+impl Unchanged {
+    #[inline]
+    pub fn or<'a, T: ?Sized>(&self, left: &'a T) -> &'a T {
+        left
+    }
+}

@@ -135,7 +135,10 @@ pub fn lost() -> ! {
     label = "a branch cannot call this again to find the place in its own copy, as the method may have effects",
     note = "call the method after the shift, or name the field or element itself"
 )]
-pub trait Accessible {}
+pub trait Accessible {
+    /// The last type that a method call dereferences it to.
+    type Innermost: ?Sized;
+}
 
 macro_rules! implement {
     ($marker:ident for $($(#[$cfg:meta])* [$($generics:tt)*] $implementor:ty;)*) => {$(
@@ -145,20 +148,30 @@ macro_rules! implement {
     )*};
 }
 
-implement! { Accessible for
-    [T] [T];
-    [T, const LENGTH: usize] [T; LENGTH];
-    [T] Vec<T>;
-    [T] VecDeque<T>;
-    [T] LinkedList<T>;
-    [T] Option<T>;
-    [T, E] Result<T, E>;
-    [] String;
-    [K, V] BTreeMap<K, V>;
-    #[cfg(feature = "std")] [K, V, S] HashMap<K, V, S>;
-    [T: Accessible + ?Sized] &T;
-    [T: Accessible + ?Sized] &mut T;
-    [T: Accessible + ?Sized] Box<T>;
+macro_rules! accessible {
+    ($($(#[$cfg:meta])* [$($generics:tt)*] $implementor:ty => $innermost:ty;)*) => {$(
+        $(#[$cfg])*
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> Accessible for $implementor {
+            type Innermost = $innermost;
+        }
+    )*};
+}
+
+accessible! {
+    [T] [T] => Self;
+    [T, const LENGTH: usize] [T; LENGTH] => [T];
+    [T] Vec<T> => [T];
+    [T] VecDeque<T> => Self;
+    [T] LinkedList<T> => Self;
+    [T] Option<T> => Self;
+    [T, E] Result<T, E> => Self;
+    [] String => str;
+    [K, V] BTreeMap<K, V> => Self;
+    #[cfg(feature = "std")] [K, V, S] HashMap<K, V, S> => Self;
+    [T: Accessible + ?Sized] &T => T::Innermost;
+    [T: Accessible + ?Sized] &mut T => T::Innermost;
+    [T: Accessible + ?Sized] Box<T> => T::Innermost;
 }
 
 /// `place.reborrow_for_cps()` is `&mut *place` if the place holds a `&mut`, and otherwise `&mut place`.
@@ -171,9 +184,10 @@ pub trait Reborrow {
 
 impl<T: ?Sized> Reborrow for T {}
 
-/// The receiver of an accessor such as `get_mut`.
+/// The receiver of an accessor such as `get_mut`. The closure never runs: it makes the call beside
+/// the [rivals](super::rivals).
 #[inline]
-pub fn accessible<T: Accessible + ?Sized>(receiver: &mut T) -> &mut T {
+pub fn accessible<T: Accessible + ?Sized>(receiver: &mut T, _: impl FnOnce(&mut T, &mut T::Innermost)) -> &mut T {
     receiver
 }
 
@@ -198,8 +212,8 @@ implement! { Repeatable for
     [T] slice::Windows<'_, T>;
     [T] slice::Chunks<'_, T>;
     [T] slice::ChunksExact<'_, T>;
-    [T, const LENGTH: usize] core::array::IntoIter<T, LENGTH>;
-    [T] alloc::vec::IntoIter<T>;
+    [T: Copy, const LENGTH: usize] core::array::IntoIter<T, LENGTH>;
+    [T: Copy] alloc::vec::IntoIter<T>;
     [] core::str::Chars<'_>;
     [] core::str::Bytes<'_>;
     [] core::str::Lines<'_>;
@@ -208,10 +222,9 @@ implement! { Repeatable for
     [K, V] btree_map::Iter<'_, K, V>;
     [K, V] btree_map::Keys<'_, K, V>;
     [K, V] btree_map::Values<'_, K, V>;
-    [T] iter::Repeat<T>;
-    [T] iter::Once<T>;
+    [T: Copy] iter::Repeat<T>;
+    [T: Copy] iter::Once<T>;
     [I: Repeatable] iter::Copied<I>;
-    [I: Repeatable] iter::Cloned<I>;
     [I: Repeatable] iter::Cycle<I>;
     [T] slice::ChunksMut<'_, T>;
     [T] slice::ChunksExactMut<'_, T>;

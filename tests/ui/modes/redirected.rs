@@ -1,4 +1,4 @@
-//! A `&mut` that has been made to point elsewhere would be found again in the wrong place.
+//! A `&mut` is refused if repeating its steps would lead to another place, or would have effects.
 
 use cps_runtime::{Cont, cps, shift};
 
@@ -21,6 +21,34 @@ fn emptied(pair: &mut (Option<u32>, u32)) {
         pair.0 = None;
         *second += bit().cps();
     }
+}
+
+#[cps(u32, multi)]
+fn half_is_cleared(xs: &mut Vec<u32>, ys: &mut Vec<u32>) {
+    for (x, y) in xs.iter_mut().zip(ys.iter_mut()) {
+        if *x == 0 {
+            xs.clear();
+            *y += bit().cps();
+            break;
+        }
+    }
+}
+
+trait Grow {
+    fn entry(&mut self, value: u32) -> &mut u32;
+}
+
+impl Grow for Vec<u32> {
+    fn entry(&mut self, value: u32) -> &mut u32 {
+        self.push(value);
+        &mut self[0]
+    }
+}
+
+#[cps(u32, multi)]
+fn grows_again(values: &mut Vec<u32>) {
+    let first = values.entry(5);
+    *first += bit().cps();
 }
 
 fn main() {}

@@ -1,7 +1,7 @@
 //! A fork, and the parts of locals that it is lent as `&mut`.
 
 use super::Lowerer;
-use super::operands::Later;
+use super::order::Later;
 use super::recipes::{is_mutable_place, root_of};
 use crate::closures::ir::{Call, Part, Role};
 use crate::collect::Function;
@@ -192,7 +192,7 @@ impl Lowerer<'_> {
             }
             _ => return None,
         };
-        let place = self.fixed(place, uses::Role::Place, &Later { forks: later.forks, assigned: Vec::new() });
+        let place = self.fixed(place, uses::Role::Place, &later.without_changes());
         let value = template!(span, [place.clone()] => &mut _0);
         let Some(root) = root_of(self, &value) else {
             // The callee's type then says that it has been given no loan.
@@ -298,12 +298,14 @@ impl Lowerer<'_> {
 
     /// The body of an operator, or a closure for a twin, gets a loan of each variable around it that it may change.
     fn lend_to_bodies(&mut self, call: &mut Expr, mode: Mode, parts: &mut Vec<Part>) {
+        let is_variant = self.program.callee(call).is_some_and(|callee| callee.is_shifting_variant);
         let arguments = match call {
             Expr::Call(call) => &mut call.args,
             Expr::MethodCall(call) => &mut call.args,
             _ => return,
         };
         for argument in arguments {
+            let takes_values = is_variant && matches!(bare(argument), Expr::Closure(it) if it.capture.is_some());
             let Some((_, body)) = step_in(argument).filter(|&(region, _)| self.may_be_lent(region, mode)) else {
                 continue;
             };
@@ -319,6 +321,9 @@ impl Lowerer<'_> {
                 }
                 let (span, is_reference, path) =
                     (self.program.variables[id].ident.span(), self.is_reference(id), self.path(id));
+                // A `move` closure changes a variable of its own.
+                let path =
+                    if takes_values && !is_reference { self.owner(template!(span, [path] => { _0 })) } else { path };
                 let value =
                     if is_reference { template!(span, [path] => &mut *_0) } else { template!(span, [path] => &mut _0) };
                 let Some(root) = root_of(self, &value) else { continue };

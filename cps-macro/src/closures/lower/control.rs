@@ -1,7 +1,7 @@
 //! Branches and loops. Every loop becomes a `loop` with a label of its own.
 
 use super::Lowerer;
-use super::operands::Later;
+use super::order::Later;
 use crate::closures::ir::{self, Arm, Block, Value};
 use crate::emit::{reachable, runtime};
 use crate::ids::Id;

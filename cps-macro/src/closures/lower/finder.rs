@@ -12,6 +12,7 @@ use crate::syntax::marks::{Mark, variable, variables_bound, variables_declared, 
 use crate::syntax::template::{block_expr, template};
 use crate::syntax::{bare, bare_mut, contains, is_place, name_of, start_of, take};
 use crate::uses::is_constant;
+use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, ExprMethodCall, Pat, Stmt, UnOp};
 
@@ -182,10 +183,11 @@ impl Finder<'_, '_> {
                 }
                 _ => Some(whole),
             },
-            Expr::Reference(it) if it.mutability.is_some() => {
+            // A temporary would be made anew, without what has been done to it.
+            Expr::Reference(it) if it.mutability.is_some() && is_place(&it.expr) => {
                 Some(template!(span, [self.place(&mut it.expr)?] => &mut _0))
             }
-            Expr::Try(tried) => Some(template!(span, [self.value(&mut tried.expr)?] => #runtime::found(_0))),
+            Expr::Try(tried) => Some(template!(span, [self.content(&mut tried.expr)?] => #runtime::found(_0))),
             Expr::Call(call) if is_wrapper || matches!(&*call.func, Expr::Path(it) if it.path.is_ident("Some")) => {
                 Some(template!(span, [(*call.func).clone(), self.value(call.args.first_mut()?)?] => _0(_1)))
             }
@@ -193,8 +195,9 @@ impl Finder<'_, '_> {
             Expr::Tuple(tuple) => {
                 let found: Vec<_> = tuple.elems.iter_mut().map(|part| self.value(part)).collect();
                 found.iter().find(|it| it.is_some())?;
-                let elems =
-                    found.into_iter().zip(&mut tuple.elems).map(|(it, part)| it.unwrap_or_else(|| self.keep(part)));
+                let elems = found.into_iter().zip(&mut tuple.elems).map(|(it, part)| {
+                    it.unwrap_or_else(|| template!(span, [self.keep(part)] => #runtime::copied(&_0)))
+                });
                 Some(Expr::Tuple(syn::ExprTuple {
                     elems: elems.collect(),
                     attrs: Vec::new(),
@@ -204,6 +207,17 @@ impl Finder<'_, '_> {
             Expr::Block(it) if it.label.is_none() => self.block(&mut it.block),
             Expr::If(_) | Expr::Match(_) => self.branches(bare_mut(value)),
             _ => None,
+        }
+    }
+
+    /// As `value`, for an `Option` or a `Result` of which only the content matters.
+    pub fn content(&mut self, value: &mut Expr) -> Option<Expr> {
+        let (span, runtime) = (start_of(value), runtime(start_of(value)));
+        match bare_mut(value) {
+            Expr::MethodCall(call) if step_of(call) == Some(Step::Rewrap) && Mark::Site.get(&call.attrs).is_none() => {
+                Some(template!(span, [self.content(&mut call.receiver)?] => #runtime::rewrapped(_0)))
+            }
+            value => self.value(value),
         }
     }
 
@@ -217,9 +231,11 @@ impl Finder<'_, '_> {
         }
         Some(match step_of(call).filter(|_| Mark::Site.get(&call.attrs).is_none())? {
             Step::Access => self.access(call)?,
-            Step::Unwrap => template!(span, [self.value(&mut call.receiver)?] => #runtime::found(_0)),
+            Step::Unwrap => template!(span, [self.content(&mut call.receiver)?] => #runtime::found(_0)),
             Step::Occupy => template!(span, [self.value(&mut call.receiver)?] => #runtime::Occupied::into_value(_0)),
-            Step::Rewrap => template!(span, [self.value(&mut call.receiver)?] => #runtime::rewrapped(_0)),
+            Step::Rewrap if call.method == "ok" => {
+                template!(span, [self.value(&mut call.receiver)?] => #runtime::rewrapped(_0))
+            }
             Step::Fill if call.args.len() < 2 && call.method != "insert" => {
                 template!(span, [reborrowed(self.place(&mut call.receiver)?)] => #runtime::filled(_0))
             }
@@ -234,7 +250,7 @@ impl Finder<'_, '_> {
                     (self.place(&mut entry.receiver)?, entry.args.first_mut().filter(|_| entry.method == "entry")?);
                 let kept = self.key(span);
                 *key = template!(span, [take(key), kept.clone()] => #runtime::keep(_0, &mut _1));
-                template!(span, [reborrowed(map), kept] => #runtime::found(#runtime::accessible(_0).get_mut(#runtime::kept_owned(&_1))))
+                template!(span, [reborrowed(map), kept] => #runtime::found(#runtime::accessible(_0, |_, _| ()).get_mut(#runtime::kept_owned(&_1))))
             }
             Step::Search
                 if ["next", "nth", "last"].iter().any(|name| call.method == name)
@@ -287,9 +303,22 @@ impl Finder<'_, '_> {
     /// `place.method(arguments)`, where the place's type has to be a standard one.
     fn access(&mut self, call: &mut ExprMethodCall) -> Option<Expr> {
         let (span, runtime, place) = (call.method.span(), runtime(call.method.span()), self.place(&mut call.receiver)?);
-        let receiver = Box::new(template!(span, [reborrowed(place)] => #runtime::accessible(_0)));
-        let args = call.args.iter_mut().map(|argument| self.keep(argument)).collect();
-        Some(Expr::MethodCall(ExprMethodCall { receiver, args, ..call.clone() }))
+        let args: Punctuated<_, _> = call.args.iter_mut().map(|argument| self.keep(argument)).collect();
+        let on = |receiver| {
+            Expr::MethodCall(ExprMethodCall { receiver: Box::new(receiver), args: args.clone(), ..call.clone() })
+        };
+        // Nothing can rival `as_mut`, which the prelude's `AsMut` has.
+        let probe = match call.method == "as_mut" {
+            true => template!(span, [] => |_, _| ()),
+            false => {
+                template!(span, [on(template!(span, [] => outer)), on(template!(span, [] => inner))] => |outer, inner| {
+                    use #runtime::rivals::MustBeTheStandardMethod as _;
+                    let _ = _0;
+                let _ = _1;
+                })
+            }
+        };
+        Some(on(template!(span, [reborrowed(place), probe] => #runtime::accessible(_0, _1))))
     }
 
     /// Something to iterate over that gives `&mut`.
@@ -358,7 +387,7 @@ impl Finder<'_, '_> {
 
     fn block(&mut self, block: &mut syn::Block) -> Option<Expr> {
         let (Stmt::Expr(tail, None), before) = block.stmts.split_last_mut()? else { return None };
-        let (needed, mut stmts) = (variables_used(tail), Vec::new());
+        let (mut needed, mut stmts) = (variables_used(tail), Vec::new());
         for stmt in before {
             if let Stmt::Local(syn::Local { pat, init: Some(init), .. }) = stmt
                 && let Some(again) = self.value(&mut init.expr)
@@ -366,9 +395,15 @@ impl Finder<'_, '_> {
                 stmts.push(self.declare(pat, again)?);
             }
         }
-        // A place in a local of the block ends with the block.
-        let own = variables_declared(&block_expr(syn::Block { stmts: stmts.clone(), brace_token: block.brace_token }));
-        stmts.retain(|_| own.iter().any(|id| needed.contains(id)));
+        // What the others borrowed from may have changed since.
+        stmts.reverse();
+        stmts.retain(|stmt| {
+            let code = block_expr(syn::Block { stmts: vec![stmt.clone()], brace_token: block.brace_token });
+            let is_needed = variables_declared(&code).iter().any(|id| needed.contains(id));
+            needed.extend(variables_used(&code).into_iter().filter(|_| is_needed));
+            is_needed
+        });
+        stmts.reverse();
         let Some(Stmt::Expr(tail, _)) = block.stmts.last_mut() else { unreachable!("just matched") };
         stmts.push(Stmt::Expr(self.value(tail)?, None));
         Some(block_expr(syn::Block { stmts, brace_token: syn::token::Brace(crate::syntax::generated(start_of(tail))) }))

@@ -20,7 +20,8 @@ impl Lowerer<'_> {
         let mut is_last = !forks(&tail);
         while let Some(at) = statements[..end].iter().rposition(|it| matches!(it, Statement::Bind(_))) {
             if let Statement::Bind(Bind { value: Value::Call(call), .. }) = &statements[at] {
-                let roots: Variables = call.parts.iter().filter(|it| it.is_borrowed_by_result).map(|it| it.root).collect();
+                let roots: Variables =
+                    call.parts.iter().filter(|it| it.is_borrowed_by_result).map(|it| it.root).collect();
                 let used = used_in(|visit| statements[at + 1..end].iter().for_each(|it| it.walk(visit)));
                 // If the result borrowed from a root, the code that uses the result could not use that too.
                 let free: Vec<_> = roots.iter().copied().filter(|&root| !self.names_root(&used, &[root])).collect();

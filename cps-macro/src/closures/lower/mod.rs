@@ -8,6 +8,7 @@ mod ends;
 mod finder;
 mod lending;
 mod operands;
+mod order;
 mod patterns;
 mod recipes;
 mod routes;
@@ -66,8 +67,9 @@ pub fn body(
         lowerer.advance_counted(expr);
         Exits(lowerer.program).visit_expr_mut(expr);
     });
+    let watched = lowerer.watched();
     let Lowerer { roles, recipes, lost, error, .. } = lowerer;
-    error.map_or(Ok(Body { block, inputs, roles, recipes, lost }), Err)
+    error.map_or(Ok(Body { block, inputs, roles, recipes, lost, watched }), Err)
 }
 
 /// Whether a site has to end its segment. The others capture nothing, so they can leave as `?` does.

@@ -2,12 +2,13 @@
 //!
 //! What has no effect, such as `b` or `Some(&b)`, stays where it is. There it keeps its coercions.
 
+use super::order::Later;
 use super::{Entry, Lowerer};
 use crate::closures::ir::{self, Value};
 use crate::emit::runtime;
 use crate::ids::VariableId;
 use crate::syntax::macros::{self, Kind};
-use crate::syntax::marks::variable;
+use crate::syntax::marks::{variable, variables_free, variables_used};
 use crate::syntax::template::template;
 use crate::syntax::{
     bare, bare_mut, contains, is_compound_assignment, is_place, last_name, place_root, start_of, take,
@@ -15,14 +16,6 @@ use crate::syntax::{
 use crate::ty::Ty;
 use crate::uses::{self, Role, Usage, has_temporary, is_constant, operands};
 use syn::{BinOp, Expr, Stmt};
-
-/// What the operands after one that is being fixed do.
-#[derive(Default)]
-pub struct Later {
-    pub forks: bool,
-    /// The variables that they assign to.
-    pub assigned: Vec<VariableId>,
-}
 
 impl Lowerer<'_> {
     /// Whether this forks in a way that only the IR can show, and not just in an operand.
@@ -101,7 +94,12 @@ impl Lowerer<'_> {
     fn check_order(&mut self, expr: &mut Expr) {
         let Expr::Binary(binary) = expr else { return };
         let has_effect = |side: &Expr| contains(side, |part| matches!(part, Expr::Call(_) | Expr::MethodCall(_)));
-        if is_compound_assignment(binary.op) && has_effect(&binary.left) && has_effect(&binary.right) {
+        let indices = std::iter::successors(Some(&*binary.left), |place| crate::syntax::projected(place))
+            .filter_map(|place| if let Expr::Index(it) = bare(place) { Some(&*it.index) } else { None });
+        let (read, used): (Vec<_>, _) = (indices.flat_map(variables_used).collect(), variables_used(&binary.right));
+        let may_change = |&id: &VariableId| self.program.variables[id].is_mutable || self.is_reference(id);
+        let depends_on_order = has_effect(&binary.left) || read.iter().any(|id| used.contains(id) && may_change(id));
+        if is_compound_assignment(binary.op) && depends_on_order && has_effect(&binary.right) {
             let (span, runtime) = (start_of(&binary.left), runtime(start_of(&binary.left)));
             *binary.left = template!(span, [take(&mut binary.left)] => *#runtime::primitive(&mut _0));
         }
@@ -116,16 +114,29 @@ impl Lowerer<'_> {
     ) {
         let receiver = uses::place_usages(self.program, self.function, bare_mut(expr)).pop().map(|(_, usage)| usage);
         let is_method = matches!(bare(expr), Expr::MethodCall(_));
+        let is_compared = matches!(bare(expr), Expr::Binary(it) if crate::syntax::is_comparison(it.op));
+        let is_index = matches!(bare(expr), Expr::Index(_));
         let mut all = operands(expr);
         for at in 0..count {
             let ((operand, role), rest) = all[at..].split_first_mut().expect("`count` is at most their number");
-            let used = rest.iter().flat_map(|(later, _)| uses::summary(self.program, self.function, later));
-            let assigned = used.filter(|(_, usage)| *usage == Usage::Assign).map(|(id, _)| id).collect();
-            let later = Later { assigned, forks: rest.iter().any(|(later, _)| self.forks(later)) };
+            let later = self.later(rest.iter_mut().map(|(later, _)| &mut **later));
             if is_taken(self, at, operand, &later) {
                 continue;
             }
+            let waiting = match bare(operand) {
+                Expr::Reference(syn::ExprReference { mutability: None, expr: place, .. }) => Some(&**place),
+                place => (is_method && at == 0 && receiver != Some(Usage::Move)).then_some(place),
+            };
+            if let Some(place) = waiting.filter(|place| !later.changes(place)) {
+                rest.iter_mut().for_each(|(later, _)| self.forbid_changes(place, later));
+            }
+            let is_named_later = variable(place_root(operand)).is_some_and(|id| later.names(id));
             **operand = match receiver.filter(|_| is_method && at == 0) {
+                _ if is_compared && at == 0 && is_named_later => self.compared(take(operand)),
+                // An array is read after its index has been computed, but a `&` is copied before.
+                _ if is_index && at == 0 && !self.type_of(operand).is_copy() => {
+                    self.fixed(take(operand), *role, &later.without_changes())
+                }
                 Some(Usage::Move) => self.fixed(take(operand), Role::Value, &later),
                 Some(Usage::Share) if self.may_be_indexed_once(operand, &later) => self.borrowed(take(operand)),
                 _ => self.fixed(take(operand), *role, &later),
@@ -136,28 +147,35 @@ impl Lowerer<'_> {
     /// Evaluates an operand, and gives an expression for it that can wait until after a fork.
     pub(super) fn fixed(&mut self, mut expr: Expr, role: Role, later: &Later) -> Expr {
         let is_closure = matches!(bare(&expr), Expr::Closure(_)) || macros::kind(bare(&expr)) == Some(Kind::Shifting);
-        if is_constant(&expr) || is_closure && role == Role::Value {
+        // A closure can be made later, unless it takes the value of a variable that may have changed by then.
+        let takes_values = matches!(bare(&expr), Expr::Closure(it) if it.capture.is_some());
+        let is_outdated = |&id: &VariableId| {
+            later.changes(&self.path(id)) || takes_values && later.names(id) && self.program.variables[id].is_mutable
+        };
+        if is_constant(&expr) || is_closure && role == Role::Value && !variables_free(&expr).iter().any(is_outdated) {
             return expr;
         }
         let root = variable(place_root(&expr));
         let is_indexed = contains_index(&expr);
-        // If it is borrowed and then assigned to, the source is valid only because what was taken is a copy.
-        let is_assigned = root.is_some_and(|id| later.assigned.contains(&id));
+        // If it is borrowed and then changed, the source is valid only because what was taken is a copy.
+        let is_assigned = later.changes(&expr);
         let may_change = root.is_some_and(|id| self.is_mutable_root(id) || self.program.variables[id].is_mutable);
         let is_reference = variable(&expr).is_some_and(|id| self.is_reference(id));
         let is_constructor = role == Role::Value && is_constructor(&expr);
         match bare_mut(&mut expr) {
-            Expr::Reference(borrow) if borrow.mutability.is_none() && self.may_be_indexed_once(&borrow.expr, later) => {
+            Expr::Reference(borrow)
+                if borrow.mutability.is_none()
+                    && (later.changes(&borrow.expr) || self.may_be_indexed_once(&borrow.expr, later)) =>
+            {
                 return self.named(expr, Role::Value);
             }
             Expr::Reference(borrow) => {
-                *borrow.expr =
-                    self.fixed(take(&mut borrow.expr), Role::Place, &Later { assigned: Vec::new(), ..*later })
+                *borrow.expr = self.fixed(take(&mut borrow.expr), Role::Place, &later.without_changes())
             }
             _ if is_reference => {}
             _ if is_assigned => return self.named(expr, Role::Value),
             place if is_place(place) && role == Role::Value => {
-                if may_change || is_indexed || root.is_none() {
+                if may_change || is_indexed || root.is_none_or(|id| later.names(id) && variable(place).is_none()) {
                     return self.named(expr, role);
                 }
             }
@@ -202,7 +220,7 @@ impl Lowerer<'_> {
 
     /// Whether a place that is only read can be borrowed now, so that its `Index` runs once.
     fn may_be_indexed_once(&self, place: &Expr, later: &Later) -> bool {
-        let is_fixed = |id| !self.is_mutable_root(id) && !later.assigned.contains(&id);
+        let is_fixed = |id| !self.is_mutable_root(id) && !later.changes(place);
         is_place(place) && contains_index(place) && variable(place_root(place)).is_some_and(is_fixed)
     }
 

@@ -15,8 +15,9 @@ use crate::ids::VariableId;
 use crate::syntax::hygiene::is_generated;
 use crate::syntax::marks::{Mark, variable, variables_bound, variables_free, variables_used};
 use crate::syntax::template::template;
-use crate::syntax::{bare, bare_mut, contains, is_place, place_root, search, start_of, take};
+use crate::syntax::{FieldPath, bare, bare_mut, contains, is_place, place_root, search, start_of, take};
 use crate::ty::Ty;
+use std::collections::BTreeMap;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Pat, Stmt, Type, UnOp};
 
@@ -208,7 +209,13 @@ impl Lowerer<'_> {
             true
         });
         let others = variables_used(&self.whole).iter().filter(|&&used| used == id).count() - reads;
-        others == 0 || others == 1 && !is_repeated && !last_is_read
+        // An alias could change it twice.
+        let is_aliased = contains(&self.whole, |expr| match expr {
+            Expr::Reference(borrow) => variable(&borrow.expr) == Some(id),
+            Expr::MethodCall(call) => variable(&call.receiver) == Some(id) && call.method.to_string().contains("_mut"),
+            _ => false,
+        });
+        others == 0 || others == 1 && !is_repeated && !last_is_read && !is_aliased
     }
 
     /// `let items = place.iter_mut()` can wait until after a fork, if it is made once now to keep its keys.
@@ -229,7 +236,11 @@ impl Lowerer<'_> {
     /// Whether a value comes from an iterator or a tuple, where a `&mut` may sit beside other things.
     fn is_unchecked(&self, value: &Expr) -> bool {
         let is_mixed = |id| matches!(self.roles.get(&id), Some(&Role::Found(at)) if contains(&self.recipes[at].value, |it| generated_call(it, "repeatable").is_some()) || self.is_unchecked(&self.recipes[at].value));
-        contains(value, |part| matches!(part, Expr::Tuple(_)) || variable(part).is_some_and(is_mixed))
+        contains(value, |part| {
+            matches!(part, Expr::Tuple(_))
+                || variable(part)
+                    .is_some_and(|id| is_generated(self.program.variables[id].ident.span()) && is_mixed(id))
+        })
     }
 
     /// Runs `find` on a copy, to see whether there is a recipe, and then on the value, to keep its keys.
@@ -301,6 +312,30 @@ impl Lowerer<'_> {
             is_shared: true,
         });
         true
+    }
+
+    /// A recipe for a tuple or a `zip` finds all the parts, though the program may be done with one and change its owner.
+    pub(super) fn watched(&self) -> BTreeMap<VariableId, Vec<FieldPath>> {
+        let found = self.roles.iter().filter_map(|(&id, role)| match role {
+            Role::Found(at) => Some((id, &self.recipes[*at].value)),
+            _ => None,
+        });
+        let is_compound = |part: &Expr| {
+            matches!(part, Expr::Tuple(it) if it.elems.len() > 1)
+                || matches!(part, Expr::MethodCall(it) if it.method == "zip" || it.method == "chain")
+        };
+        let places = |recipe: &Expr| {
+            let mut places = Vec::new();
+            search(recipe, |part| {
+                let path = FieldPath::around(part).filter(|path| self.roles.get(&path.root) != Some(&Role::Key));
+                let goes_on = path.is_none();
+                places.extend(path);
+                goes_on
+            });
+            places
+        };
+        let all = found.chain(self.counted.iter().map(|(&id, items)| (id, items)));
+        all.filter(|(_, recipe)| contains(recipe, is_compound)).map(|(id, recipe)| (id, places(recipe))).collect()
     }
 
     /// Rewrites what is left of `items.next()` for the iterators that have become positions.

@@ -26,7 +26,7 @@ impl Lowerer<'_> {
         let (span, runtime) = (start_of(&value), runtime(start_of(&value)));
         let mut value = self.residual(value, uses::Role::Value);
         let is_reference = variable(&origin).is_some_and(|id| self.is_reference(id));
-        let again = self.recipe(&mut value, |finder, value| finder.value(value));
+        let again = self.recipe(&mut value, |finder, value| finder.content(value));
         let Some((mut steps, keys)) = again.and_then(|again| Steps::of(self, &origin, is_reference, again)) else {
             let problem = "this `&mut` is used after a multi-shot shift, and a resumption could not find it again in its own copy of the owner";
             let help =

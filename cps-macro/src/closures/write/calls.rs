@@ -331,7 +331,8 @@ impl<'a> Writer<'a> {
         if lends_stand_in {
             call = self.lend_stand_in(fork, call);
         }
-        let result = self.with_lent((lent, lends_stand_in && fork.temporary.is_some()), quote_spanned!(span=> mut #result));
+        let result =
+            self.with_lent((lent, lends_stand_in && fork.temporary.is_some()), quote_spanned!(span=> mut #result));
         let call = self.lend(fork, lent, call, scope);
         let (values, names) = (self.handed(kept, &fork.departure), self.received(kept));
         let (values, names) = (self.locals(values), self.locals(names));
@@ -468,6 +469,14 @@ impl<'a> Writer<'a> {
         let fields = fields.iter().map(|(_, carried, name)| quote_spanned!(self.span=> let #carried = #name;));
         let step = self.lend_stand_in(&fork, fields.chain([step]).collect());
         let step = self.lend(&fork, roots, step, &scope);
-        self.join(step, (roots, fork.temporary.is_some()), (&kept, &threaded, &exits), bind, fork.departure, rest, scope)
+        self.join(
+            step,
+            (roots, fork.temporary.is_some()),
+            (&kept, &threaded, &exits),
+            bind,
+            fork.departure,
+            rest,
+            scope,
+        )
     }
 }

@@ -65,7 +65,15 @@ impl<'a> Writer<'a> {
                 code.extend(self.touch(used.variable, scope));
             }
         }
-        syntax.visit(&mut Rewriter { writer: self, scope, code, uses: &uses, replaced: snapshots, is_deferred: false });
+        syntax.visit(&mut Rewriter {
+            writer: self,
+            scope,
+            code,
+            uses: &uses,
+            replaced: snapshots,
+            is_deferred: false,
+            is_at_statement: false,
+        });
         for used in uses.iter().filter(|it| it.moves_whole() && !it.context.is_conditional) {
             scope.staying.retain(|&id| id != used.variable);
             scope.owned.retain(|&id| id != used.variable || self.plan.home(id) != Some(Home::Moved));
@@ -201,6 +209,13 @@ impl<'a> Writer<'a> {
     }
 }
 
+fn place_root_mut(place: &mut Expr) -> &mut Expr {
+    match bare_mut(place) {
+        Expr::Field(field) => place_root_mut(&mut field.base),
+        root => root,
+    }
+}
+
 /// Whether a tail in the same segment is a value for which `test` holds.
 fn ends_with(rest: Rest<'_>, test: &dyn Fn(&Expr) -> bool) -> bool {
     rest.statements.iter().all(|it| !matches!(it, crate::closures::ir::Statement::Bind(_)))
@@ -223,6 +238,8 @@ struct Rewriter<'r, 'a> {
     /// The variables that something else stands for, in this code only.
     replaced: BTreeMap<VariableId, Expr>,
     is_deferred: bool,
+    /// The next expression is a method call whose value is ignored.
+    is_at_statement: bool,
 }
 
 impl Rewriter<'_, '_> {
@@ -358,6 +375,8 @@ impl Rewriter<'_, '_> {
 
     /// A local's last method call may take `self`. Its type says whether it can be given a value of its own.
     fn last_call(&mut self, expr: &mut Expr) -> bool {
+        // `state.job.finish();` is there for what it changes.
+        let is_statement = std::mem::take(&mut self.is_at_statement);
         let Expr::MethodCall(syn::ExprMethodCall { receiver, args, method, .. }) = expr else { return false };
         let Some(used) =
             self.use_of(receiver).filter(|it| is_place(receiver) && self.is_shared(it) && !self.is_deferred)
@@ -366,7 +385,10 @@ impl Rewriter<'_, '_> {
         };
         let is_open = self.scope.open.contains_key(&used.variable);
         let may_consume = match used.access {
-            Access::Unknown(Hint::Consumes) => used.is_last || used.depth == Depth::Field,
+            Access::Unknown(Hint::Consumes) => {
+                !is_statement && (used.is_last || used.depth == Depth::Field)
+                    || used.is_last && used.depth == Depth::Whole
+            }
             // Inside a branch or a loop, the value would be dropped with that, which is too soon for a guard.
             Access::Unknown(Hint::None) => {
                 used.is_last && !is_open && !self.writer.plan.is_nested(&used) && !used.context.is_argument
@@ -377,21 +399,33 @@ impl Rewriter<'_, '_> {
             return false;
         }
         let (span, runtime) = (start_of(place_root(receiver)), self.writer.runtime());
+        let is_mutable = self.writer.program.variables[used.variable].is_mutable;
+        let is_doubtful = used.access == Access::Unknown(Hint::None);
+        // If the method may change a field, it is the whole local that has to be taken.
+        let source = self.source(&used, span).filter(|_| used.depth == Depth::Whole || is_mutable && is_doubtful);
+        let receiver = if source.is_some() { place_root_mut(receiver) } else { &mut **receiver };
         self.rename(receiver);
         args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
         let of_cell = (method == "into_inner")
             .then(|| quote_spanned!(crate::syntax::generated(span)=> use #runtime::IntoInner as _;));
-        let way = template!(span, [(**receiver).clone()] => { use #runtime::LastUse as _; #of_cell (&&&&#runtime::type_of(&_0)).last_use() });
-        let value = match self.source(&used, span).filter(|_| used.depth == Depth::Whole) {
+        let way = template!(span, [receiver.clone()] => { use #runtime::LastUse as _; #of_cell (&&&&#runtime::type_of(&_0)).last_use() });
+        // A change to a clone would be lost, so `rustc` has to refuse it.
+        let mutability = source.is_some().then(|| quote_spanned!(crate::syntax::generated(span)=> mut));
+        let value = match source {
             Some(source) => template!(span, [way, source] => (_0).take(_1)),
             None => template!(span, [way, take(receiver)] => (_0).of(&_1)),
         };
         let slot = self.fresh("receiver", span);
-        self.code.extend(quote_spanned!(slot.span()=> let mut #slot;));
-        self.scope.temporaries.get_or_insert_default().insert(used.variable);
         self.writer.is_exact = false;
-        **receiver = syn::parse_quote!(#slot);
+        *receiver = syn::parse_quote!(#slot);
         self.brief_call(expr);
+        // This may be in a loop, which could not assign to the same variable twice.
+        if mutability.is_none() && !used.is_last {
+            *expr = template!(span, [value, take(expr)] => (match (_0) { #slot => _1 }));
+            return true;
+        }
+        self.code.extend(quote_spanned!(slot.span()=> let #mutability #slot;));
+        self.scope.temporaries.get_or_insert_default().insert(used.variable);
         *expr = template!(span, [value, take(expr)] => (#slot = _0, _1).1);
         true
     }
@@ -506,6 +540,7 @@ impl VisitMut for Rewriter<'_, '_> {
         {
             *init.expr = template!(self.writer.span, [] => ());
         }
+        self.is_at_statement = matches!(stmt, Stmt::Expr(Expr::MethodCall(_), Some(_)));
         visit_mut::visit_stmt_mut(self, stmt);
     }
 

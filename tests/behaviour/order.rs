@@ -1,0 +1,208 @@
+//! In multi-shot code, operands are evaluated in Rust's order, and a change goes to the place that Rust would change.
+
+multi_shot! { a_number_is_compared_as_it_was_before_the_right_side_ran:
+    #[derive(Clone)]
+    struct P {
+        pos: usize,
+    }
+
+    impl P {
+        fn advance(&mut self) -> usize {
+            self.pos += 1 + choose(2);
+            self.pos
+        }
+        fn moved(&mut self) -> bool {
+            self.pos != self.advance()
+        }
+    }
+
+    fn run() -> String {
+        let mut p = P { pos: 1 };
+        format!("{}", p.moved())
+    }
+}
+
+multi_shot! { a_move_closure_takes_the_value_from_before_later_arguments:
+    fn call(f: impl Fn() -> usize, n: usize) -> usize {
+        f() * 100 + n
+    }
+
+    fn run() -> String {
+        let mut x = 1usize;
+        let t = call(move || x, {
+            x += 1;
+            choose(2)
+        });
+        format!("{t} {x}")
+    }
+}
+
+multi_shot! { a_reborrow_is_made_before_its_source_is_assigned:
+    fn both(a: &str, n: usize) -> String {
+        format!("{a} {n}")
+    }
+
+    fn run() -> String {
+        let mut s = "abc";
+        let t = both(&s[1..], {
+            s = "xyz";
+            choose(2)
+        });
+        format!("{t} {s}")
+    }
+}
+
+multi_shot! { a_shared_receiver_is_copied_before_the_arguments:
+    fn eat(s: &mut &'static str) -> usize {
+        *s = &s[2..];
+        1 + choose(2)
+    }
+
+    fn run() -> String {
+        let mut s = "abcdef";
+        let t = s.split_at(eat(&mut s));
+        format!("{t:?} {s}")
+    }
+}
+
+multi_shot! { a_value_is_read_before_a_later_operand_changes_it:
+    fn first(v: &mut [usize]) -> &mut usize {
+        &mut v[0]
+    }
+
+    fn bump(x: &mut usize) -> usize {
+        *x += 10;
+        0
+    }
+
+    fn run() -> String {
+        let mut v = vec![1];
+        let r = first(&mut v);
+        let t = (*r, bump(r), choose(2));
+        format!("{t:?}")
+    }
+}
+
+multi_shot! { only_what_a_block_gives_is_found_again:
+    fn run() -> String {
+        let (mut old, mut new) = (vec![1], vec![2]);
+        let r = {
+            let a = old.last_mut().unwrap();
+            let b = new.last_mut().unwrap();
+            *b += *a;
+            b
+        };
+        old.clear();
+        *r += choose(2);
+        format!("{old:?} {new:?}")
+    }
+}
+
+multi_shot! { a_result_keeps_its_error:
+    fn run() -> String {
+        let mut v = vec![1];
+        let r = v.get_mut(3).ok_or("none");
+        let n = choose(2);
+        format!("{r:?} {n}")
+    }
+}
+
+multi_shot! { a_move_closure_changes_its_own_copy:
+    fn twice(mut f: impl FnMut()) {
+        f();
+        f();
+    }
+
+    fn run() -> String {
+        let mut n = 0usize;
+        twice(move || {
+            n += 1 + choose(2);
+            let _ = n;
+        });
+        format!("{n}")
+    }
+}
+
+multi_shot! { a_chained_method_is_looked_up_on_the_reference:
+    #[derive(Clone)]
+    struct B(usize);
+
+    impl B {
+        fn add(&mut self) -> &mut Self {
+            self.0 += choose(2);
+            self
+        }
+    }
+
+    impl std::fmt::Display for B {
+        fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            write!(f, "B{}", self.0)
+        }
+    }
+
+    trait Tag {
+        fn tag(self) -> &'static str;
+    }
+
+    impl Tag for &mut B {
+        fn tag(self) -> &'static str {
+            "mut"
+        }
+    }
+
+    impl Tag for &B {
+        fn tag(self) -> &'static str {
+            "shared"
+        }
+    }
+
+    fn run() -> String {
+        let mut b = B(0);
+        let t = b.add().tag();
+        format!("{t} {b}")
+    }
+}
+
+/// Out of the macro's sight.
+pub mod jobs {
+    #[derive(Clone, Debug, Default)]
+    pub struct Job(pub usize);
+
+    impl Job {
+        /// Its name says that it takes `self`.
+        pub fn finish(&mut self) {
+            self.0 += 1;
+        }
+
+        pub fn advance(&mut self) -> usize {
+            self.0 += 10;
+            self.0
+        }
+    }
+}
+
+multi_shot! { a_method_of_a_field_changes_the_field_whatever_its_name:
+    use crate::order::jobs::Job;
+    use std::cell::Cell;
+
+    #[derive(Clone)]
+    struct Shop<'a>(Job, &'a Cell<usize>);
+
+    impl Drop for Shop<'_> {
+        fn drop(&mut self) {
+            self.1.set(self.0.0);
+        }
+    }
+
+    fn work(last: &Cell<usize>) -> usize {
+        let mut shop = Shop(Job(0), last);
+        shop.0.0 += choose(2);
+        shop.0.finish();
+        shop.0.advance()
+    }
+
+    fn run() -> (usize, usize) {
+        let last = &Cell::new(0);
+        (work(last), last.get())
+    }
+}
