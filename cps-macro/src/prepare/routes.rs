@@ -13,6 +13,7 @@
 use crate::checks::is_simple_place;
 use crate::emit::{reborrowed, runtime};
 use crate::ids::{FunctionId, VariableId};
+use crate::mode::Mode;
 use crate::program::Program;
 use crate::resolve::SiteKind;
 use crate::syntax::marks::{Mark, variable, variables_bound, variables_declared, variables_used};
@@ -35,7 +36,7 @@ pub struct Router<'a> {
 impl Router<'_> {
     /// Whether evaluating this may capture its continuation.
     pub fn forks(&self, code: &Expr) -> bool {
-        self.program.shifting_sites(code).into_iter().any(|site| self.program.mode_of(site).keeps)
+        self.program.shifting_sites(code).into_iter().any(|site| may_capture(self.program.mode_of(site)))
     }
 
     /// Whether one of these variables, or a `&mut` that is made from one, is used in a statement that forks, or after one.
@@ -230,7 +231,7 @@ impl Router<'_> {
 
     /// A call keeps its arguments until it ends. One that does not fork itself still waits for later ones that do.
     fn arguments(&mut self, call: &mut Expr) {
-        let is_fork = self.program.shifting_site(call).is_some_and(|site| self.program.mode_of(site).keeps);
+        let is_fork = self.program.shifting_site(call).is_some_and(|site| may_capture(self.program.mode_of(site)));
         let mut operands: Vec<&mut Expr> = match call {
             Expr::MethodCall(call) => [&mut *call.receiver].into_iter().chain(&mut call.args).collect(),
             Expr::Call(call) => call.args.iter_mut().collect(),
@@ -304,6 +305,10 @@ impl VisitMut for Router<'_> {
         }
         visit_mut::visit_expr_mut(self, expr);
     }
+}
+
+fn may_capture(mode: Mode) -> bool {
+    mode.keeps || mode.unknown
 }
 
 /// Calls `change` on each value that a function returns: those of its `return`s, and its whole body.
