@@ -94,7 +94,7 @@ pub mod __private {
     pub use crate::support::guesses::*;
     pub use crate::support::locals::{Moved, Slot, Within};
     pub use crate::support::moves::*;
-    pub use crate::support::operands::{Held, Raises};
+    pub use crate::support::operands::{Held, Raises, copy_of_captured};
     pub use crate::support::refind::*;
     pub use crate::support::rivals;
     pub use crate::support::routes::*;

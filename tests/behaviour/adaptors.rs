@@ -64,3 +64,40 @@ one_shot! { sums_stop_at_a_failure:
         log([-0.0, -0.0].iter().map(|n| pause(n)).sum::<f64>());
     }
 }
+
+one_shot! { a_borrowed_chain_outlives_the_operands_before_it:
+    fn both(first: Noisy, found: bool) -> bool {
+        pause(found && !first.0.is_empty())
+    }
+
+    fn run() {
+        log((Noisy("operand"), [Noisy("a"), Noisy("b")].into_iter().map(|it| pause(it.0)).any(|name| name == "a")));
+        let (captured, mut seen) = (Noisy("captured"), vec![Noisy("seen")]);
+        log((Noisy("operand"), [Noisy("a"), Noisy("b"), Noisy("c")].into_iter().skip(1).map(move |it| {
+            log(format!("{captured:?}"));
+            seen.push(it);
+            pause(seen.len())
+        }).next()));
+        if both(Noisy("argument"), [Noisy("a"), Noisy("b")].into_iter().any(|it| pause(it.0 == "a"))) {
+            log("found");
+        }
+    }
+}
+
+one_shot! { closures_and_macros_in_a_borrowed_chain_see_its_variables:
+    macro_rules! doubled {
+        ($name:ident) => { $name * 2 };
+    }
+
+    fn run() {
+        let (mut count, step, name) = (0, 3, Noisy("name"));
+        log((1..5).map(move |n| {
+            let mut bump = move || { count += 10; count };
+            count += doubled!(step);
+            let length = || name.0.len() + format!("{name:?}").len();
+            log((bump(), count, length()));
+            pause(n)
+        }).position(|n| n == 2));
+        log(count);
+    }
+}

@@ -11,6 +11,7 @@
 //! other files here mend the few places where an `await` would still make a difference.
 
 mod indexing;
+mod lasting;
 mod macros;
 mod must_use;
 mod operands;
@@ -25,7 +26,7 @@ use macros::{definition, in_tokens};
 use stages::Stages;
 
 use crate::checks;
-use crate::desugar::inline::{OWNS_CAPTURES, make_lasting};
+use crate::desugar::inline::{LASTING, OWNS_CAPTURES};
 use crate::emit::{self, runtime};
 use crate::ids::{FunctionId, RegionId};
 use crate::mode::Mode;
@@ -220,7 +221,10 @@ impl VisitMut for Rewriter<'_> {
         if Mark::Context.of(expr).is_some() {
             *expr = template!(start_of(expr), [] => task);
         }
-        make_lasting(expr);
+        if let (Some(count), Expr::Match(chain)) = (LASTING.take(expr), &mut *expr) {
+            self.visit_expr_match_mut(chain);
+            return lasting::keep_in_temporary(chain, count);
+        }
         if let (Some(_), Expr::Match(adaptor)) = (OWNS_CAPTURES.take(expr), &mut *expr) {
             self.visit_expr_match_mut(adaptor);
             // `rustc` works out what an `async` block owns, just as it would have for the closure.

@@ -6,6 +6,7 @@
 //! a temporary.
 
 use crate::checks::as_operand;
+use crate::desugar::inline::LASTING;
 use crate::emit::runtime;
 use crate::ids::{FunctionId, VariableId};
 use crate::program::Program;
@@ -137,10 +138,10 @@ fn moved_into(program: &Program, operand: &Expr) -> Vec<VariableId> {
 /// Unlike `has_temporary`, this does not go by the names of methods.
 fn may_have_temporary(operand: &Expr) -> bool {
     has_temporary(operand)
-        || contains(
-            operand,
-            |part| matches!(part, Expr::MethodCall(call) if matches!(bare(&call.receiver), Expr::MethodCall(_))),
-        )
+        || contains(operand, |part| {
+            LASTING.of(part).is_some()
+                || matches!(part, Expr::MethodCall(call) if matches!(bare(&call.receiver), Expr::MethodCall(_)))
+        })
 }
 
 /// Whether evaluating an operand may panic, return or shift.

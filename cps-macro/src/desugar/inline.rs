@@ -78,24 +78,6 @@ impl Operands {
     }
 }
 
-/// Carries out a [`LASTING`] mark: `match (a, b) { (x, y) => body }` becomes `match (a, b) { (x, y) => (body, x) }.0`.
-/// What is left of that tuple is a temporary, and so lives to the end of the statement.
-pub fn make_lasting(expr: &mut Expr) {
-    let (Some(count), Expr::Match(syn::ExprMatch { arms, .. })) = (LASTING.take(expr), &mut *expr) else {
-        return;
-    };
-    let syn::Arm { pat: Pat::Tuple(names), body, .. } = &mut arms[0] else { unreachable!("`around` made it") };
-    let name = |pattern: &Pat| if let Pat::Ident(it) = pattern { Some(it.ident.clone()) } else { None };
-    let lasting: Vec<Ident> = names.elems.iter().take(count).filter_map(name).collect();
-    // On a panic they go as the fields of one value would, first to last, after the other operands.
-    let order = lasting.iter().rev().cloned().chain(names.elems.iter().skip(count).filter_map(name));
-    let order: Vec<Ident> = order.collect();
-    let mutable = <syn::Token![mut]>::default();
-    **body = template!(start_of(body), [take(body)] => { #(let #mutable #order = #order;)* (_0, #(#lasting),*) });
-    let (span, runtime) = (start_of(expr), runtime(start_of(expr)));
-    *expr = template!(span, [take(expr)] => #runtime::identity(_0.0));
-}
-
 /// A closure or a function that was passed to the call, ready to be written out once.
 pub struct Callback(Expr);
 

@@ -36,3 +36,18 @@ impl Drop for Raises<'_> {
         self.0.set(true);
     }
 }
+
+/// A variable of a chain's `move` closure that the chain's loop can keep a copy of, as it has no destructor.
+#[diagnostic::on_unimplemented(
+    message = "this `{Self}` belongs to an iterator chain that shifts, so an unknown macro or an inner `move` closure \
+               cannot name it; borrow it under another name first, as in `let borrowed = &value;`"
+)]
+pub trait CopyOfCaptured: Copy {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Copy> CopyOfCaptured for T {}
+
+#[inline]
+pub fn copy_of_captured<T: CopyOfCaptured>(value: &T) -> T {
+    *value
+}
