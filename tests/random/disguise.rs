@@ -58,7 +58,7 @@ impl Disguise {
 
     /// The module with the program's types, out of the sight of any attribute.
     pub fn definitions(&self) -> String {
-        format!("mod things_{} {{ things!({}, {}); }}\n", self.seed, self.type_name, self.methods.join(", "))
+        format!("mod things_{} {{ harness::things!({}, {}); }}\n", self.seed, self.type_name, self.methods.join(", "))
     }
 
     pub fn imports(&mut self) -> String {
@@ -98,7 +98,8 @@ impl Disguise {
         while let Some(start) = code.find(is_in_word) {
             let end = code[start..].find(|c| !is_in_word(c)).map_or(code.len(), |length| start + length);
             text += &code[..start];
-            text += &self.word(&code[start..end], text.ends_with('.'), &code[end..]);
+            let is_member = text.ends_with('.') && !text.ends_with("..");
+            text += &self.word(&code[start..end], is_member, &code[end..]);
             code = &code[end..];
         }
         text + code

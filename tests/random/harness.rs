@@ -1,5 +1,5 @@
-// The head of each generated crate: what the programs use, and the comparisons.
-#![allow(warnings, unconditional_panic, arithmetic_overflow)]
+//! The library that the generated crates depend on: what the programs use, and the comparisons.
+#![allow(warnings)]
 
 use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -36,10 +36,10 @@ fn tick(fuse: &'static std::thread::LocalKey<Cell<usize>>) {
     }
 }
 
-pub struct Tracked(i64);
+pub struct Tracked(pub i64);
 
 impl Tracked {
-    fn new(n: i64) -> Self {
+    pub fn new(n: i64) -> Self {
         ALIVE.set(ALIVE.get() + 1);
         Self(n)
     }
@@ -61,6 +61,7 @@ impl Drop for Tracked {
 }
 
 /// One program's type with a destructor, under that program's names.
+#[macro_export]
 macro_rules! things {
     ($Noisy:ident, $get:ident, $plus:ident, $push:ident, $into_number:ident, $guard:ident) => {
         use crate::{Tracked, add, trace};
@@ -138,7 +139,7 @@ pub enum Parked {
     Fork(cps_runtime::Cont<'static, (), Parked>),
 }
 
-mod plain {
+pub mod plain {
     pub struct Guard<F: FnMut()>(pub F);
 
     impl<F: FnMut()> Drop for Guard<F> {
@@ -147,6 +148,7 @@ mod plain {
         }
     }
 
+    #[macro_export]
     macro_rules! plain_finally {
         ($body:expr, $clean_up:expr) => {{
             let _guard = crate::plain::Guard(|| $clean_up);
@@ -155,13 +157,14 @@ mod plain {
         }};
     }
 
+    #[macro_export]
     macro_rules! plain_catch_panic {
         ($body:expr) => {
             std::panic::catch_unwind(std::panic::AssertUnwindSafe(crate::plain::once(|| $body)))
         };
     }
 
-    pub(crate) use {plain_catch_panic as catch_panic, plain_finally as finally};
+    pub use {plain_catch_panic as catch_panic, plain_finally as finally};
 
     pub fn once<F: FnOnce() -> i64>(body: F) -> F {
         body
@@ -174,7 +177,7 @@ mod plain {
 }
 
 #[cps_runtime::cps]
-mod parked {
+pub mod parked {
     use crate::Parked;
 
     pub fn pause<T>(value: T) -> T {
@@ -234,23 +237,27 @@ fn compare_one_shot(name: &str, oracle: impl Fn(), run: fn() -> Parked) {
     }
 }
 
-/// Whether a comparison holds. One that does not has said why, and the others are still made.
-fn attempt(compare: fn()) -> bool {
-    catch_unwind(compare).is_ok()
+/// A program's name, the comparison for its variant, the plain program and the rewritten one.
+pub type Case = (&'static str, fn(&str, fn() -> i64, fn() -> Parked), fn() -> i64, fn() -> Parked);
+
+/// Compares the programs that the command line names, and panics at the first difference.
+pub fn compare_named(cases: &[Case]) {
+    for name in std::env::args().skip(1) {
+        let (_, compare, oracle, run) = cases.iter().find(|case| case.0 == name).expect("the program is in this crate");
+        compare(&name, *oracle, *run);
+    }
 }
 
-fn plain(_: &str, _: fn() -> i64, _: fn() -> i64) {}
-
-fn one_shot(name: &str, oracle: fn() -> i64, run: fn() -> Parked) {
+pub fn one_shot(name: &str, oracle: fn() -> i64, run: fn() -> Parked) {
     compare_one_shot(name, || log(oracle()), run);
 }
 
-fn chained(name: &str, oracle: fn() -> i64, run: fn() -> Parked) {
+pub fn chained(name: &str, oracle: fn() -> i64, run: fn() -> Parked) {
     compare_one_shot(name, || log((plain::pause(()), oracle()).1), run);
 }
 
 /// Clones are dropped too, so drops are only counted.
-fn multi_shot(name: &str, oracle: fn() -> i64, run: fn() -> Parked) {
+pub fn multi_shot(name: &str, oracle: fn() -> i64, run: fn() -> Parked) {
     let quiet = |events: Vec<String>| -> Vec<String> { events.into_iter().filter(|event| !event.starts_with("drop")).collect() };
     let once = quiet(events(0, || log(oracle())));
     for stop in stops(|| log(oracle())) {
