@@ -10,7 +10,7 @@
 //! | [`accesses`] | Lists what the body does with its variables. |
 //! | [`liveness`] | Finds which of them are used after each fork. |
 //! | [`plan`] | Decides where each lives while a continuation holds it. |
-//! | [`write`] | Writes the closures. |
+//! | [`write`](mod@write) | Writes the closures. |
 
 mod accesses;
 pub mod bounds;
@@ -117,7 +117,7 @@ fn downcast(program: &mut Program, function: FunctionId, mut this: Pat, loan: Ex
     ]
 }
 
-/// The body of a `reset!`, of an operator, or of a closure for a twin.
+/// The body of a `reset!`, of an operator, or of a closure for a shifting variant.
 pub fn region(program: &mut Program, region: RegionId, body: &Expr) -> syn::Result<Written> {
     versions(body, |body| {
         let mut body = body.clone();
@@ -148,7 +148,7 @@ fn chain(
     let mut body = lower::body(program, region, inputs, prelude, body.clone())?;
     let mut accesses = accesses::mark(program, function, &mut body);
     liveness::analyse(program, function, &mut body, &mut accesses);
-    let plan = plan::Plan::new(program, &body, accesses);
+    let plan = plan::Plan::new(program, &body, program.effects[region].mode, accesses);
     outer::check_changes(program, region, &body, &plan)?;
     check_lost(program, &body, &plan)?;
     cells::check(program, &body, &plan)?;

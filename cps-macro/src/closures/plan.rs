@@ -3,6 +3,7 @@
 use super::accesses::{Access, Accesses, Declaration, Depth, Hint, Use};
 use super::ir::{Block, Body, Recipe, Role, Statement, Value, Variables};
 use crate::ids::VariableId;
+use crate::mode::Mode;
 use crate::program::Program;
 use crate::syntax::marks::variables_used;
 use crate::syntax::start_of;
@@ -36,6 +37,8 @@ pub struct Plan {
     lent: Variables,
     /// For a variable that is needed after a multi-shot fork, or is lent to one, the first such fork.
     pub across: BTreeMap<VariableId, Span>,
+    /// Those of them whose forks are all calls out of sight, which `rustc` may find to be one-shot.
+    pub perhaps_across: Variables,
     /// For each variable, those that its value may borrow.
     borrowed: BTreeMap<VariableId, Variables>,
     /// For each variable, the places of its uses in the list.
@@ -43,15 +46,26 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(program: &Program, body: &Body, Accesses { uses, declared, .. }: Accesses) -> Self {
+    pub fn new(program: &Program, body: &Body, mode: Mode, Accesses { uses, declared, .. }: Accesses) -> Self {
         let mut uses_of = BTreeMap::<_, Vec<_>>::new();
         uses.iter().enumerate().for_each(|(at, used)| uses_of.entry(used.variable).or_default().push(at));
         let mut lent = Variables::new();
         add_lent(&body.block, &mut lent);
         let mut across = BTreeMap::new();
-        add_across(&body.block, &mut across);
-        let mut plan =
-            Self { uses, declared, homes: BTreeMap::new(), lent, across, borrowed: BTreeMap::new(), uses_of };
+        add_across(&body.block, &|fork| fork.clones, &mut across);
+        let certain: Variables = across.keys().copied().collect();
+        add_across(&body.block, &|fork| fork.unknown && mode.clones, &mut across);
+        let perhaps_across = across.keys().copied().filter(|id| !certain.contains(id)).collect();
+        let mut plan = Self {
+            uses,
+            declared,
+            homes: BTreeMap::new(),
+            lent,
+            across,
+            perhaps_across,
+            borrowed: BTreeMap::new(),
+            uses_of,
+        };
         plan.homes = plan.declared.keys().map(|&id| (id, plan.choose(program, body, id))).collect();
         plan.follow_borrows(program, body);
         plan
@@ -132,7 +146,8 @@ impl Plan {
                 && (is_changed(it) && self.declared[&id].is_mutable || it.moves_whole() && it.access != Access::Drop)
         };
         self.across.contains_key(&id)
-            && matches!(self.home(id), Some(Home::PerBranch | Home::Moved))
+            && (self.home(id) == Some(Home::PerBranch)
+                || self.home(id) == Some(Home::Moved) && !self.perhaps_across.contains(&id))
             && (self.lent.contains(&id) || all().any(needs_clone))
     }
 
@@ -199,8 +214,8 @@ fn add_lent(block: &Block, lent: &mut Variables) {
     }
 }
 
-/// Gives the first multi-shot fork in the block.
-fn add_across(block: &Block, across: &mut BTreeMap<VariableId, Span>) -> Option<Span> {
+/// Gives the first fork that `counts` in the block.
+fn add_across(block: &Block, counts: &dyn Fn(Mode) -> bool, across: &mut BTreeMap<VariableId, Span>) -> Option<Span> {
     let live = block
         .statements
         .iter()
@@ -208,8 +223,11 @@ fn add_across(block: &Block, across: &mut BTreeMap<VariableId, Span>) -> Option<
     let mut first = None;
     for (value, live) in block.values().zip(live.chain([None])) {
         let (fork, lent) = match value {
-            Value::Call(call) => (call.mode.clones.then(|| start_of(&call.expr)), &call.parts[..]),
-            _ => (value.blocks().into_iter().map(|block| add_across(block, across)).fold(None, Option::or), &[][..]),
+            Value::Call(call) => (counts(call.mode).then(|| start_of(&call.expr)), &call.parts[..]),
+            _ => (
+                value.blocks().into_iter().map(|block| add_across(block, counts, across)).fold(None, Option::or),
+                &[][..],
+            ),
         };
         for (&id, fork) in
             live.into_iter().flatten().chain(lent.iter().map(|part| &part.root)).zip(fork.into_iter().cycle())

@@ -34,7 +34,7 @@ struct Callee {
     is_method: bool,
     /// It wants its receiver as a `dyn Trait`.
     wants_object: bool,
-    is_twin: bool,
+    is_variant: bool,
     /// The call's value is the function's.
     is_returned: bool,
 }
@@ -54,7 +54,7 @@ impl Lowerer<'_> {
                 let problem = "this calls a closure that shifts, and that owns what it captures or is not only called";
                 self.refuse(span, problem, "make the closure a function");
             }
-            _ if callee.is_twin && !mode.clones => {
+            _ if callee.is_variant && !mode.clones => {
                 self.refuse(
                     span,
                     "this is given a closure that shifts",
@@ -100,7 +100,7 @@ impl Lowerer<'_> {
         }
         self.lend_to_bodies(&mut expr, mode, &mut parts);
         let is_in_doubt = |part: &Part| part.position.is_some() && !part.is_passed_on;
-        let needs_rehearsal = !callee.is_twin && (has_temporary_receiver || parts.iter().any(is_in_doubt));
+        let needs_rehearsal = !callee.is_variant && (has_temporary_receiver || parts.iter().any(is_in_doubt));
         Call { expr, mode, parts, has_temporary_receiver, needs_rehearsal }
     }
 
@@ -127,7 +127,7 @@ impl Lowerer<'_> {
         };
         let is_same_call = |tail: &&Expr| Mark::Site.of(bare(tail)) == Mark::Site.of(call);
         Callee {
-            is_twin: self.program.callee(call).is_some_and(|it| it.is_shifting_variant),
+            is_variant: self.program.callee(call).is_some_and(|it| it.is_shifting_variant),
             is_returned: self.region == self.function.region() && tails(&self.whole).iter().any(is_same_call),
             inputs,
             returned,
@@ -227,7 +227,7 @@ impl Lowerer<'_> {
             .inputs
             .as_ref()
             .and_then(|inputs| inputs.get(position))
-            .filter(|_| callee.takes_any_loan && !callee.is_twin);
+            .filter(|_| callee.takes_any_loan && !callee.is_variant);
         if !input.is_some_and(|(ty, _)| matches!(bare_type(ty), Type::Reference(it) if it.mutability.is_some())) {
             return;
         }
@@ -296,7 +296,7 @@ impl Lowerer<'_> {
         }
     }
 
-    /// The body of an operator, or a closure for a twin, gets a loan of each variable around it that it may change.
+    /// The body of an operator, or a closure for a shifting variant, gets a loan of each variable around it that it may change.
     fn lend_to_bodies(&mut self, call: &mut Expr, mode: Mode, parts: &mut Vec<Part>) {
         let is_variant = self.program.callee(call).is_some_and(|callee| callee.is_shifting_variant);
         let arguments = match call {

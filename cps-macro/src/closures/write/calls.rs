@@ -251,7 +251,7 @@ impl<'a> Writer<'a> {
         quote_spanned!(span=> #rehearsal.gives(#step))
     }
 
-    /// A twin keeps its closures, which borrow the loans that they name. So those need a frame to stay in.
+    /// A shifting variant keeps its closures, which borrow the loans that they name. So those need a frame to stay in.
     fn for_closures(&mut self, fork: &Fork<'a>, step: TokenStream) -> TokenStream {
         let lent = || fork.call.parts.iter().filter(|part| !part.is_passed_on);
         let arguments = lent().filter(|part| part.position.is_some()).map(|part| part.name.clone());
@@ -259,8 +259,8 @@ impl<'a> Writer<'a> {
         if !self.lends_to_closures(fork.call) {
             return step;
         }
-        let (span, runtime, lane) = (fork.span, self.runtime(), self.lane(fork.span));
-        quote_spanned!(span=> #lane::park(cx, (#(#loans,)*), async |(#(#loans,)*), cx, parking| {
+        let (span, runtime, module) = (fork.span, self.runtime(), self.combinators(fork.span));
+        quote_spanned!(span=> #module::park(cx, (#(#loans,)*), async |(#(#loans,)*), cx, parking| {
             let cx = cx.here();
             let stay = match parking.stay(#step) {
                 #runtime::Ok(step) => return step,
@@ -278,14 +278,14 @@ impl<'a> Writer<'a> {
     /// Puts `lend` around code, for each of these locals and loans.
     fn lend(&mut self, fork: &Fork<'a>, roots: &[VariableId], inner: TokenStream, scope: &Scope) -> TokenStream {
         roots.iter().rev().fold(inner, |inner, &root| {
-            let (span, lane) = (fork.span, self.lane(fork.span));
+            let (span, module) = (fork.span, self.combinators(fork.span));
             let parts: Vec<&Part> = fork.call.parts.iter().filter(|part| part.root == root).collect();
             let (name, find, values) = self.finder(root, &parts.iter().map(|it| &it.value).collect::<Vec<_>>(), scope);
             let (source, count) = (self.handed(&[root], &fork.departure).remove(0), parts.len());
             let types = emit::list(span, parts.iter().map(|Part { name, .. }| Some(quote!(#name))).collect());
             let loans: Vec<_> = parts.iter().map(|part| self.loan_of(part)).collect();
             quote_spanned! {span=>
-                #lane::lend::<#count, _, _, _, _, _, _, _>(cx, #source, #types, |#name, found| { #find found #(.put(#values))* }, |loans, cx| {
+                #module::lend::<#count, _, _, _, _, _, _, _>(cx, #source, #types, |#name, found| { #find found #(.put(#values))* }, |loans, cx| {
                     let loans = loans.0;
                     #(let (#loans, loans) = loans.split();)*
                     #inner
@@ -297,10 +297,10 @@ impl<'a> Writer<'a> {
     /// Puts `lend` around code for a receiver that is a temporary, if the call has one.
     fn lend_stand_in(&mut self, fork: &Fork<'a>, inner: TokenStream) -> TokenStream {
         let Some((part, receiver)) = &fork.temporary else { return inner };
-        let (span, runtime, lane) = (fork.span, self.runtime(), self.lane(fork.span));
+        let (span, runtime, module) = (fork.span, self.runtime(), self.combinators(fork.span));
         quote_spanned!(span=> {
             let (source, parts) = (#part.stand_in(&#receiver, &cx), (#runtime::Part::<_, #runtime::Wanted>::NEW, ()));
-            #lane::lend::<1, _, _, _, _, _, _, _>(cx, source, parts, |all, found| found.put(all), |loans, cx| {
+            #module::lend::<1, _, _, _, _, _, _, _>(cx, source, parts, |all, found| found.put(all), |loans, cx| {
                 let stand_in = loans.0.split().0;
                 #inner
             })
@@ -326,7 +326,7 @@ impl<'a> Writer<'a> {
         cx: TokenStream,
         scope: &Scope,
     ) -> TokenStream {
-        let (span, lane, mode) = (fork.span, self.lane(fork.span), emit::mode(fork.call.mode, fork.span));
+        let (span, module, mode) = (fork.span, self.combinators(fork.span), emit::mode(fork.call.mode, fork.span));
         let mut call = self.call(fork);
         if lends_stand_in {
             call = self.lend_stand_in(fork, call);
@@ -336,7 +336,16 @@ impl<'a> Writer<'a> {
         let call = self.lend(fork, lent, call, scope);
         let (values, names) = (self.handed(kept, &fork.departure), self.received(kept));
         let (values, names) = (self.locals(values), self.locals(names));
-        quote_spanned!(span=> #lane::then(#cx, #mode, #values, |cx| #call, |#names, #result, cx| { #after }))
+        let then = |mode| quote_spanned!(span=> #module::then(#cx, #mode, #values, |cx| #call, |#names, #result, cx| { #after }));
+        let is_undecided = |id: &&VariableId| self.plan.is_lost(**id) && self.plan.perhaps_across.contains(id);
+        let Some(&lost) = scope.staying.iter().find(is_undecided).filter(|_| fork.call.mode.unknown) else {
+            return then(mode);
+        };
+        // Only after the call does `rustc` know whether a callee out of sight is multi-shot.
+        let (runtime, name, step) =
+            (self.runtime(), &self.program.variables[lost].ident, then(quote_spanned!(span=> mode)));
+        let check = self.clone_check(lost, quote_spanned!(span=> found), Some(quote_spanned!(span=> mode.1)));
+        quote_spanned!(span=> { let (mode, found) = (#mode, #runtime::type_of(&#name)); let step = #step; #check step })
     }
 
     fn after_use(call: &Call) -> usize {

@@ -330,7 +330,7 @@ impl<'a> Writer<'a> {
         rest: Rest<'a>,
         scope: Scope,
     ) -> TokenStream {
-        let (span, runtime, lane, cx) = (self.span, self.runtime(), self.lane(self.span), self.context());
+        let (span, runtime, module, cx) = (self.span, self.runtime(), self.combinators(self.span), self.context());
         let names = self.received(threaded);
         let flow =
             if names.is_empty() { quote_spanned!(span=> flow) } else { quote_spanned!(span=> ((#(#names,)*), flow)) };
@@ -367,7 +367,7 @@ impl<'a> Writer<'a> {
         });
         let (values, names) = (self.handed(kept, &departure), self.received(kept));
         let (values, names) = (self.locals(values), self.locals(names));
-        let step = quote_spanned!(span=> #lane::join(#cx, #values, |cx| #inner, |#names, #flow, cx| { #after }));
+        let step = quote_spanned!(span=> #module::join(#cx, #values, |cx| #inner, |#names, #flow, cx| { #after }));
         let (code, fork) = (departure.code, self.fork(step, departure.leaves_locals, &scope));
         quote_spanned!(span=> #code #fork)
     }
@@ -390,7 +390,7 @@ impl<'a> Writer<'a> {
         };
         let state: Vec<_> = scope.owned.iter().copied().filter(is_state).collect();
         let departure = self.depart(&state, &named, &mut scope);
-        let (lane, cx, mut inner) = (self.lane(span), self.context(), scope.next(state.clone()));
+        let (module, cx, mut inner) = (self.combinators(span), self.context(), scope.next(state.clone()));
         inner.around.extend(around);
         let step = match self.simple_turn(label, turn, &state, &inside, &scope) {
             Some((items, pattern, turn)) => {
@@ -408,7 +408,7 @@ impl<'a> Writer<'a> {
                     let turn = this.block(turn, scope);
                     quote_spanned!(span=> let #written = item; #declared #turn)
                 });
-                quote_spanned!(span=> #lane::each(#cx.same(), (#items, (#(#values,)*)), |(#(#names,)*), item, cx| { #turn }))
+                quote_spanned!(span=> #module::each(#cx.same(), (#items, (#(#values,)*)), |(#(#names,)*), item, cx| { #turn }))
             }
             None => {
                 inner.target = Rc::new(Target::of(Kind::Loop {
@@ -418,7 +418,7 @@ impl<'a> Writer<'a> {
                 }));
                 let (values, names) = (self.handed(&state, &departure), self.received(&state));
                 let turn = self.segment(inner, Vec::new(), |this, scope| this.block(turn, scope));
-                quote_spanned!(span=> #lane::repeat(#cx.same(), (#(#values,)*), |(#(#names,)*), cx| { #turn }))
+                quote_spanned!(span=> #module::repeat(#cx.same(), (#(#values,)*), |(#(#names,)*), cx| { #turn }))
             }
         };
         code.extend([departure.code, self.fork(step, departure.leaves_locals, &scope)]);

@@ -179,7 +179,7 @@ impl<'a> Writer<'a> {
         runtime(self.span)
     }
 
-    fn lane(&mut self, span: Span) -> TokenStream {
+    fn combinators(&mut self, span: Span) -> TokenStream {
         self.combinators += 1;
         self.program.combinator_copy(self.region, self.combinators, span)
     }
@@ -228,16 +228,17 @@ impl<'a> Writer<'a> {
             if !self.has_segments || is_continued {
                 return quote_spanned!(span=> #mode #code);
             }
-            let lane = self.lane(span);
-            return quote_spanned!(span=> #lane::segment(cx, |mut cx| { #mode #code }));
+            let module = self.combinators(span);
+            return quote_spanned!(span=> #module::segment(cx, |mut cx| { #mode #code }));
         }
         self.is_exact = false;
-        let (lane, names) = (self.lane(span), owned.iter().map(|&id| self.carried_name(id)).collect::<Vec<_>>());
+        let (module, names) =
+            (self.combinators(span), owned.iter().map(|&id| self.carried_name(id)).collect::<Vec<_>>());
         let start = (!self.has_segments).then(|| quote_spanned!(span=> let cx = cx.here();));
         let patterns = self.received(&owned);
         let cx = if is_continued { self.context() } else { quote_spanned!(span=> cx) };
         let keyword = (is_continued && target.uses_labels(self.plan)).then(|| quote_spanned!(span=> return));
-        quote_spanned!(span=> #keyword #lane::park(#cx, (#(#names,)* #(#inputs,)*), async |(#(#patterns,)* #(#inputs,)*), mut cx, parking| {
+        quote_spanned!(span=> #keyword #module::park(#cx, (#(#names,)* #(#inputs,)*), async |(#(#patterns,)* #(#inputs,)*), mut cx, parking| {
             #start #mode #code
         }))
     }

@@ -105,7 +105,8 @@ impl Writer<'_> {
         let is_initialised = self.plan.declared[&id].is_initialised;
         // Its `mut` would be warned of, now that another variable is changed in its place.
         let touch = (variable.is_mutable && !is_named).then(|| quote_spanned!(span=> let _ = &mut #written;));
-        let mut code = self.clone_check(id, &written);
+        let is_undecided = self.plan.is_lost(id) && self.plan.perhaps_across.contains(&id);
+        let mut code = if is_undecided { TokenStream::new() } else { self.clone_check(id, quote!(&#written), None) };
         code.extend(match home {
             Home::Stays | Home::StaysBorrowed => {
                 let is_certain = variable.is_temporary || variable.ident == "self" || matches!(variable.annotation, Some(syn::Type::Reference(_)));
@@ -156,13 +157,16 @@ impl Writer<'_> {
     }
 
     /// Has `rustc` name the variable, and point at the shift, if branches need a clone that they cannot have.
-    fn clone_check(&self, id: VariableId, written: &Ident) -> TokenStream {
+    ///
+    /// `value` is a `&` to the variable. If only `rustc` knows the fork's mode, `flag` says whether that clones, and `value`
+    /// stands for the variable's type.
+    pub(super) fn clone_check(&self, id: VariableId, value: TokenStream, flag: Option<TokenStream>) -> TokenStream {
         let (variable, declared) = (&self.program.variables[id], &self.plan.declared[&id]);
         let is_named = declared.is_initialised
             && !crate::syntax::hygiene::is_generated(variable.ident.span())
             && variable.ident != "self";
         let Some(&fork) = self.plan.across.get(&id).filter(|_| is_named) else { return TokenStream::new() };
-        let (span, runtime, name) = (generated(fork), self.runtime(), name_of(written));
+        let (span, runtime, name) = (generated(fork), self.runtime(), name_of(&variable.ident));
         let [message, note] = if self.plan.is_cloned(id) {
             [
                 format!("`{name}` is changed or moved after a multi-shot shift, but `{{T}}` is not `Clone`"),
@@ -182,15 +186,24 @@ impl Writer<'_> {
         };
         let label = format!("this may be resumed more than once, and each resumption needs its own `{name}`");
         // `rustc` reports the argument, whose parentheses have the fork's span.
-        let argument = quote_spanned!(fork=> (#runtime::identity)(&#written));
-        quote_spanned!(span=> {
-            #[diagnostic::on_unimplemented(message = #message, label = #label, note = #note)]
-            trait Forks<T> {}
-            #[diagnostic::do_not_recommend]
-            impl<T: ::core::clone::Clone> Forks<T> for () {}
-            fn check<T>(_: &T) where (): Forks<T> {}
-            check(#argument);
-        })
+        let argument = quote_spanned!(fork=> (#runtime::identity)(#value));
+        let check = match flag {
+            None => quote_spanned! {span=>
+                trait Forks<T> {}
+                #[diagnostic::do_not_recommend]
+                impl<T: ::core::clone::Clone> Forks<T> for () {}
+                fn check<T>(_: &T) where (): Forks<T> {}
+                check(#argument);
+            },
+            Some(flag) => quote_spanned! {span=>
+                trait OneShot<T> {}
+                #[diagnostic::do_not_recommend]
+                impl<T> OneShot<T> for #runtime::No {}
+                fn check<T, Clones: OneShot<T>>(_: Clones, _: #runtime::TypeOf<T>) {}
+                check(#flag, #argument);
+            },
+        };
+        quote_spanned!(span=> { #[diagnostic::on_unimplemented(message = #message, label = #label, note = #note)] #check })
     }
 
     /// Notes that a variable may now borrow from this segment, and keeps its type for asking later whether it can.
