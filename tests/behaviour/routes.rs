@@ -173,3 +173,33 @@ multi_shot! { a_branch_that_forks_gives_it:
         state
     }
 }
+
+multi_shot! { it_points_into_either_of_two_locals:
+    fn pull(me: &mut Vec<usize>, peer: &[usize]) {
+        me.push(peer[choose(peer.len())] + 10);
+    }
+
+    fn run() -> (Vec<usize>, Vec<usize>, u8) {
+        let (mut phone, mut laptop, mut total) = (vec![1], vec![2], 0);
+        for _ in 0..2 {
+            let (cost, me, peer) = if choose(2) == 0 { (200, &mut phone, &laptop) } else { (1u8, &mut laptop, &phone) };
+            pull(me, peer);
+            total = u8::wrapping_add(total, cost);
+        }
+        (phone, laptop, total)
+    }
+}
+
+multi_shot! { an_item_of_collected_references_is_lent:
+    fn bump(count: &mut usize) {
+        *count += 10 + choose(2);
+    }
+
+    fn run() -> [usize; 3] {
+        let mut counts = [1, 2, 3];
+        let mut odd: Vec<&mut usize> = counts.iter_mut().filter(|count| **count % 2 == 1).collect();
+        let at = choose(odd.len());
+        bump(odd[at]);
+        counts
+    }
+}

@@ -22,8 +22,8 @@ use crate::syntax::macros::{after_move, open};
 use crate::syntax::marks::Mark;
 use crate::syntax::options::Options;
 use crate::syntax::template::block_expr;
-use crate::syntax::{expanded, fragments, last_name, name_of, refusal};
-use proc_macro2::{Span, TokenStream, TokenTree};
+use crate::syntax::{declares_static, expanded, fragments, last_name, name_of, refusal};
+use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::parse::Parse;
 use syn::visit_mut::{self, VisitMut};
@@ -84,20 +84,6 @@ pub fn lone(name: &str, input: TokenStream) -> syn::Result<(Items, Bodies)> {
     let mut body: Block = parse_quote!({ ::#runtime::#name!(#input) });
     collector.function(&mut Vec::new(), &parse_quote!(fn __reset()), Some(&mut body));
     collector.finish()
-}
-
-/// It goes by the tokens, so as to see into a `thread_local!` too.
-fn declares_static(code: TokenStream) -> bool {
-    let mut is_lifetime = false;
-    code.into_iter().any(|tree| {
-        let follows_apostrophe =
-            std::mem::replace(&mut is_lifetime, matches!(&tree, TokenTree::Punct(it) if it.as_char() == '\''));
-        match tree {
-            TokenTree::Group(group) => declares_static(group.stream()),
-            TokenTree::Ident(name) => name == "static" && !follows_apostrophe,
-            _ => false,
-        }
-    })
 }
 
 struct Collector {

@@ -8,6 +8,7 @@ mod callbacks;
 pub mod cfg;
 mod cursors;
 mod local_closures;
+mod owners;
 mod routes;
 mod simplify;
 mod winds;
@@ -77,6 +78,7 @@ fn add_routes(router: &mut Router<'_>, region: RegionId, body: &mut Expr) {
     if router.program.effects[region].mode.clones {
         cursors::replace(router, body);
         router.visit_expr_mut(body);
+        owners::split(router, body);
     }
 }
 

@@ -260,3 +260,18 @@ pub fn without_copy(value: &Expr) -> &Expr {
         other => other,
     }
 }
+
+/// Whether code has a `static` in it, which a copy of the code would not share. It goes by the tokens,
+/// so as to see into a `thread_local!` too.
+pub fn declares_static(code: TokenStream) -> bool {
+    let mut is_lifetime = false;
+    code.into_iter().any(|tree| {
+        let follows_apostrophe =
+            std::mem::replace(&mut is_lifetime, matches!(&tree, TokenTree::Punct(it) if it.as_char() == '\''));
+        match tree {
+            TokenTree::Group(group) => declares_static(group.stream()),
+            TokenTree::Ident(name) => name == "static" && !follows_apostrophe,
+            _ => false,
+        }
+    })
+}

@@ -38,6 +38,14 @@ impl<Other> BitOr<Other> for MayBorrow {
 /// Stands for the type of a local.
 pub struct TypeOf<T: ?Sized>(PhantomData<fn(&T)>);
 
+impl<T: ?Sized> Clone for TypeOf<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: ?Sized> Copy for TypeOf<T> {}
+
 impl<T: ?Sized> TypeOf<T> {
     pub const NEW: Self = Self(PhantomData);
 }

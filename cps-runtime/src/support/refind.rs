@@ -318,6 +318,11 @@ pub fn one_at<I: IntoIterator>(items: I, position: &Option<usize>) -> Option<I::
     position.map(|position| found(items.into_iter().nth(position)))
 }
 
+#[inline]
+pub fn picked<T: ?Sized>(mut all: Vec<&mut T>, at: usize) -> &mut T {
+    all.swap_remove(at)
+}
+
 pub fn all_at<I: IntoIterator>(items: I, positions: &Option<Vec<usize>>) -> Vec<I::Item> {
     let mut all: Vec<_> = items.into_iter().map(Some).collect();
     kept_owned(positions).iter().map(|&position| found(all.get_mut(position).and_then(Option::take))).collect()

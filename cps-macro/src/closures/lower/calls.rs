@@ -163,11 +163,13 @@ impl Lowerer<'_> {
         }
         let is_in_temporary =
             |this: &Self, place: &Expr| !is_place(place_root(place)) && !is_mutable_place(this, place);
-        if let Expr::Reference(syn::ExprReference { mutability: Some(_), expr: value, .. }) = bare_mut(argument)
-            && is_unit_value(value)
-        {
+        let borrowed = match bare_mut(argument) {
+            Expr::Reference(syn::ExprReference { mutability: Some(_), expr: value, .. }) => Some(&mut **value),
+            receiver => Some(receiver).filter(|_| is_receiver && access == Some(true)),
+        };
+        if let Some(value) = borrowed.filter(|value| is_unit_value(value)) {
             let runtime = runtime(span);
-            **value = template!(span, [take(value)] => #runtime::identity(_0));
+            *value = template!(span, [take(value)] => #runtime::identity(_0));
         }
         let place = match bare_mut(argument) {
             whole if is_loan(self, whole) => template!(span, [take(whole)] => *_0),
@@ -181,6 +183,14 @@ impl Lowerer<'_> {
                 self.owner(take(&mut borrow.expr))
             }
             whole if is_receiver && is_place(whole) && is_mutable_place(self, whole) => take(whole),
+            // `all[at]` or `halves.0`, in a value that holds several.
+            whole
+                if access == Some(true)
+                    && is_place(whole)
+                    && variable(place_root(whole)).is_some_and(|id| self.is_reference(id)) =>
+            {
+                template!(span, [take(whole)] => *_0)
+            }
             whole if !is_place(whole) && self.is_mutable_reference(whole) => template!(span, [take(whole)] => *_0),
             whole
                 if is_receiver

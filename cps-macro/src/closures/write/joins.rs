@@ -170,7 +170,10 @@ impl<'a> Writer<'a> {
         if scope.target.uses_labels(self.plan) {
             let known = self.segment.exits.iter().find(|(known, _)| *known == exit).map(|(_, label)| label.clone());
             let label = known.unwrap_or_else(|| {
-                let label = Lifetime::new(&format!("'exit_{}", self.segment.exits.len()), Span::mixed_site());
+                let label = Lifetime::new(
+                    &format!("'exit_{}", self.segment.outer_exits + self.segment.exits.len()),
+                    Span::mixed_site(),
+                );
                 self.segment.exits.push((exit, label.clone()));
                 label
             });

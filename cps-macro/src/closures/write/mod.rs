@@ -98,6 +98,8 @@ struct Segment {
     is_parked: bool,
     /// The exits that have been taken by a `break` to a label at its start.
     exits: Vec<(Exit, Lifetime)>,
+    /// How many such labels the earlier stretches of the same segment have, which must not be shadowed.
+    outer_exits: usize,
     /// It has to ask `rustc` for the mode.
     names_mode: bool,
 }
@@ -116,13 +118,15 @@ struct Scope {
     around: BTreeMap<VariableId, Expr>,
     /// Values without a name stay behind, and may borrow from these variables.
     temporaries: Option<Variables>,
+    /// The code is in a closure that returns what it finds.
+    is_finder: bool,
     target: Rc<Target>,
 }
 
 impl Scope {
     fn new(target: Rc<Target>) -> Self {
         let (owned, staying, touched, open, around, temporaries) = Default::default();
-        Self { owned, staying, touched, open, around, temporaries, target }
+        Self { owned, staying, touched, open, around, temporaries, is_finder: false, target }
     }
 
     /// The scope at the start of a later segment, which is given these variables.
@@ -212,6 +216,7 @@ impl<'a> Writer<'a> {
         write: impl FnOnce(&mut Self, Scope) -> TokenStream,
     ) -> TokenStream {
         let (outer, target) = (std::mem::take(&mut self.segment), Rc::clone(&scope.target));
+        self.segment.outer_exits = if is_continued { outer.outer_exits + outer.exits.len() } else { 0 };
         let (span, runtime, owned) = (self.span, self.runtime(), scope.owned.clone());
         let mut code = write(self, scope);
         let segment = std::mem::replace(&mut self.segment, outer);

@@ -5,10 +5,11 @@ use crate::closures::ir::{Recipe, Role, Variables};
 use crate::closures::lower::matched_again;
 use crate::closures::plan::{Home, needed_by};
 use crate::closures::{fresh_name, renamed};
+use crate::emit::generated_call;
 use crate::ids::VariableId;
-use crate::syntax::marks::{Mark, variables_bound, variables_free};
+use crate::syntax::marks::{Mark, variable, variables_bound, variables_free};
 use crate::syntax::template::template;
-use crate::syntax::{generated, name_of, start_of};
+use crate::syntax::{bare, generated, name_of, start_of};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use std::collections::BTreeMap;
@@ -305,7 +306,7 @@ impl Writer<'_> {
         scope: &Scope,
     ) -> (Ident, TokenStream, Vec<TokenStream>) {
         let is_local = self.plan.home(root) == Some(Home::PerBranch);
-        let mut inner = scope.next(Vec::new());
+        let mut inner = Scope { is_finder: true, ..scope.next(Vec::new()) };
         inner.open.insert(root, if is_local { Open::Pointer } else { Open::Write });
         let code = values.iter().flat_map(|value| variables_free(value)).map(|id| self.find(id, &mut inner)).collect();
         let values = values.iter().map(|&value| {
@@ -445,6 +446,17 @@ struct Substitute<'a, 'b> {
     scope: &'a Scope,
 }
 
+impl Substitute<'_, '_> {
+    /// `all[at]` or `*all[at]`, where `all` is a `Vec` of `&mut`. A finder has to take the item out, as its `Vec` ends with it.
+    fn collected_item(&self, place: &Expr) -> Option<Expr> {
+        let element = if let Expr::Unary(target) = place { &*target.expr } else { place };
+        let Expr::Index(element) = bare(element) else { return None };
+        generated_call(&self.writer.recipe(variable(&element.expr)?)?.value, "all_at")?;
+        let (span, runtime) = (start_of(place), self.writer.runtime());
+        Some(template!(span, [(*element.expr).clone(), (*element.index).clone()] => (*#runtime::picked(_0, _1))))
+    }
+}
+
 impl VisitMut for Substitute<'_, '_> {
     fn visit_field_pat_mut(&mut self, field: &mut syn::FieldPat) {
         field.colon_token.get_or_insert_default();
@@ -460,6 +472,11 @@ impl VisitMut for Substitute<'_, '_> {
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if self.scope.is_finder
+            && let Some(item) = self.collected_item(expr)
+        {
+            *expr = item;
+        }
         let Some(id) = Mark::Variable.of(expr) else { return visit_mut::visit_expr_mut(self, expr) };
         let span = start_of(expr);
         *expr = self.writer.place(id, self.scope, span).unwrap_or_else(|| {
