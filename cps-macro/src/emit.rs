@@ -93,8 +93,8 @@ pub fn list(span: Span, entries: Vec<Option<TokenStream>>) -> TokenStream {
 
 /// The statements that take the loans out of `cx`, and give each the `&mut` parameter that it stands for. Each pair is
 /// the name of a loan and of its parameter. `takes_self` says that the list starts with the runtime's `TakesSelf`
-/// instead.
-pub fn take_loans(span: Span, takes_self: bool, loans: Vec<Option<(Ident, Ident)>>) -> TokenStream {
+/// instead, and `is_object` that the first parameter is a receiver that was lent as `dyn Trait`.
+pub fn take_loans(span: Span, takes_self: bool, is_object: bool, loans: Vec<Option<(Ident, Ident)>>) -> TokenStream {
     let mut names: Vec<_> = loans.iter().map(|it| it.as_ref().map(|(loan, _)| quote_spanned!(span=> #loan))).collect();
     if takes_self {
         names[0] = Some(quote_spanned!(generated(span)=> _));
@@ -104,7 +104,9 @@ pub fn take_loans(span: Span, takes_self: bool, loans: Vec<Option<(Ident, Ident)
     if loans.is_empty() && !takes_self {
         return TokenStream::new();
     }
-    quote_spanned!(generated(span)=> let (cx, #names) = cx.with_loans(); #(#loans.give_back(#parameters, &cx);)*)
+    let method = |at| if at == 0 && is_object { "give_back_receiver" } else { "give_back" };
+    let methods = (0..loans.len()).map(|at| Ident::new(method(at), generated(span)));
+    quote_spanned!(generated(span)=> let (cx, #names) = cx.with_loans(); #(#loans.#methods(#parameters, &cx);)*)
 }
 
 /// The name of the copy of a function that takes shifting closures.

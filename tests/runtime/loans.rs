@@ -5,6 +5,7 @@ use crate::{Noisy, events, panics, quiet_panic};
 use cps_runtime::__private::a::{lend, prompt, segment, then};
 use cps_runtime::__private::*;
 use cps_runtime::{Cont, OnceCont};
+use std::any::Any;
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -70,6 +71,30 @@ fn giving_back_another_reference_panics() {
         lending([1], |loan, cx| {
             lend_one!(cx, Multi, loan, |whole| &mut whole[..], |part, cx| {
                 part.give_back(&mut part.leak(&cx)[..0], &cx);
+                ret(0, cx)
+            })
+        })
+    });
+}
+
+#[test]
+fn giving_back_some_of_a_slice_of_units_panics() {
+    assert_refused(|| {
+        lending([(); 2], |loan, cx| {
+            lend_one!(cx, Multi, loan, |whole| &mut whole[..], |part, cx| {
+                part.give_back(&mut part.leak(&cx)[..1], &cx);
+                ret(0, cx)
+            })
+        })
+    });
+}
+
+#[test]
+fn giving_back_a_field_that_fills_a_receiver_panics() {
+    assert_refused(|| {
+        lending((1u8, ()), |loan, cx| {
+            lend_one!(cx, Multi, loan, |whole| whole as &mut dyn Any, |part, cx| {
+                part.give_back_receiver(&mut part.leak(&cx).downcast_mut::<(u8, ())>().unwrap().0, &cx);
                 ret(0, cx)
             })
         })

@@ -85,7 +85,8 @@ pub fn function(program: &mut Program, id: FunctionId, shifting: &Shifting, body
         inputs.push(loan.clone().unwrap_or(name.clone()));
         loans.push(loan.map(|loan| (loan, name)));
     }
-    start.extend(crate::emit::take_loans(span, shifting.takes_self, loans));
+    let is_object = program.object_type(&program.functions[id]).is_some();
+    start.extend(crate::emit::take_loans(span, shifting.takes_self, is_object, loans));
     let written = versions(body, |body| {
         chain(program, id.region(), (inputs.clone(), prelude.clone()), body, shifting.output.clone(), span)
     })?;

@@ -93,6 +93,7 @@ pub fn pass(program: &mut Program, function: FunctionId, call: &mut Expr) {
         let start = take_loans(
             span,
             false,
+            false,
             loans.into_iter().zip(&names).map(|(loan, name)| Some((loan?, name.clone()))).collect(),
         );
         let region = program.add_region(RegionKind::Closure, function);

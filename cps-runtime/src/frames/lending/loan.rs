@@ -12,11 +12,12 @@ use super::lender::{Part, Source};
 use super::misuse;
 use super::per_branch::Snapshot;
 use super::share::{Header, Share};
-use super::slot::{Extent, Slot, Use};
+use super::slot::{Slot, Use};
 use crate::frames::context::{Brand, Here, Running};
 use crate::frames::mode::{Flag, Mode, Yes};
 use crate::frames::prompt::Prompt;
 use crate::support::borrowers::{MayBorrow, NoBorrow};
+use core::any::Any;
 use core::cell::Cell;
 use core::marker::PhantomData;
 use core::ops::{Index, IndexMut};
@@ -81,14 +82,29 @@ impl<'a, T: ?Sized> Loan<'a, T> {
         unsafe { &mut *slot.part() }
     }
 
-    /// Undoes [`Self::leak`]. A reference for all of `'a` shows that none that was made from it can be used again.
-    ///
-    /// It may have another type, as a receiver does that was lent as `dyn Trait`. If the slot is free, `part` came from
-    /// somewhere else and is ignored.
+    /// Undoes [`Self::leak`]. The same reference, for all of `'a`, shows that none that was made from it can be used
+    /// again. If the slot is free, `part` came from somewhere else and is ignored.
     #[inline]
-    pub fn give_back<U: ?Sized>(self, part: &'a mut U, here: &impl Running) {
+    pub fn give_back(self, part: &'a mut T, here: &impl Running) {
+        // SAFETY: the slot has a `T`.
+        self.free_if(here, |slot| ptr::eq(unsafe { slot.part::<T>() }, part));
+    }
+
+    /// Like [`Self::give_back`], for the receiver of a method that was lent as `dyn Trait`.
+    #[inline]
+    pub fn give_back_receiver<U: Any + ?Sized>(self, receiver: &'a mut U, here: &impl Running)
+    where
+        T: Any,
+    {
+        // SAFETY: the slot has a `T`, which stays alive while it is leaked.
+        self.free_if(here, |slot| unsafe { slot.is_object_of::<T, U>(receiver) });
+    }
+
+    /// Frees a leaked slot, and panics unless all of its part has come back.
+    #[inline]
+    fn free_if(self, here: &impl Running, is_whole: impl FnOnce(&Slot) -> bool) {
         let slot = SlotRef::at(self.0, here.driver());
-        if !(slot.is(Use::Leaked) && slot.covers(part) || slot.is(Use::Free)) {
+        if !(slot.is(Use::Leaked) && is_whole(&slot) || slot.is(Use::Free)) {
             misuse();
         }
         slot.set(Use::Free);
@@ -156,11 +172,7 @@ impl<'a, T: ?Sized> Loan<'a, T> {
         hold.is_writing.store(true, Release);
         // SAFETY: the lender is running, and has a `T` in this slot. The part is not shared, and the hold keeps others
         // from it.
-        unsafe {
-            let part: &mut T = &mut *slot.part();
-            let extent = Extent::of(part);
-            (part, Writing { extent, is_writing: &hold.is_writing, brand: PhantomData })
-        }
+        unsafe { (&mut *slot.part(), Writing { whole: slot.part(), is_writing: &hold.is_writing, brand: PhantomData }) }
     }
 }
 
@@ -244,7 +256,7 @@ impl<M> Drop for Hold<'_, M> {
 
 /// What [`Loan::write`] gives with its `&'b mut`.
 pub struct Writing<'b, T: ?Sized> {
-    extent: Extent,
+    whole: *const T,
     is_writing: &'b AtomicBool,
     brand: PhantomData<fn(&'b mut T) -> &'b mut T>,
 }
@@ -253,7 +265,7 @@ impl<'b, T: ?Sized> Writing<'b, T> {
     /// From now on the part is only read. A `&` to all of it for all of `'b` shows that.
     #[inline]
     pub fn end(self, part: &'b T) {
-        if Extent::of(part) != self.extent {
+        if !ptr::eq(part, self.whole) {
             misuse();
         }
         self.is_writing.store(false, Release);

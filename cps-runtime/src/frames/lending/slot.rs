@@ -1,6 +1,7 @@
 //! A slot: where a lender keeps the pointer to one part, and records who is using it.
 
 use crate::frames::prompt::Prompt;
+use core::any::{Any, TypeId};
 use core::cell::Cell;
 use core::mem::MaybeUninit;
 use core::ptr;
@@ -22,21 +23,11 @@ pub enum Use {
     Reserved,
 }
 
-/// The bytes that a reference covers. Pointers cannot be compared instead: one `dyn` value may have several vtables.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Extent(usize, usize);
-
-impl Extent {
-    #[inline]
-    pub fn of<T: ?Sized>(part: &T) -> Self {
-        Self(ptr::from_ref(part).addr(), size_of_val(part))
-    }
-}
-
 pub struct Slot {
     /// A `*mut` to the part, which may be two words long.
     part: Cell<MaybeUninit<[*mut (); 2]>>,
-    extent: Cell<Extent>,
+    /// The part's size in bytes.
+    size: Cell<usize>,
     /// A [`Use`]. It is atomic because a `Hold` can be dropped on another thread.
     state: AtomicU8,
     /// The lender that last took this slot as its source.
@@ -46,8 +37,8 @@ pub struct Slot {
 impl Slot {
     #[inline]
     pub fn new() -> Self {
-        let (part, extent) = (Cell::new(MaybeUninit::uninit()), Cell::new(Extent(0, 0)));
-        Self { part, extent, state: AtomicU8::new(Use::Free as u8), borrower: Cell::new(Prompt::NAMELESS) }
+        let (part, size) = (Cell::new(MaybeUninit::uninit()), Cell::new(0));
+        Self { part, size, state: AtomicU8::new(Use::Free as u8), borrower: Cell::new(Prompt::NAMELESS) }
     }
 
     #[inline]
@@ -67,16 +58,33 @@ impl Slot {
         self.state.store(state as u8, Release);
     }
 
-    /// Whether `part` is all of this slot's part.
+    /// Whether the part is a trait object, and `value` is the value behind it.
+    ///
+    /// # Safety
+    /// [`Self::put`] was last called with a `T`, which is still alive.
     #[inline]
-    pub fn covers<T: ?Sized>(&self, part: &T) -> bool {
-        Extent::of(part) == self.extent.get()
+    pub unsafe fn is_object_of<T: Any + ?Sized, U: Any + ?Sized>(&self, value: &U) -> bool {
+        // SAFETY: the slot has a `T`.
+        let mut object = unsafe { self.part::<T>() };
+        if !ptr::addr_eq(object, value) || size_of_val(value) != self.size.get() {
+            return false;
+        }
+        // Only `value` may be used to reach these bytes now, so it takes the place of the object's data pointer.
+        let data = (&raw mut object).cast::<*const ()>();
+        // SAFETY: the first word of a pointer is only replaced if it is the address, and `value` covers the same bytes.
+        let object = unsafe {
+            assert!(ptr::addr_eq(data.read(), value), "a wide pointer starts with its address");
+            data.write(ptr::from_ref(value).cast());
+            &*object
+        };
+        // Address and size are not enough: a field can fill its struct, while a zero-sized one is still borrowed.
+        T::type_id(object) == U::type_id(value) && T::type_id(object) != TypeId::of::<T>()
     }
 
     #[inline]
     pub fn put<T: ?Sized>(&self, part: &mut T) {
         const { assert!(size_of::<*mut T>() <= size_of::<[*mut (); 2]>()) };
-        self.extent.set(Extent::of(part));
+        self.size.set(size_of_val(part));
         // SAFETY: the cell has room for the pointer, and no reference into it is ever made.
         unsafe { self.part.as_ptr().cast::<*mut T>().write(part) }
     }
