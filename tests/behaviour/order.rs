@@ -206,3 +206,126 @@ multi_shot! { a_method_of_a_field_changes_the_field_whatever_its_name:
         (work(last), last.get())
     }
 }
+
+multi_shot! { a_receiver_behind_a_reference_is_copied_before_an_argument_changes_it:
+    fn bump(total: &mut usize) -> usize {
+        *total += 10;
+        choose(2)
+    }
+
+    fn add(total: &mut usize) -> usize {
+        total.wrapping_add(bump(total))
+    }
+
+    fn run() -> String {
+        let mut total = 1;
+        format!("{} {total}", add(&mut total))
+    }
+}
+
+multi_shot! { a_slice_is_taken_from_the_text_before_its_range_shortens_that:
+    fn eat(text: &mut &str) -> usize {
+        *text = &text[2..];
+        1 + choose(2)
+    }
+
+    fn run() -> String {
+        let mut text = " abcdef".trim();
+        let word = &text[..eat(&mut text)];
+        format!("{word} {text}")
+    }
+}
+
+multi_shot! { let_else_drops_its_temporaries_before_the_next_statement:
+    fn run() -> String {
+        let stack = &std::cell::RefCell::new(vec![1]);
+        let Some(mut top) = stack.borrow_mut().pop() else { return choose(2).to_string() };
+        top += 1;
+        stack.borrow_mut().push(top);
+        let seen = stack.take();
+        format!("{seen:?} {}", choose(2))
+    }
+}
+
+multi_shot! { a_wrapper_does_not_get_the_call_that_is_chained_to_its_target:
+    #[derive(Clone)]
+    struct Plant(usize);
+
+    impl Plant {
+        fn grow(&mut self) -> &mut Self {
+            self.0 += choose(2);
+            self
+        }
+    }
+
+    trait Named {
+        fn name(&self) -> &'static str {
+            "box"
+        }
+    }
+
+    impl Named for Box<Plant> {}
+
+    impl Named for Plant {
+        fn name(&self) -> &'static str {
+            "plant"
+        }
+    }
+
+    fn run() -> String {
+        let mut plant = Box::new(Plant(0));
+        let name = plant.grow().name();
+        format!("{name} {}", plant.name())
+    }
+}
+
+/// Out of the macro's sight, with methods whose names suggest another receiver than they have.
+#[derive(Clone, Debug, Default)]
+struct Tally {
+    counts: std::collections::BTreeMap<usize, usize>,
+    total: Total,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Total(usize);
+
+impl Tally {
+    fn peek(&self) -> usize {
+        self.counts.len()
+    }
+}
+
+impl Total {
+    fn grow(&mut self, by: usize) {
+        self.0 += by;
+    }
+}
+
+multi_shot! { a_receiver_is_not_copied_because_an_argument_sounds_as_if_it_changed_it:
+    fn run() -> String {
+        let mut tally = crate::order::Tally::default();
+        *tally.counts.entry(tally.peek() + choose(2)).or_default() += 1;
+        choose(2);
+        format!("{tally:?}")
+    }
+}
+
+multi_shot! { a_receiver_is_not_copied_because_a_namesake_takes_self:
+    #[derive(Clone)]
+    struct Seed(usize);
+
+    impl Seed {
+        fn grow(self, by: usize) -> usize {
+            self.0 + by
+        }
+    }
+
+    fn run() -> String {
+        let mut tally = crate::order::Tally::default();
+        tally.total.grow(Seed(1).grow(choose(2)));
+        choose(2);
+        tally.total.grow(5);
+        choose(2);
+        format!("{tally:?}")
+    }
+}

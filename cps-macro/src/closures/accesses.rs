@@ -142,11 +142,13 @@ pub fn mark(program: &Program, function: FunctionId, body: &mut Body) -> Accesse
         _ => None,
     };
     let needs = body.roles.keys().filter_map(|&id| Some((id, needs(id)?))).collect();
+    let is_reference = |(_, role): &(_, &Role)| matches!(role, Role::Loan { .. } | Role::Found(_));
     let mut marker = Marker {
         program,
         function,
         needs,
         watched: body.watched.clone(),
+        references: body.roles.iter().filter(is_reference).map(|(&id, _)| id).collect(),
         is_in_recipe: false,
         found: Accesses::default(),
         context: Context::default(),
@@ -164,6 +166,7 @@ struct Marker<'a> {
     /// What the recipe of each found variable uses, and whether it only reads that.
     needs: BTreeMap<VariableId, (Vec<VariableId>, bool)>,
     watched: BTreeMap<VariableId, Vec<FieldPath>>,
+    references: Vec<VariableId>,
     /// The current code makes an iterator again, and is not the user's.
     is_in_recipe: bool,
     found: Accesses,
@@ -323,10 +326,16 @@ impl Marker<'_> {
         }
     }
 
+    /// Whether a use gives a `&mut` to other code, which can change its target.
+    fn hands_on_reference(&self, place: &Expr, access: Access) -> bool {
+        matches!(access, Access::Value | Access::Match)
+            && variable(place).is_some_and(|id| self.references.contains(&id))
+    }
+
     fn place(&mut self, expr: &mut Expr, access: Access, depth: Depth) {
         let expr = bare_mut(expr);
         if depth == Depth::Whole
-            && access.suggests_change()
+            && (access.suggests_change() || self.hands_on_reference(expr, access))
             && !self.is_in_recipe
             && let Some(path) = FieldPath::around(expr)
         {
@@ -388,6 +397,9 @@ impl Marker<'_> {
                 syn::Type::Reference(_) if self.program.shifting_site(expr).is_some() => Access::Share,
                 // Which method a plain call means is a guess.
                 syn::Type::Reference(_) => Access::Unknown(Hint::Lends),
+                _ if self.program.is_callee_guessed(expr, &self.program.functions[self.function]) => {
+                    Access::Unknown(Hint::Consumes)
+                }
                 _ => Access::Value,
             };
         }

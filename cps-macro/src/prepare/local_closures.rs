@@ -47,8 +47,8 @@ impl Inliner<'_> {
         let owns = |&(used, usage): &(VariableId, Usage)| {
             let variable = &program.variables[used];
             let is_copied = closure.capture.is_some() && (variable.is_mutable || !variable.ty.has_no_drop());
-            let is_consumed =
-                matches!(usage, Usage::Move | Usage::GuessedMove) && !variable.ty.has_no_drop() && calls < 2;
+            let is_moved = usage == Usage::Move || usage == Usage::GuessedMove && calls < 2;
+            let is_consumed = is_moved && !variable.ty.has_no_drop();
             free.contains(&used) && (is_copied || is_consumed)
         };
         let own = variables_declared(expr);
@@ -72,9 +72,24 @@ impl Inliner<'_> {
             };
             later > id && contains(expr, is_free)
         };
+        // An item in a later block could hide the one that the closure means.
+        let declares_named_item = |part: &Expr| {
+            let Expr::Block(inner) = part else { return false };
+            let is_named = |item: &Stmt| match item {
+                Stmt::Item(syn::Item::Const(syn::ItemConst { ident, .. }))
+                | Stmt::Item(syn::Item::Static(syn::ItemStatic { ident, .. }))
+                | Stmt::Item(syn::Item::Fn(syn::ItemFn { sig: syn::Signature { ident, .. }, .. })) => {
+                    mentions(expr, &name_of(ident))
+                }
+                item => matches!(item, Stmt::Item(_)),
+            };
+            inner.block.stmts.iter().any(is_named) && variables_free(part).contains(&id)
+        };
         is_only_called
             && !uses::summary(program, *function, &closure.body).iter().any(owns)
             && !variables_declared(self.whole).iter().any(shadows)
+            && !contains(self.whole, declares_named_item)
+            && !uses::sees_replaced_reference(program, *function, expr, self.whole)
     }
 
     /// For each statement, whether it is a `let mut` of a closure that is used after a multi-shot shift.

@@ -110,7 +110,7 @@ impl VisitMut for Preparer<'_> {
             _ = simplify::entry(expr)
                 .or_else(|| simplify::option(expr))
                 .or_else(|| simplify::drain(self.program, expr))
-                .or_else(|| simplify::chained_calls(self.program, expr));
+                .or_else(|| simplify::chained_calls(self.program, &self.program.functions[function], expr));
         }
         match (macros::kind(expr), Mark::Region.of(expr), expr) {
             (Some(Kind::Reset), Some(region), Expr::Call(reset)) => prepare(self.program, region, &mut reset.args[0]),

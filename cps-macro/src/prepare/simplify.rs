@@ -98,7 +98,7 @@ pub fn drain(program: &Program, expr: &mut Expr) -> Option<()> {
 }
 
 /// `place.first().second()`, where `first` returns `self`, becomes `{ place.first(); place.second() }`.
-pub fn chained_calls(program: &Program, expr: &mut Expr) -> Option<()> {
+pub fn chained_calls(program: &Program, function: &Function, expr: &mut Expr) -> Option<()> {
     let Expr::MethodCall(second) = expr else { return None };
     let mut place = &*second.receiver;
     while let (Expr::MethodCall(first), true) = (
@@ -109,6 +109,12 @@ pub fn chained_calls(program: &Program, expr: &mut Expr) -> Option<()> {
         place = &first.receiver;
     }
     let place = Some(place.clone()).filter(|it| is_simple_place(it) && !is_simple_place(&second.receiver))?;
+    // Behind a `Box` or a `Deref`, the second method would be looked up on the wrapper.
+    let (own, returned) = (program.type_of(&place, function), program.type_of(&second.receiver, function));
+    let target = |ty: Ty| if let Ty::Mutable(target) = ty { *target } else { ty };
+    if matches!((target(own), target(returned)), (Ty::Named(own, _), Ty::Named(returned, _)) if own != returned) {
+        return None;
+    }
     // The second method is looked up on a `&mut Self`, as it was.
     let is_reference = |id| matches!(program.variables[id].ty, Ty::Mutable(_)) || !program.variables[id].is_mutable;
     let place = match variable(&place).is_some_and(is_reference) {

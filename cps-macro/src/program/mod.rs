@@ -4,6 +4,7 @@ mod calls;
 mod objects;
 mod variants;
 
+use crate::collect::Function;
 use crate::desugar::{Operation, Operations};
 use crate::errors::Errors;
 use crate::find::Shifts;
@@ -12,6 +13,7 @@ use crate::infer::Effects;
 use crate::mode::Mode;
 use crate::resolve::{Resolved, Site, SiteKind};
 use crate::syntax::name_of;
+use crate::ty::Ty;
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 use std::collections::{BTreeMap, BTreeSet};
@@ -106,6 +108,14 @@ impl Program {
     /// The site of an expression that itself shifts.
     pub fn shifting_site(&self, expr: &Expr) -> Option<&Site> {
         self.shifts.site_of(self, expr)
+    }
+
+    /// Whether a plain method call was matched with a method in sight by its name alone. `rustc` may find another.
+    pub fn is_callee_guessed(&self, call: &Expr, function: &Function) -> bool {
+        let Expr::MethodCall(method) = call else { return false };
+        self.callee(call).is_some()
+            && self.shifting_site(call).is_none()
+            && matches!(self.type_of(&method.receiver, function), Ty::Unknown | Ty::Like(_))
     }
 
     /// The sites that shift in an expression, outside its resets, handlers and closures.

@@ -3,9 +3,11 @@
 //! This goes by the syntax, and for a method out of sight by its name. The passes that move code into or out of a
 //! closure ask, to know what that closure has to own.
 
+mod captures;
 mod operands;
 mod outer;
 
+pub use captures::sees_replaced_reference;
 pub use operands::{Role, has_temporary, is_constant, is_temporary, macro_role, operands};
 pub use outer::{loans, passed_outer_variables, taken_variables};
 

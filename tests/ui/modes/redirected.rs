@@ -51,4 +51,29 @@ fn grows_again(values: &mut Vec<u32>) {
     *first += bit().cps();
 }
 
+#[cps(u32, multi)]
+fn half_is_handed_on(xs: &mut Vec<u32>, ys: &mut Vec<u32>) {
+    if let Some((_, y)) = xs.iter_mut().zip(ys.iter_mut()).next() {
+        Vec::clear(xs);
+        *y += bit().cps();
+    }
+}
+
+#[cps(u32, multi)]
+fn emptied_by_a_pattern(pair: &mut (Option<u32>, u32)) {
+    if let (Some(first), second) = pair {
+        *first += 1;
+        let (other, _) = pair;
+        *other = None;
+        *second += bit().cps();
+    }
+}
+
+#[cps(u32, multi)]
+fn text_is_replaced(mut text: &'static str) -> usize {
+    let length = || text.len() + bit().cps() as usize;
+    text = "longer";
+    length() + text.len()
+}
+
 fn main() {}

@@ -51,7 +51,7 @@ impl Lowerer<'_> {
             }
             SiteKind::Parameter if mode.clones => {}
             SiteKind::LocalCall | SiteKind::Parameter => {
-                let problem = "this calls a closure that shifts, and that owns what it captures or is not only called";
+                let problem = "this calls a closure that shifts, and that owns what it captures, is not only called, or reads through a `&` that is replaced";
                 self.refuse(span, problem, "make the closure a function");
             }
             _ if callee.is_variant && !mode.clones => {

@@ -194,7 +194,10 @@ impl Lowerer<'_> {
     /// Takes the `filter` calls off the end of an iterator over `&mut`, last first. Each turn can apply them itself.
     fn take_filters(&self, items: &mut Expr) -> Vec<Expr> {
         let is_filter = |call: &syn::ExprMethodCall| {
-            let has_state = |test: &Expr| contains(test, |it| matches!(it, Expr::Closure(it) if it.capture.is_some()));
+            let has_state = |test: &Expr| {
+                contains(test, |it| matches!(it, Expr::Closure(it) if it.capture.is_some()))
+                    || crate::uses::sees_replaced_reference(self.program, self.function, test, &self.whole)
+            };
             call.method == "filter" && matches!(call.args.first(), Some(test @ Expr::Closure(_)) if !has_state(test))
         };
         let mut source = &*items;

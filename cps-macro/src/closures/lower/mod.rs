@@ -27,7 +27,7 @@ use crate::syntax::marks::{Mark, variables_bound, variables_used};
 use crate::syntax::template::{block_expr, template};
 use crate::syntax::{bare, idents, is_deferred, place_root, refusal, start_of, tails, take};
 use crate::ty::Ty;
-use crate::uses::{Classifier, is_temporary};
+use crate::uses::{Classifier, has_temporary, is_temporary};
 use proc_macro2::Span;
 use std::collections::BTreeMap;
 use syn::spanned::Spanned;
@@ -376,10 +376,53 @@ impl Lowerer<'_> {
             Some((_, otherwise)) => {
                 let (value, otherwise) = (take(&mut init.expr), Some(self.branch(*otherwise)));
                 let pattern = if let Pat::Type(typed) = local.pat { *typed.pat } else { local.pat };
+                let keeps_none = has_temporary(&value) && !is_open;
+                let (value, pattern) = if keeps_none { self.matched_apart(value, pattern) } else { (value, pattern) };
                 self.out.push(Entry::Around { value, pattern, otherwise });
             }
             None => self.push(Stmt::Local(local)),
         }
+    }
+
+    /// Matches in a statement of its own, which drops the value's temporaries as `let … else` does. Gives an `Option` of
+    /// the pattern's variables, and the pattern for that.
+    fn matched_apart(&mut self, value: Expr, mut pattern: Pat) -> (Expr, Pat) {
+        struct Copies<'a, 'b>(&'a mut Lowerer<'b>, BTreeMap<VariableId, VariableId>);
+
+        impl VisitMut for Copies<'_, '_> {
+            fn visit_pat_ident_mut(&mut self, binding: &mut syn::PatIdent) {
+                if let Some(id) = Mark::Variable.get(&binding.attrs) {
+                    let (span, ty) = (binding.ident.span(), self.0.program.variables[id].ty.clone());
+                    let copy = *self.1.entry(id).or_insert_with(|| self.0.variable("matched", span, ty, None));
+                    (binding.ident, binding.attrs) = (self.0.program.variables[copy].ident.clone(), Vec::new());
+                    Mark::Variable.set(&mut binding.attrs, copy);
+                    binding.mutability.take_if(|_| binding.by_ref.is_none());
+                }
+                visit_mut::visit_pat_ident_mut(self, binding);
+            }
+
+            fn visit_field_pat_mut(&mut self, field: &mut syn::FieldPat) {
+                field.colon_token = Some(Default::default());
+                visit_mut::visit_field_pat_mut(self, field);
+            }
+        }
+
+        let (span, runtime) = (start_of(&value), runtime(start_of(&value)));
+        let mut copies = Copies(self, BTreeMap::new());
+        copies.visit_pat_mut(&mut pattern);
+        let pairs = copies.1.into_iter().map(|(id, copy)| (self.pattern(id), self.path(copy))).collect();
+        let ((names, values), all) =
+            (crate::emit::tuples(span, pairs), self.variable("matched", span, Ty::Unknown, None));
+        let found =
+            template!(span, [value, pattern, values] => match _0 { _1 => #runtime::Some(_2), _ => #runtime::None });
+        self.push_let(self.pattern(all), found);
+        let mut some: syn::PatTupleStruct = match syn::parse_quote_spanned!(crate::syntax::generated(span)=> #runtime::Some())
+        {
+            Pat::TupleStruct(some) => some,
+            _ => unreachable!("it is one"),
+        };
+        some.elems.push(names);
+        (self.path(all), Pat::TupleStruct(some))
     }
 
     /// The value of a `let` whose temporaries may last to the end of the block.

@@ -115,11 +115,17 @@ impl Lowerer<'_> {
         let receiver = uses::place_usages(self.program, self.function, bare_mut(expr)).pop().map(|(_, usage)| usage);
         let is_method = matches!(bare(expr), Expr::MethodCall(_));
         let is_compared = matches!(bare(expr), Expr::Binary(it) if crate::syntax::is_comparison(it.op));
-        let is_index = matches!(bare(expr), Expr::Index(_));
+        // A range is given to `Index`, which borrows first. Only an array with a number is read after its index.
+        let is_index = matches!(bare(expr), Expr::Index(it) if !matches!(bare(&it.index), Expr::Range(_)));
+        let is_guessed = self.program.is_callee_guessed(bare(expr), &self.program.functions[self.function]);
         let mut all = operands(expr);
         for at in 0..count {
             let ((operand, role), rest) = all[at..].split_first_mut().expect("`count` is at most their number");
-            let later = self.later(rest.iter_mut().map(|(later, _)| &mut **later));
+            let mut later = self.later(rest.iter_mut().map(|(later, _)| &mut **later));
+            let may_be_changed = is_method && at == 0 && matches!(receiver, Some(Usage::Mutate | Usage::MaybeMutate));
+            if may_be_changed && !self.type_of(operand).is_copy() {
+                later.forget_guesses();
+            }
             if is_taken(self, at, operand, &later) {
                 continue;
             }
@@ -133,10 +139,12 @@ impl Lowerer<'_> {
             let is_named_later = variable(place_root(operand)).is_some_and(|id| later.names(id));
             **operand = match receiver.filter(|_| is_method && at == 0) {
                 _ if is_compared && at == 0 && is_named_later => self.compared(take(operand)),
-                // An array is read after its index has been computed, but a `&` is copied before.
                 _ if is_index && at == 0 && !self.type_of(operand).is_copy() => {
                     self.fixed(take(operand), *role, &later.without_changes())
                 }
+                // `rustc` may find another method of that name, which borrows its receiver.
+                Some(Usage::Move) if is_guessed && is_place(operand) && is_named_later => self.copy_of(take(operand)),
+                Some(Usage::Move) if is_guessed && is_place(operand) => self.fixed(take(operand), *role, &later),
                 Some(Usage::Move) => self.fixed(take(operand), Role::Value, &later),
                 Some(Usage::Share) if self.may_be_indexed_once(operand, &later) => self.borrowed(take(operand)),
                 _ => self.fixed(take(operand), *role, &later),
@@ -171,6 +179,9 @@ impl Lowerer<'_> {
             }
             Expr::Reference(borrow) => {
                 *borrow.expr = self.fixed(take(&mut borrow.expr), Role::Place, &later.without_changes())
+            }
+            _ if is_assigned && role == Role::Place => {
+                return self.copy_of(if is_reference { template!(start_of(&expr), [expr] => *_0) } else { expr });
             }
             _ if is_reference => {}
             _ if is_assigned => return self.named(expr, Role::Value),
@@ -222,6 +233,13 @@ impl Lowerer<'_> {
     fn may_be_indexed_once(&self, place: &Expr, later: &Later) -> bool {
         let is_fixed = |id| !self.is_mutable_root(id) && !later.changes(place);
         is_place(place) && contains_index(place) && variable(place_root(place)).is_some_and(is_fixed)
+    }
+
+    /// A copy of a place. `rustc` checks that it is `Copy`, and that nothing changes the copy in the place's stead.
+    fn copy_of(&mut self, place: Expr) -> Expr {
+        let (span, runtime) = (start_of(&place), runtime(start_of(&place)));
+        let copy = self.named(template!(span, [place] => #runtime::copied(&_0)), Role::Value);
+        template!(span, [copy] => (*&_0))
     }
 
     /// `let value = &place`, and `*value`.

@@ -20,6 +20,8 @@ pub struct Later {
     pub forks: bool,
     /// The places that they evidently change.
     changed: Vec<FieldPath>,
+    /// The places on which they call a method out of sight, whose name says that it changes them.
+    guessed: Vec<FieldPath>,
     named: Vec<VariableId>,
 }
 
@@ -29,8 +31,13 @@ impl Later {
         Self { forks: self.forks, ..Self::default() }
     }
 
+    pub fn forget_guesses(&mut self) {
+        self.guessed.clear();
+    }
+
     pub fn changes(&self, place: &Expr) -> bool {
-        FieldPath::around(place).is_some_and(|path| self.changed.iter().any(|changed| changed.overlaps(&path)))
+        FieldPath::around(place)
+            .is_some_and(|path| self.changed.iter().chain(&self.guessed).any(|changed| changed.overlaps(&path)))
     }
 
     pub fn names(&self, id: VariableId) -> bool {
@@ -51,9 +58,11 @@ impl Lowerer<'_> {
                 }
                 let lent = self.0.arguments(expr).into_iter().filter(|(_, is_mutable)| *is_mutable == Some(true));
                 self.1.changed.extend(lent.filter_map(|(argument, _)| FieldPath::around(argument)));
+                let is_guess = matches!(expr, Expr::MethodCall(_)) && program.callee(expr).is_none();
+                let known = if is_guess { &mut self.1.guessed } else { &mut self.1.changed };
                 let changed =
                     uses::place_usages(program, *function, expr).into_iter().filter(|it| it.1 == Usage::Mutate);
-                self.1.changed.extend(changed.filter_map(|(place, _)| FieldPath::around(place)));
+                known.extend(changed.filter_map(|(place, _)| FieldPath::around(place)));
                 visit_mut::visit_expr_mut(self, expr);
             }
         }

@@ -17,6 +17,7 @@ use crate::syntax::marks::{Mark, variable, variables_bound, variables_free, vari
 use crate::syntax::template::template;
 use crate::syntax::{FieldPath, bare, bare_mut, contains, is_place, place_root, search, start_of, take};
 use crate::ty::Ty;
+use crate::uses::sees_replaced_reference;
 use std::collections::BTreeMap;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Pat, Stmt, Type, UnOp};
@@ -181,14 +182,30 @@ impl Lowerer<'_> {
         is_handed_on && uses == 1 || occupied_entry(pattern) == Some(id) && calls == uses
     }
 
-    /// Whether this is a place, and the body gets at one of its fields directly.
+    /// Whether this is a place, and the body gets at one of its fields directly, or by another pattern.
     fn names_field_of(&self, place: &Expr) -> bool {
         let Some(root) = variable(place_root(place)) else { return false };
         let depth = |place: &Expr| {
             let steps = std::iter::successors(Some(place), |place| crate::syntax::projected(place));
             steps.filter(|it| matches!(bare(it), Expr::Field(_))).count()
         };
-        contains(&self.whole, |it| variable(place_root(it)) == Some(root) && depth(it) > depth(place))
+        let is_matched = |value: &Expr| match bare(value) {
+            Expr::Reference(borrow) => variable(place_root(&borrow.expr)) == Some(root),
+            value => variable(place_root(value)) == Some(root),
+        };
+        let takes_apart =
+            |stmt: &&Stmt| matches!(stmt, Stmt::Local(syn::Local { init: Some(init), .. }) if is_matched(&init.expr));
+        let mut patterns = 0;
+        search(&self.whole, |expr| {
+            patterns += match expr {
+                Expr::Let(syn::ExprLet { expr, .. }) | Expr::Match(syn::ExprMatch { expr, .. }) => {
+                    is_matched(expr).into()
+                }
+                _ => blocks_of(expr).flat_map(|block| &block.stmts).filter(takes_apart).count(),
+            };
+            true
+        });
+        patterns > 1 || contains(&self.whole, |it| variable(place_root(it)) == Some(root) && depth(it) > depth(place))
     }
 
     /// Whether only the last use of a `Vec` of `&mut` may change it, so that its first contents always stand for it.
@@ -212,6 +229,7 @@ impl Lowerer<'_> {
         // An alias could change it twice.
         let is_aliased = contains(&self.whole, |expr| match expr {
             Expr::Reference(borrow) => variable(&borrow.expr) == Some(id),
+            Expr::Index(it) => variable(&it.expr) == Some(id) && matches!(bare(&it.index), Expr::Range(_)),
             Expr::MethodCall(call) => variable(&call.receiver) == Some(id) && call.method.to_string().contains("_mut"),
             _ => false,
         });
@@ -221,9 +239,13 @@ impl Lowerer<'_> {
     /// `let items = place.iter_mut()` can wait until after a fork, if it is made once now to keep its keys.
     pub(super) fn postponed_iterator(&mut self, items: &mut Expr) -> Option<Expr> {
         let Expr::MethodCall(call) = bare_mut(items) else { return None };
-        // A filter does nothing yet, and `rustc` checks that its closure sees the same variables later.
+        // A filter does nothing yet, so it can wait if its closure sees the same values later.
         let is_lazy = step_of(call) == Some(Step::Filter)
-            && matches!(call.args.first(), Some(Expr::Closure(it)) if variables_free(&Expr::Closure(it.clone())).iter().all(|&id| !self.program.variables[id].is_mutable || it.capture.is_none()));
+            && call.args.first().is_some_and(|test| {
+                let is_fixed = |&id: &VariableId| !self.program.variables[id].is_mutable;
+                matches!(test, Expr::Closure(it) if it.capture.is_none() || variables_free(test).iter().all(is_fixed))
+                    && !sees_replaced_reference(self.program, self.function, test, &self.whole)
+            });
         if is_lazy {
             *call.receiver = self.postponed_iterator(&mut call.receiver)?;
             return Some(take(items));
@@ -296,7 +318,13 @@ impl Lowerer<'_> {
             Expr::Unary(it) if matches!(it.op, UnOp::Deref(_)) => variable(&it.expr) == Some(root),
             place => variable(place) == Some(root),
         };
+        let is_owner = match &self.program.variables[root].ty {
+            Ty::Mutable(target) => matches!(**target, Ty::Named(..)),
+            ty => matches!(ty, Ty::Named(..)),
+        };
         let may_be_replaced = contains(&self.whole, |expr| match expr {
+            Expr::Call(it) => !is_owner && it.args.iter().any(is_root),
+            Expr::MethodCall(it) => !is_owner && it.args.iter().chain([&*it.receiver]).any(is_root),
             Expr::Assign(it) => is_root(&it.left) || !is_place(&it.left) && variables_used(&it.left).contains(&root),
             Expr::Reference(it) => it.mutability.is_some() && is_root(&it.expr),
             _ => false,
@@ -320,22 +348,24 @@ impl Lowerer<'_> {
             Role::Found(at) => Some((id, &self.recipes[*at].value)),
             _ => None,
         });
-        let is_compound = |part: &Expr| {
-            matches!(part, Expr::Tuple(it) if it.elems.len() > 1)
-                || matches!(part, Expr::MethodCall(it) if it.method == "zip" || it.method == "chain")
-        };
-        let places = |recipe: &Expr| {
-            let mut places = Vec::new();
-            search(recipe, |part| {
-                let path = FieldPath::around(part).filter(|path| self.roles.get(&path.root) != Some(&Role::Key));
-                let goes_on = path.is_none();
-                places.extend(path);
-                goes_on
-            });
-            places
-        };
         let all = found.chain(self.counted.iter().map(|(&id, items)| (id, items)));
-        all.filter(|(_, recipe)| contains(recipe, is_compound)).map(|(id, recipe)| (id, places(recipe))).collect()
+        all.filter(|(_, recipe)| is_compound(recipe)).map(|(id, recipe)| (id, self.places_in(recipe))).collect()
+    }
+
+    /// The places that a recipe borrows, also by way of the recipes of its variables.
+    fn places_in(&self, recipe: &Expr) -> Vec<FieldPath> {
+        let mut places = Vec::new();
+        search(recipe, |part| {
+            let Some(path) = FieldPath::around(part) else { return true };
+            match self.roles.get(&path.root) {
+                Some(Role::Key) => return false,
+                Some(&Role::Found(at)) => places.extend(self.places_in(&self.recipes[at].value)),
+                _ => {}
+            }
+            places.push(path);
+            false
+        });
+        places
     }
 
     /// Rewrites what is left of `items.next()` for the iterators that have become positions.
@@ -360,6 +390,25 @@ impl Lowerer<'_> {
 
         Advance(self).visit_expr_mut(expr);
     }
+}
+
+/// Whether a recipe finds several borrows at once, which the program can end one by one.
+pub fn is_compound(recipe: &Expr) -> bool {
+    contains(recipe, |part| {
+        matches!(part, Expr::Tuple(it) if it.elems.len() > 1)
+            || matches!(part, Expr::MethodCall(it) if it.method == "zip" || it.method == "chain")
+    })
+}
+
+/// The blocks that are directly in an expression.
+fn blocks_of(expr: &Expr) -> impl Iterator<Item = &syn::Block> {
+    match expr {
+        Expr::Block(syn::ExprBlock { block, .. }) | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => Some(block),
+        Expr::If(syn::ExprIf { then_branch: block, .. }) | Expr::Loop(syn::ExprLoop { body: block, .. }) => Some(block),
+        Expr::While(syn::ExprWhile { body, .. }) | Expr::ForLoop(syn::ExprForLoop { body, .. }) => Some(body),
+        _ => None,
+    }
+    .into_iter()
 }
 
 /// The local or loan that a recipe starts from, if there is just one.

@@ -5,6 +5,7 @@
 
 use super::Lowerer;
 use super::patterns::matched_again;
+use super::recipes::is_compound;
 use crate::closures::ir::{Role, Variables};
 use crate::closures::uses;
 use crate::emit::runtime;
@@ -58,7 +59,7 @@ struct Steps<'a, 'b> {
     /// The variables that the statements declare.
     declared: Variables,
     keys: Variables,
-    /// A recipe starts from somewhere other than the origin.
+    /// A recipe starts from somewhere other than the origin, or also needs a borrow that may have ended.
     is_lost: bool,
 }
 
@@ -81,6 +82,7 @@ impl Steps<'_, '_> {
             Some(Role::Key) => _ = self.keys.insert(id),
             Some(&Role::Found(at)) => {
                 let recipe = self.lowerer.recipes[at].clone();
+                self.is_lost |= is_compound(&recipe.value);
                 self.declared.extend(variables_declared(&recipe.value));
                 let mut stmt = matched_again(recipe.pattern, recipe.value);
                 self.visit_stmt_mut(&mut stmt);
