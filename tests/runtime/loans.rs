@@ -102,6 +102,58 @@ fn giving_back_a_field_that_fills_a_receiver_panics() {
 }
 
 #[test]
+fn a_lender_that_is_cloned_without_its_root_does_not_keep_a_stale_pointer() {
+    assert_refused(|| {
+        lending(vec![42], |root, cx| {
+            prompt(
+                move |tag, cx| {
+                    let (tag, cx) = (tag.tag(), cx.narrow(Multi));
+                    lend_one!(cx, Multi, root, |list| list, |list, cx| {
+                        then(
+                            cx,
+                            Multi,
+                            (),
+                            move |cx| {
+                                lend_one!(cx, Multi, list, |list| &mut list[0], |first, cx| {
+                                    then(
+                                        cx,
+                                        Multi,
+                                        (),
+                                        move |cx| {
+                                            shift_to_shifting::<false, _, _, _, _>(
+                                                tag,
+                                                |k: Cont<(), usize>, cx| {
+                                                    let again = k.clone();
+                                                    then(
+                                                        cx,
+                                                        Multi,
+                                                        (),
+                                                        move |cx| resume(k, (), Multi, cx),
+                                                        move |(), _, cx| resume(again, (), Multi, cx.narrow(Multi)),
+                                                    )
+                                                },
+                                                cx,
+                                            )
+                                        },
+                                        move |(), (), cx| ret(*first.read(&Hold::new(&cx), &cx), cx),
+                                    )
+                                })
+                            },
+                            move |(), first: usize, cx| {
+                                *list.write(&Hold::new(&cx), &cx).0 = vec![first; 100];
+                                shift(|_: Cont<usize, usize>| 0, cx)
+                            },
+                        )
+                    })
+                },
+                Multi,
+                cx,
+            )
+        })
+    });
+}
+
+#[test]
 fn closing_a_hold_that_still_writes_panics() {
     assert_refused(|| {
         lending(1, |loan, cx| {

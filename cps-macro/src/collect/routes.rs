@@ -1,4 +1,6 @@
-//! The signature of a route variant: `fn pick(&mut self) -> &mut Job` gives `fn pick_route(&mut self) -> Route<Self, Job>`.
+//! Adds a route variant for a function that returns a `&mut`: a copy that returns the steps to the target instead.
+//!
+//! `fn pick(&mut self) -> &mut Job` gives `fn pick_route(&mut self) -> Route<Self, Job>`.
 
 use super::{Function, Items};
 use crate::emit::runtime;

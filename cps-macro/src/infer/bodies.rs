@@ -1,4 +1,4 @@
-//! The last step of inference: the bodies of operators and closures are made to agree with the code around them.
+//! The last step of inference: gives the bodies of operators and closures the mode and types that the code around needs.
 
 use super::Inference;
 use crate::desugar::Operation;

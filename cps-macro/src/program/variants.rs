@@ -1,4 +1,4 @@
-//! The closures in a call of a shifting variant. Each has to take a context, whether or not it shifts.
+//! Finds the closures in a call of a shifting variant. Each has to take a context, whether or not it shifts.
 //!
 //! How it does that depends on the variant's mode: see `coroutine::closure` and `prepare::callbacks`.
 

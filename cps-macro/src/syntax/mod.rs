@@ -4,6 +4,7 @@
 
 pub mod closures;
 pub mod expanded;
+mod field_paths;
 pub mod fragments;
 pub mod hygiene;
 pub mod limits;
@@ -11,13 +12,12 @@ pub mod macros;
 pub mod marks;
 pub mod operators;
 pub mod options;
-mod paths;
 pub mod template;
 pub mod types;
 
 pub use hygiene::same_name;
 
-pub use paths::{FieldPath, field_path};
+pub use field_paths::{FieldPath, field_path};
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::ToTokens;

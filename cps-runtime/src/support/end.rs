@@ -1,4 +1,5 @@
-//! The end of a `reset!`, which may mutate outer variables. It is not `Clone`, so resumptions share it.
+//! The statements after the last shift of a `reset!`, as a closure. That may change outer variables, so it is not
+//! `Clone`, and resumptions share it.
 
 use crate::frames::context::{Cx, Step};
 use crate::frames::mode::{Mode, No, Yes};

@@ -1,4 +1,4 @@
-//! A fork, and the parts of locals that it is lent as `&mut`.
+//! Lowers a call that may capture a continuation, and works out which parts of locals it is lent as `&mut`.
 
 use super::Lowerer;
 use super::order::Later;

@@ -1,4 +1,4 @@
-//! A call whose result borrows from what it is lent. The loan has to last through the statements that use the result.
+//! Extends the loan of a call whose result borrows from an argument, over the statements that use that result.
 
 use super::recipes::root_of;
 use super::{Lowerer, let_statement};

@@ -1,4 +1,4 @@
-//! The patterns of recipes, which match a value a second time and bind only what borrows from it.
+//! Cuts a pattern down to the variables that borrow, so that a branch can match its own copy of the value to find them.
 
 use super::let_statement;
 use crate::emit::{generated_call, runtime};

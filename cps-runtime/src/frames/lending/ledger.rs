@@ -1,4 +1,5 @@
-//! The part of a [lender](super::lender) that does not depend on its types, and the way from a loan to its slot.
+//! A [lender](super::lender)'s records: its name, and which copy of the local its slots point into. A loan goes through
+//! them to find its slot and bring it up to date.
 
 use super::family::Family;
 use super::misuse;
@@ -52,6 +53,9 @@ pub struct Ledger {
     /// The way back in, while `renew` is using it.
     pub inner: Cell<Option<LenderRef<'static>>>,
     /// `Lender::find`, for this lender's types.
+    ///
+    /// # Safety
+    /// As for `Lender::find`, where the lender is the one that starts with this ledger.
     pub find: unsafe fn(LenderRef<'_>),
 }
 

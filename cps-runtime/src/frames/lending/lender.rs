@@ -216,7 +216,8 @@ impl<S: Source, Parts, F, const COUNT: usize> Boundary for Lender<S, Parts, F, C
     type Output<T> = (S::Returned, T);
     const ROLE: Role = Role::Lends;
 
-    /// Takes the source's slot, if it is still as this lender left it.
+    /// Takes the source's slot, if it is still as this lender left it. In the same generation the slots are still valid:
+    /// after a capture that clones, any use of the value starts a new one.
     #[inline]
     unsafe fn attach(&mut self, outer: Driver<'_>) {
         let Some(address) = S::address(self.source.get_mut()) else { return };
@@ -246,6 +247,11 @@ impl<S: Source, Parts, F, const COUNT: usize> Boundary for Lender<S, Parts, F, C
         }
         if let Some(source) = self.ledger.source.take() {
             source.set(if is_leaked { Use::Leaked } else { Use::Reserved });
+            // The root may stay behind, while copies of this lender keep their pointers into its value.
+            if let Some(generation) = self.ledger.generation.get().filter(|_| capture.clones) {
+                // SAFETY: a lender that had its source was running, so the root has a share of its generation.
+                unsafe { generation.header.as_ref() }.mark_forked();
+            }
         }
     }
 

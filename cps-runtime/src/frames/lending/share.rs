@@ -106,8 +106,8 @@ impl Share {
     /// Adds an owner.
     ///
     /// # Safety
-    /// The allocation is alive, and no `&mut` to its value can be used again. The new share is dropped while all that
-    /// the value borrows is alive, and goes to another thread only if the value may.
+    /// The allocation is alive, and the value is not read through any share while a `&mut` into it can be used. The new
+    /// share is dropped while all that the value borrows is alive, and goes to another thread only if the value may.
     #[inline]
     pub unsafe fn of(header: NonNull<Header>) -> Self {
         // SAFETY: the allocation is alive.

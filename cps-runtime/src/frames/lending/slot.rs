@@ -63,22 +63,23 @@ impl Slot {
     /// # Safety
     /// [`Self::put`] was last called with a `T`, which is still alive.
     #[inline]
-    pub unsafe fn is_object_of<T: Any + ?Sized, U: Any + ?Sized>(&self, value: &U) -> bool {
+    pub unsafe fn is_object_of<T: Any + ?Sized, U: Any + ?Sized>(&self, value: &mut U) -> bool {
         // SAFETY: the slot has a `T`.
         let mut object = unsafe { self.part::<T>() };
         if !ptr::addr_eq(object, value) || size_of_val(value) != self.size.get() {
             return false;
         }
         // Only `value` may be used to reach these bytes now, so it takes the place of the object's data pointer.
-        let data = (&raw mut object).cast::<*const ()>();
-        // SAFETY: the first word of a pointer is only replaced if it is the address, and `value` covers the same bytes.
-        let object = unsafe {
+        let data = (&raw mut object).cast::<*mut ()>();
+        // SAFETY: the first word of the pointer is only replaced if it is the address. `value` has sole access to the same
+        // bytes, which still hold the `T`.
+        let behind = unsafe {
             assert!(ptr::addr_eq(data.read(), value), "a wide pointer starts with its address");
-            data.write(ptr::from_ref(value).cast());
-            &*object
+            data.write(ptr::from_mut(value).cast());
+            T::type_id(&*object)
         };
         // Address and size are not enough: a field can fill its struct, while a zero-sized one is still borrowed.
-        T::type_id(object) == U::type_id(value) && T::type_id(object) != TypeId::of::<T>()
+        behind == U::type_id(value) && behind != TypeId::of::<T>()
     }
 
     #[inline]
