@@ -157,3 +157,37 @@ mod standard_names {
         assert_eq!(steps, [11, 12, 12, 13]);
     }
 }
+
+multi_shot! { an_associated_type_in_a_cloned_local_gets_its_bound:
+    trait Game {
+        type Move;
+
+        fn make(&self, at: usize) -> Self::Move;
+    }
+
+    struct Letters;
+
+    impl Game for Letters {
+        type Move = char;
+
+        fn make(&self, at: usize) -> char {
+            ['a', 'b'][at]
+        }
+    }
+
+    fn play<G: Game>(game: &G) -> Vec<G::Move> {
+        let mut moves = Vec::new();
+        for _ in 0..2 {
+            moves.push(game.make(choose(2)));
+        }
+        moves
+    }
+
+    fn count<G: Game>(game: &G) -> usize {
+        play(game).len()
+    }
+
+    fn run() -> String {
+        format!("{:?} {}", play(&Letters), count(&Letters))
+    }
+}

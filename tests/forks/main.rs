@@ -21,7 +21,7 @@ use std::process::{Command, Output};
 const BATCH: usize = 100;
 
 /// The least percentage of the valid programs that must compile. The rest may be refused, but never be wrong.
-const LEAST_ACCEPTED: usize = 75;
+const LEAST_ACCEPTED: usize = 90;
 
 /// From this many programs on, an optimised macro saves more time than it takes to build.
 const WORTH_OPTIMISING: u64 = 5000;

@@ -15,7 +15,7 @@ use crate::ty::Ty;
 use quote::quote_spanned;
 use std::collections::BTreeSet;
 use syn::visit::{self, Visit};
-use syn::{Expr, FnArg, Ident, ReturnType, Signature, Stmt, Type, WherePredicate, parse_quote_spanned};
+use syn::{Expr, FnArg, Ident, Path, ReturnType, Signature, Stmt, Type, WherePredicate, parse_quote_spanned};
 
 pub fn cloned_parameters(program: &Program, region: RegionId, body: &Body, plan: &Plan) -> Vec<Cloned> {
     let function = &program.functions[program.regions[region].function];
@@ -39,10 +39,14 @@ pub fn cloned_parameters(program: &Program, region: RegionId, body: &Body, plan:
             });
         }
     });
-    let mut names = BTreeSet::new();
+    let mut held = Vec::new();
     for (_, ty) in typed.iter().filter(|(id, _)| plan.home(*id).is_some() && plan.is_cloned(*id)) {
-        add_held(ty, function.owner.self_type.as_ref(), &mut names);
+        add_held(ty, function.owner.self_type.as_ref(), &mut held);
     }
+    let mut names: BTreeSet<Ident> = held.iter().filter_map(|path| path.get_ident().cloned()).collect();
+    let is_associated =
+        |path: &Path| path.segments.len() == 2 && function.type_parameters().any(|it| *it == path.segments[0].ident);
+    let associated = held.into_iter().filter(is_associated).map(Cloned::Associated);
     let mut iterated = Vec::new();
     let is_untyped = |id: &VariableId| {
         let Variable { ty, annotation, .. } = &program.variables[*id];
@@ -75,7 +79,7 @@ pub fn cloned_parameters(program: &Program, region: RegionId, body: &Body, plan:
         .enumerate()
         .filter(|(_, bound)| is_cloned(bound))
         .map(|(at, _)| Cloned::Parameter(at));
-    names.into_iter().map(Cloned::Type).chain(parameters).chain(iterated).collect()
+    names.into_iter().map(Cloned::Type).chain(associated).chain(parameters).chain(iterated).collect()
 }
 
 /// The variables whose values, or parts of them, may have been moved into this one; and whether in one step.
@@ -128,6 +132,14 @@ pub fn add_bounds(signature: &mut Signature, cloned: &[Cloned]) {
         let (at, bound) = match cloned {
             Cloned::Type(name) => {
                 signature.generics.make_where_clause().predicates.push(clone_bound(name));
+                continue;
+            }
+            Cloned::Associated(path) => {
+                signature
+                    .generics
+                    .make_where_clause()
+                    .predicates
+                    .push(parse_quote_spanned!(span=> #path: ::core::clone::Clone));
                 continue;
             }
             Cloned::Item(at) => {
@@ -199,7 +211,7 @@ fn made_type(value: &Expr) -> Option<Type> {
 }
 
 /// Adds the names of the types that a clone of a `ty` certainly clones.
-fn add_held(ty: &Type, self_type: Option<&Type>, names: &mut BTreeSet<Ident>) {
+fn add_held(ty: &Type, self_type: Option<&Type>, names: &mut Vec<Path>) {
     match bare_type(ty) {
         Type::Array(syn::TypeArray { elem, .. }) | Type::Slice(syn::TypeSlice { elem, .. }) => {
             add_held(elem, self_type, names)
@@ -209,7 +221,7 @@ fn add_held(ty: &Type, self_type: Option<&Type>, names: &mut BTreeSet<Ident>) {
         Type::Path(it) if std_names::is_container(&last_name(&it.path)) => {
             type_arguments(&it.path).for_each(|part| add_held(part, self_type, names));
         }
-        Type::Path(it) => names.extend(it.path.get_ident().cloned()),
+        Type::Path(it) if it.qself.is_none() => names.push(it.path.clone()),
         _ => {}
     }
 }

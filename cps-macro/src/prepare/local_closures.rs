@@ -5,13 +5,14 @@
 //! cloned.
 
 use crate::desugar::inline::{self, FreshNames, Operands};
+use crate::emit::runtime;
 use crate::ids::{FunctionId, VariableId};
 use crate::program::Program;
 use crate::resolve::SiteKind;
 use crate::syntax::macros;
 use crate::syntax::marks::{Mark, variable, variables_bound, variables_declared, variables_free, variables_used};
-use crate::syntax::template::block_expr;
-use crate::syntax::{bare, contains, mentions, name_of, search, start_of};
+use crate::syntax::template::{block_expr, template};
+use crate::syntax::{bare, contains, generated, mentions, name_of, search, start_of};
 use crate::uses::{self, Usage};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Stmt};
@@ -47,8 +48,8 @@ impl Inliner<'_> {
         let owns = |&(used, usage): &(VariableId, Usage)| {
             let variable = &program.variables[used];
             let is_copied = closure.capture.is_some() && (variable.is_mutable || !variable.ty.has_no_drop());
-            let is_moved = usage == Usage::Move || usage == Usage::GuessedMove && calls < 2;
-            let is_consumed = is_moved && !variable.ty.has_no_drop();
+            let is_consumed =
+                matches!(usage, Usage::Move | Usage::GuessedMove) && !variable.ty.has_no_drop() && calls < 2;
             free.contains(&used) && (is_copied || is_consumed)
         };
         let own = variables_declared(expr);
@@ -92,6 +93,28 @@ impl Inliner<'_> {
             && !uses::sees_replaced_reference(program, *function, expr, self.whole)
     }
 
+    /// A closure with several calls most likely copies what it takes by value. If it moves that instead, it would have
+    /// dropped it when it is not called, so `rustc` checks that nobody could tell.
+    fn taken_values_end_unseen(&self, closure: &Expr) -> Option<Stmt> {
+        let Expr::Closure(syn::ExprClosure { body, .. }) = closure else { return None };
+        let (free, mut taken) = (variables_free(closure), uses::summary(self.program, self.function, body));
+        taken.retain(|(id, usage)| {
+            let ty = &self.program.variables[*id].ty;
+            *usage == Usage::Move && free.contains(id) && !ty.has_no_drop() && !ty.holds_copies()
+        });
+        let (span, runtime, mut stmts) = (start_of(closure), runtime(start_of(closure)), Vec::new());
+        search(body, |part| {
+            if let Some(at) = taken.iter().position(|(id, _)| variable(part) == Some(*id)) {
+                taken.swap_remove(at);
+                let check = template!(span, [part.clone()] => { use #runtime::EndsUnseen as _; (&&#runtime::type_of(&_0)).ends_unseen() });
+                stmts.push(Stmt::Expr(check, Some(Default::default())));
+            }
+            true
+        });
+        let checks = syn::Block { stmts, brace_token: syn::token::Brace(generated(span)) };
+        (!checks.stmts.is_empty()).then(|| Stmt::Expr(block_expr(checks), Some(Default::default())))
+    }
+
     /// For each statement, whether it is a `let mut` of a closure that is used after a multi-shot shift.
     fn changing_across_shifts(&self, block: &syn::Block) -> Vec<bool> {
         let program = &*self.program;
@@ -123,8 +146,10 @@ impl VisitMut for Inliner<'_> {
                 .is_some_and(|site| self.program.sites[site].kind == SiteKind::Defined && self.program.shifts[site]);
             let id =
                 variables_bound(pat).pop().filter(|&id| (shifts || is_crossing) && self.is_transparent(id, closure));
-            self.closures.extend(id.map(|id| (id, closure.clone())));
-            id.is_none()
+            let Some(id) = id else { return true };
+            let checks = self.taken_values_end_unseen(closure);
+            self.closures.push((id, closure.clone()));
+            checks.map(|checks| *stmt = checks).is_some()
         });
     }
 

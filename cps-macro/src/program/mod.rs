@@ -49,6 +49,8 @@ pub type Finish = fn(&mut Program, &mut dyn Part);
 /// Something in a signature that has to be `Clone`.
 #[derive(Clone, PartialEq)]
 pub enum Cloned {
+    /// An associated type of a type parameter, as `P::Move`.
+    Associated(syn::Path),
     /// A type parameter, of the function or of its `impl`.
     Type(Ident),
     /// The parameter at this position, if it is an `impl Trait`.

@@ -148,7 +148,11 @@ fn inherit_clone_bounds(program: &mut Program, id: FunctionId) {
             {
                 reached.push(callee);
                 written(program, callee);
-                let is_own = |cloned: &&Cloned| matches!(cloned, Cloned::Type(name) if own.contains(name));
+                let is_own = |cloned: &&Cloned| match cloned {
+                    Cloned::Type(name) => own.contains(name),
+                    Cloned::Associated(path) => own.contains(&path.segments[0].ident),
+                    _ => false,
+                };
                 let inherited: Vec<_> = program.cloned_parameters[callee].iter().filter(is_own).cloned().collect();
                 program.cloned_parameters[id].extend(inherited);
             }
