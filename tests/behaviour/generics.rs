@@ -191,3 +191,17 @@ multi_shot! { an_associated_type_in_a_cloned_local_gets_its_bound:
         format!("{:?} {}", play(&Letters), count(&Letters))
     }
 }
+
+multi_shot! { an_iterator_parameter_keeps_its_item_type:
+    fn cut<'t>(words: impl Iterator<Item = &'t str>) -> String {
+        let mut text = String::new();
+        for word in words {
+            text += word.split_at(choose(2)).1;
+        }
+        text
+    }
+
+    fn run() -> String {
+        cut("one two".split(' '))
+    }
+}

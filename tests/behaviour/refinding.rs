@@ -85,3 +85,13 @@ multi_shot! { a_closure_in_an_argument_borrows_what_it_compares:
         starting_with("a")
     }
 }
+
+multi_shot! { the_key_of_an_entry_is_coerced:
+    fn run() -> String {
+        let mut sizes = std::collections::BTreeMap::<&str, usize>::new();
+        for name in &["a", "b", "a"] {
+            *sizes.entry(name).or_insert_with(|| choose(2)) += 1;
+        }
+        format!("{sizes:?}")
+    }
+}

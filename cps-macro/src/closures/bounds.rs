@@ -150,6 +150,10 @@ pub fn add_bounds(signature: &mut Signature, cloned: &[Cloned]) {
                 continue;
             }
             Cloned::Parameter(at) => (*at, quote_spanned!(span=> ::core::clone::Clone)),
+            // A second bound would hide that an iterator is its own `IntoIter`, and so what its items are.
+            Cloned::Items(at) if !mentions(input_type(&signature.inputs[*at]), "IntoIterator") => {
+                (*at, quote_spanned!(span=> ::core::clone::Clone))
+            }
             Cloned::Items(at) => {
                 (*at, quote_spanned!(span=> ::core::iter::IntoIterator<IntoIter: ::core::clone::Clone>))
             }

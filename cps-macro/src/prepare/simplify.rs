@@ -38,8 +38,9 @@ pub fn entry(expr: &mut Expr) -> Option<()> {
     **body = template!(span, [map.clone(), value] => {
         if #runtime::accessible_ref(&_0).contains_key(&__key) { #runtime::None } else { #runtime::Some(_1) }
     });
-    *expr = template!(span, [key, take(expr), map] => {
+    *expr = template!(span, [key, take(expr), map.clone(), map] => {
         let __key = _0;
+        let __key = #runtime::key_for(&_3, __key);
         let __made = _1;
         _2.entry(__key).or_insert_with(move || #runtime::found(__made))
     });

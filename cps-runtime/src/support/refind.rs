@@ -191,6 +191,28 @@ pub fn accessible<T: Accessible + ?Sized>(receiver: &mut T, _: impl FnOnce(&mut 
     receiver
 }
 
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a standard map, so its `entry` cannot wait for a multi-shot shift"
+)]
+pub trait Map {
+    type Key;
+}
+
+impl<K, V> Map for BTreeMap<K, V> {
+    type Key = K;
+}
+
+#[cfg(feature = "std")]
+impl<K, V, S> Map for HashMap<K, V, S> {
+    type Key = K;
+}
+
+/// Coerces a key as `entry` would, so that the map can be asked for it first.
+#[inline]
+pub fn key_for<T: Accessible<Innermost = M> + ?Sized, M: Map>(_map: &T, key: M::Key) -> M::Key {
+    key
+}
+
 /// The receiver of a test such as `contains_key`.
 #[inline]
 pub fn accessible_ref<T: Accessible + ?Sized>(receiver: &T) -> &T {
