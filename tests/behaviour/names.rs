@@ -175,3 +175,16 @@ fn a_macro_may_change_an_outer_variable() {
     });
     assert_eq!((seen, n), (1, 1));
 }
+
+#[test]
+fn a_raw_name_is_lent_to_an_operator() {
+    let total = cps_runtime::reset!({
+        let mut r#type = vec![7];
+        let pushed = cps_runtime::catch_panic!({
+            r#type.push(cps_runtime::shift!(|k: cps_runtime::Cont<usize, usize>| k(10) + k(200)));
+            r#type.len()
+        });
+        pushed.unwrap() + r#type.iter().sum::<usize>()
+    });
+    assert_eq!(total, (2 + 17) + (2 + 207));
+}

@@ -182,6 +182,7 @@ const RESERVED: &[&str] = &[
 
 /// A generated name that no other variable of the function has.
 fn fresh_name(program: &mut Program, function: FunctionId, name: &str, span: Span) -> Ident {
+    let name = name.strip_prefix("r#").unwrap_or(name);
     let taken = &mut program.generated_names[function];
     let count = taken.entry(name.to_owned()).or_insert(usize::from(RESERVED.contains(&name)));
     *count += 1;
