@@ -29,13 +29,13 @@ pub const VARIANTS: [Variant; 3] = [
             format!("use crate::parked::pause; use cps_runtime::{{catch_panic, finally}}; {functions} {run}")
                 .replace('¶', ".cps()")
         },
-        least_accepted: 85,
+        least_accepted: 92,
         batch_size: 5,
     },
     Variant {
         name: "multi_shot",
         wrap: |functions, body| module("Cont<'static, (), Parked>| -> Parked { Parked::Fork(k) }", functions, body),
-        least_accepted: 85,
+        least_accepted: 92,
         batch_size: 5,
     },
 ];
