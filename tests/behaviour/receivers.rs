@@ -81,3 +81,19 @@ fn a_mutable_local_is_changed_and_then_taken() {
     });
     assert_eq!(totals, [110, 111, 111, 112]);
 }
+
+#[cps(Totals, multi)]
+fn grow_beside(pair: &mut (Tally, Vec<usize>)) -> usize {
+    let others = &pair.1;
+    let sum = pair.0.grow(1).cps();
+    sum + others.len()
+}
+
+#[test]
+fn a_borrow_of_another_field_is_read_after_the_call_has_given_its_loan_back() {
+    let totals = reset!({
+        let mut pair = (Tally(vec![]), vec![0; 10]);
+        vec![grow_beside(&mut pair).cps()]
+    });
+    assert_eq!(totals, [11, 12]);
+}

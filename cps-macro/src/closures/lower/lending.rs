@@ -1,8 +1,8 @@
 //! Extends the loan of a call whose result borrows from an argument, over the statements that use that result.
 
-use super::recipes::root_of;
 use super::{Lowerer, let_statement};
 use crate::closures::ir::{Bind, Block, Part, Role, Statement, Value, Variables};
+use crate::closures::plan;
 use crate::emit::{runtime, tuples};
 use crate::ids::VariableId;
 use crate::syntax::marks::{variable, variables_bound, variables_used};
@@ -37,8 +37,18 @@ impl Lowerer<'_> {
     }
 
     fn names_root(&self, used: &Variables, roots: &[VariableId]) -> bool {
-        let leads_there = |id| root_of(self, &self.path(id)).is_some_and(|root| roots.contains(&root));
-        used.iter().any(|&id| leads_there(id) && self.is_mutable_root(id))
+        used.iter().any(|&id| roots.contains(&id) && self.is_mutable_root(id)) || self.finds_in_root(used, roots)
+    }
+
+    /// Whether one of these variables has to be found again, in one of the roots.
+    fn finds_in_root(&self, used: &Variables, roots: &[VariableId]) -> bool {
+        used.iter().any(|id| {
+            let recipe = match self.roles.get(id) {
+                Some(&Role::Found(at)) => Some(&self.recipes[at].value),
+                _ => self.counted.get(id),
+            };
+            recipe.is_some_and(|it| plan::roots(&self.roles, &self.recipes, it).iter().any(|it| roots.contains(it)))
+        })
     }
 
     /// Has `rustc` check that nobody can see these locals of a block being dropped.
@@ -151,9 +161,11 @@ impl Lowerer<'_> {
         let can_end_early = others
             .iter()
             .all(|&id| self.program.variables[id].ty.has_no_drop() || is_in_sight && borrowers.contains(&id));
-        let uses_root = names_root(&used_in(|visit| inside.iter().for_each(|it| it.walk(visit))));
+        let used_inside = used_in(|visit| inside.iter().for_each(|it| it.walk(visit)));
+        let uses_root = names_root(&used_inside);
         if !can_end_early
             || uses_root && !is_in_sight
+            || self.finds_in_root(&used_inside, &roots)
             || !later.is_disjoint(&borrowers) && !is_in_sight
             || later.contains(result)
         {
