@@ -12,7 +12,7 @@ use proc_macro_crate::FoundCrate;
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote_spanned};
 use std::cell::RefCell;
-use syn::{Expr, Ident, Pat};
+use syn::{Expr, Ident, Pat, Stmt};
 
 /// The path of the runtime's hidden module.
 pub fn runtime(span: Span) -> TokenStream {
@@ -167,4 +167,12 @@ pub fn is_generated_path(expr: &Expr, name: &str) -> bool {
 pub fn reborrowed(place: Expr) -> Expr {
     let (span, runtime) = (start_of(&place), runtime(start_of(&place)));
     template!(span, [place] => ({ use #runtime::Reborrow as _; _0.reborrow_for_cps() }))
+}
+
+/// A statement that compiles only if no program can tell when this variable is dropped.
+pub fn ends_unseen(span: Span, variable: Expr) -> Stmt {
+    let runtime = runtime(span);
+    let check =
+        template!(span, [variable] => { use #runtime::EndsUnseen as _; (&&#runtime::type_of(&_0)).ends_unseen() });
+    Stmt::Expr(check, Some(Default::default()))
 }

@@ -10,7 +10,7 @@ use crate::syntax::marks::{Mark, variable, variables_bound, variables_free};
 use crate::syntax::{
     FieldPath, bare, bare_mut, block_tail, is_comparison, is_compound_assignment, is_deferred, is_place, name_of,
 };
-use crate::uses::{Classifier, Role as Operand, macro_role};
+use crate::uses::{Classifier, Role as Operand, assignees, macro_role};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use syn::visit_mut::{self, VisitMut};
@@ -366,16 +366,6 @@ impl Marker<'_> {
         }
     }
 
-    fn assignee(&mut self, expr: &mut Expr) {
-        match bare_mut(expr) {
-            Expr::Tuple(syn::ExprTuple { elems, .. })
-            | Expr::Array(syn::ExprArray { elems, .. })
-            | Expr::Call(syn::ExprCall { args: elems, .. }) => elems.iter_mut().for_each(|part| self.assignee(part)),
-            Expr::Struct(parts) => parts.fields.iter_mut().for_each(|part| self.assignee(&mut part.expr)),
-            place => self.place(place, Access::Assign, Depth::Whole),
-        }
-    }
-
     fn scrutinee<'p>(&mut self, expr: &mut Expr, patterns: impl IntoIterator<Item = &'p Pat>) {
         let (classifier, patterns): (_, Vec<&Pat>) =
             (Classifier::new(self.program, self.function), patterns.into_iter().collect());
@@ -523,7 +513,9 @@ impl VisitMut for Marker<'_> {
                 if is_rebuilt(assign) && self.found.uses[first].access == Access::Unknown(Hint::None) {
                     self.found.uses[first].access = Access::Unknown(Hint::Consumes);
                 }
-                self.assignee(&mut assign.left);
+                assignees(&mut assign.left)
+                    .into_iter()
+                    .for_each(|place| self.place(place, Access::Assign, Depth::Whole));
             }
             (_, Expr::Binary(it)) if is_compound_assignment(it.op) => {
                 self.place(&mut it.left, Access::Mutate, Depth::Whole);

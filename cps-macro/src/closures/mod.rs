@@ -72,12 +72,12 @@ pub fn function(program: &mut Program, id: FunctionId, shifting: &Shifting, body
         parameters.insert(0, (Pat::Ident(pattern), name));
     }
     let returned = returned_inputs(program, &program.functions[id].signature);
+    let is_object = program.object_type(&program.functions[id]).is_some();
     let (mut inputs, mut prelude, mut loans) = (Vec::new(), Vec::new(), Vec::new());
     for (at, (pattern, name)) in parameters.into_iter().enumerate() {
         let loan = shifting.lent.contains(&at).then(|| format_ident!("loan{at}", span = span));
         let value = loan.as_ref().map_or(parse_quote!(#name), |loan| loan_named(loan, returned.contains(&at)));
-        let function = &program.functions[id];
-        if at == 0 && function.owner.kind == OwnerKind::Impl && program.object_type(function).is_some() {
+        if at == 0 && is_object && program.functions[id].owner.kind == OwnerKind::Impl {
             prelude.extend(downcast(program, id, pattern, value));
         } else {
             prelude.push(let_statement(pattern, value));
@@ -85,7 +85,6 @@ pub fn function(program: &mut Program, id: FunctionId, shifting: &Shifting, body
         inputs.push(loan.clone().unwrap_or(name.clone()));
         loans.push(loan.map(|loan| (loan, name)));
     }
-    let is_object = program.object_type(&program.functions[id]).is_some();
     start.extend(crate::emit::take_loans(span, shifting.takes_self, is_object, loans));
     let written = versions(body, |body| {
         chain(program, id.region(), (inputs.clone(), prelude.clone()), body, shifting.output.clone(), span)

@@ -4,14 +4,15 @@
 //! is also needed for one that changes what it captures and is called after a multi-shot shift, as that could not be
 //! cloned.
 
+use super::routes::code_of;
 use crate::desugar::inline::{self, FreshNames, Operands};
-use crate::emit::runtime;
+use crate::emit::ends_unseen;
 use crate::ids::{FunctionId, VariableId};
 use crate::program::Program;
 use crate::resolve::SiteKind;
 use crate::syntax::macros;
 use crate::syntax::marks::{Mark, variable, variables_bound, variables_declared, variables_free, variables_used};
-use crate::syntax::template::{block_expr, template};
+use crate::syntax::template::block_expr;
 use crate::syntax::{bare, contains, generated, mentions, name_of, search, start_of};
 use crate::uses::{self, Usage};
 use syn::visit_mut::{self, VisitMut};
@@ -102,12 +103,11 @@ impl Inliner<'_> {
             let ty = &self.program.variables[*id].ty;
             *usage == Usage::Move && free.contains(id) && !ty.has_no_drop() && !ty.holds_copies()
         });
-        let (span, runtime, mut stmts) = (start_of(closure), runtime(start_of(closure)), Vec::new());
+        let (span, mut stmts) = (start_of(closure), Vec::new());
         search(body, |part| {
             if let Some(at) = taken.iter().position(|(id, _)| variable(part) == Some(*id)) {
                 taken.swap_remove(at);
-                let check = template!(span, [part.clone()] => { use #runtime::EndsUnseen as _; (&&#runtime::type_of(&_0)).ends_unseen() });
-                stmts.push(Stmt::Expr(check, Some(Default::default())));
+                stmts.push(ends_unseen(span, part.clone()));
             }
             true
         });
@@ -118,12 +118,11 @@ impl Inliner<'_> {
     /// For each statement, whether it is a `let mut` of a closure that is used after a multi-shot shift.
     fn changing_across_shifts(&self, block: &syn::Block) -> Vec<bool> {
         let program = &*self.program;
-        let code = |stmt: &Stmt| block_expr(syn::Block { stmts: vec![stmt.clone()], brace_token: block.brace_token });
         let is_crossing = |(at, stmt): (usize, &Stmt)| {
             let Stmt::Local(syn::Local { pat, init: Some(init), .. }) = stmt else { return false };
             let is_closure = self.is_multi_shot && matches!(bare(&init.expr), Expr::Closure(_));
             variables_bound(pat).pop().filter(|&id| is_closure && program.variables[id].is_mutable).is_some_and(|id| {
-                let mut after_shift = block.stmts[at + 1..].iter().map(code).skip_while(|it| !program.shifts(it));
+                let mut after_shift = block.stmts[at + 1..].iter().map(code_of).skip_while(|it| !program.shifts(it));
                 after_shift.any(|it| variables_used(&it).contains(&id))
             })
         };

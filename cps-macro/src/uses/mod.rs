@@ -8,7 +8,7 @@ mod operands;
 mod outer;
 
 pub use captures::sees_replaced_reference;
-pub use operands::{Role, has_temporary, is_constant, is_temporary, macro_role, operands};
+pub use operands::{Role, assignees, has_temporary, is_constant, is_temporary, macro_role, operands};
 pub use outer::{loans, passed_outer_variables, taken_variables};
 
 use crate::ids::{FunctionId, VariableId};
@@ -155,19 +155,6 @@ impl<'a> Classifier<'a> {
             }
             Expr::Path(_) => {}
             value => self.visit_expr_mut(value),
-        }
-    }
-
-    /// The left side of an assignment, which may destructure: `(a, b) = pair`.
-    fn assignee(&mut self, expr: &mut Expr) {
-        match bare_mut(expr) {
-            Expr::Tuple(syn::ExprTuple { elems, .. })
-            | Expr::Array(syn::ExprArray { elems, .. })
-            | Expr::Call(syn::ExprCall { args: elems, .. }) => {
-                elems.iter_mut().for_each(|part| self.assignee(part));
-            }
-            Expr::Struct(parts) => parts.fields.iter_mut().for_each(|part| self.assignee(&mut part.expr)),
-            place => self.place(place, Assign, false),
         }
     }
 
@@ -327,7 +314,7 @@ impl VisitMut for Classifier<'_> {
             (_, Expr::RawAddr(it)) => self.place(&mut it.expr, MaybeMutate, false),
             (_, Expr::Assign(assign)) => {
                 self.visit_expr_mut(&mut assign.right);
-                self.assignee(&mut assign.left);
+                assignees(&mut assign.left).into_iter().for_each(|place| self.place(place, Assign, false));
             }
             (_, Expr::Binary(binary)) if is_compound_assignment(binary.op) => {
                 self.place(&mut binary.left, Mutate, false);

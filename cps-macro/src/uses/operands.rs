@@ -4,7 +4,7 @@ use crate::std_names;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::variable;
 use crate::syntax::operators::Operator;
-use crate::syntax::{bare, is_comparison, is_compound_assignment, is_place, name_of};
+use crate::syntax::{bare, bare_mut, is_comparison, is_compound_assignment, is_place, name_of};
 use syn::{BinOp, Expr, UnOp};
 
 /// How an expression uses an operand.
@@ -129,4 +129,15 @@ pub fn has_temporary(expr: &Expr) -> bool {
         operands(expr).into_iter().any(|(operand, role)| role == Role::Place && is_temporary(operand) || has(operand))
     }
     has(&mut expr.clone())
+}
+
+/// The places on the left side of an assignment, which may destructure: `(a, b) = pair`.
+pub fn assignees(left: &mut Expr) -> Vec<&mut Expr> {
+    match bare_mut(left) {
+        Expr::Tuple(syn::ExprTuple { elems, .. })
+        | Expr::Array(syn::ExprArray { elems, .. })
+        | Expr::Call(syn::ExprCall { args: elems, .. }) => elems.iter_mut().flat_map(assignees).collect(),
+        Expr::Struct(parts) => parts.fields.iter_mut().flat_map(|part| assignees(&mut part.expr)).collect(),
+        place => vec![place],
+    }
 }

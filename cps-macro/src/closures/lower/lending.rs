@@ -3,7 +3,7 @@
 use super::{Lowerer, let_statement};
 use crate::closures::ir::{Bind, Block, Part, Role, Statement, Value, Variables};
 use crate::closures::plan;
-use crate::emit::{runtime, tuples};
+use crate::emit::{ends_unseen, tuples};
 use crate::ids::VariableId;
 use crate::syntax::marks::{variable, variables_bound, variables_used};
 use crate::syntax::start_of;
@@ -54,12 +54,8 @@ impl Lowerer<'_> {
     /// Has `rustc` check that nobody can see these locals of a block being dropped.
     fn check_early_drops(&self, block: &mut Block, locals: &Variables) {
         for statement in std::mem::take(&mut block.statements) {
-            let checked = bound_by(&statement).into_iter().filter(|id| locals.contains(id)).map(|id| {
-                let (span, runtime) = (self.program.variables[id].ident.span(), runtime(self.program.variables[id].ident.span()));
-                let check = template!(span, [self.path(id)] => { use #runtime::EndsUnseen as _; (&&#runtime::type_of(&_0)).ends_unseen() });
-                Statement::Plain(Stmt::Expr(check, Some(Default::default())))
-            });
-            let checked: Vec<_> = checked.collect();
+            let check = |id| Statement::Plain(ends_unseen(self.program.variables[id].ident.span(), self.path(id)));
+            let checked = bound_by(&statement).into_iter().filter(|id| locals.contains(id)).map(check);
             block.statements.extend([statement].into_iter().chain(checked));
         }
     }
