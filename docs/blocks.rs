@@ -20,6 +20,7 @@ pages! {
     parsers: "parsers.md",
     threads: "threads.md",
     futures: "futures.md",
+    replay: "replay.md",
     refusals: "refusals.md",
     limits: "limits.md",
     expansion: "expansion.md",

@@ -5,6 +5,7 @@
 mod forks;
 mod library;
 mod operators;
+mod replay;
 mod shapes;
 mod threads;
 

@@ -14,6 +14,7 @@
 //! | [`generator`] | `Yielder` | Iterators and coroutines |
 //! | [`search`] | `Chooser` | Backtracking. Write `shifting!(multi, …)` and `#[cps(multi)]`. |
 //! | [`parse`] | `Input` | Parsers that are fed chunks |
+//! | [`replay`] | `Recorder` | Computations that can be saved, and rebuilt by running them again |
 //! | [`future`] | `Awaiter` | A `Future` that can recurse, and wait for other futures |
 //! | `thread`, with the feature `threads` | `Io` | Green threads, timers, channels and TCP |
 //!
@@ -24,6 +25,7 @@
 pub mod future;
 pub mod generator;
 pub mod parse;
+pub mod replay;
 pub mod search;
 #[cfg(feature = "threads")]
 pub mod thread;

@@ -9,6 +9,7 @@ mod fairness;
 mod futures;
 mod generators;
 mod parsers;
+mod replay;
 mod search;
 mod tcp;
 mod thread_memory;

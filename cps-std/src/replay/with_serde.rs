@@ -1,0 +1,54 @@
+//! A journal in any format of `serde`, and any type of `serde` in a journal.
+
+use super::text::LineParser;
+use super::value::between;
+use super::{Journal, Value, ValueError};
+use serde::de::{DeserializeOwned, Error, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use std::fmt;
+
+/// Lets a journal hold any type that `serde` can write as JSON and read back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Json<T>(pub T);
+
+impl<T: Serialize + DeserializeOwned> Value for Json<T> {
+    fn to_text(&self) -> Result<String, ValueError> {
+        Ok(format!("Json({})", serde_json::to_string(&self.0)?))
+    }
+
+    fn from_text(text: &str) -> Result<Self, ValueError> {
+        Ok(Self(serde_json::from_str(between(text, "Json(", ")")?)?))
+    }
+}
+
+/// Writes the lines of the stored form, as a sequence of strings.
+impl Serialize for Journal {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        // Some formats need the length first.
+        self.lines().collect::<Vec<_>>().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Journal {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(LineParser::default())
+    }
+}
+
+impl<'de> Visitor<'de> for LineParser {
+    type Value = Journal;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the lines of a journal")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut lines: A) -> Result<Journal, A::Error> {
+        loop {
+            match lines.next_element::<String>() {
+                Ok(Some(line)) => self.add(&line).map_err(Error::custom)?,
+                Ok(None) => return self.finish().map_err(Error::custom),
+                Err(error) => return Err(Error::custom(format_args!("step {}: {error}", self.step()))),
+            }
+        }
+    }
+}
