@@ -15,6 +15,7 @@ pages! {
     attribute: "attribute.md",
     closures: "closures.md",
     prompts: "prompts.md",
+    effects: "effects.md",
     generators: "generators.md",
     search: "search.md",
     parsers: "parsers.md",

@@ -158,6 +158,10 @@ fn operator(name: &str, input: TokenStream) -> TokenStream {
 /// | `#[cps(B, C)]` | The rest of the computation gives `B`, and the reset gives `C`. |
 /// | `#[cps('a, B)]` | Continuations may live for `'a`. |
 /// | `#[cps(B, multi, send)]` | Callees may resume more than once, or on other threads. |
+///
+/// `#[cps(effect)]` on a trait, and on each `impl` of it, makes it an *effect*: every method with a `self` shifts, under
+/// a reset of any type, and each `impl` decides whether it returns, leaves or suspends. Add `multi` or `send` in all
+/// those places if some `impl` needs it. Add `shared` on the trait to implement it for `Shared`.
 #[proc_macro_attribute]
 pub fn cps(arguments: TokenStream, item: TokenStream) -> TokenStream {
     attribute(arguments.into(), item.into()).into()

@@ -49,6 +49,7 @@ mod closure;
 mod frames;
 #[allow(missing_docs)]
 mod operators;
+mod shared;
 #[allow(missing_docs)]
 mod support;
 
@@ -62,6 +63,7 @@ pub use cps_macro::{
 pub use frames::continuation::{Cont, OnceCont, SendCont, SendOnceCont};
 pub use frames::native_stack::with_room;
 pub use frames::prompt::{Exit, Outside, Tag};
+pub use shared::Shared;
 
 /// What generated code needs. `frames/mod.rs` explains how it works. All of it is safe to call, and none of it is
 /// stable.
@@ -84,6 +86,7 @@ pub mod __private {
     pub use crate::frames::sameness::comparison;
     pub use crate::frames::start::{reset, reset_with_room, resume};
     pub use crate::operators::*;
+    pub use crate::shared::CheckedOut;
     pub use crate::support::adaptors::*;
     pub use crate::support::arguments::{Probe, Rehearsal, TakesSelf, Unreached, Wanted, rehearsed, target_of};
     pub use crate::support::borrowers::*;

@@ -11,6 +11,8 @@ pub struct Items {
     pub functions: Table<FunctionId, Function>,
     /// The names of the modules, functions, types and macros.
     pub index: Index,
+    /// The traits that are effects, with the arguments of their attributes.
+    pub effect_traits: Vec<(Ident, Options)>,
     /// The input is not an item but one `reset!` or `shifting!`, a *lone reset*. It is wrapped in a made-up function,
     /// and any name that it does not declare may be a variable from around it.
     pub is_lone_reset: bool,
@@ -33,6 +35,8 @@ pub struct Function {
     pub options: Options,
     /// That attribute is on this very function.
     pub is_annotated: bool,
+    /// It is a method of an effect. Its signature then follows from its `options` alone, whatever its body does.
+    pub is_operation: bool,
     /// A function that takes closures has a copy, its *shifting variant*, for the calls that give it one that shifts.
     /// The copy is written out only if there is such a call.
     pub shifting_variant: Option<FunctionId>,

@@ -4,6 +4,7 @@
 //! The other files here answer the questions that need only declarations: what a path names, what a written type is,
 //! and what a macro call reaches.
 
+mod effects;
 mod index;
 mod items;
 mod lifetimes;
@@ -113,6 +114,7 @@ impl Collector {
         if let Some(error) = errors.pop() {
             return Err(error);
         }
+        effects::extend_to_impls(&mut items);
         for id in items.functions.ids() {
             if let Some(body) = &mut bodies[id] {
                 open(body, &|name| items.index.macros.contains_key(name));
@@ -153,7 +155,11 @@ impl Collector {
 
     /// Visits an item's contents with its own options, if it has any, and this owner.
     fn within(&mut self, options: Option<Options>, owner: Owner, visit: impl FnOnce(&mut Self)) {
-        let options = options.filter(|options| !options.is_empty()).unwrap_or_else(|| self.options.clone());
+        // Only the annotated item itself takes all of the outer attribute's arguments.
+        let is_root = self.attributes.len() == 1 && self.items.functions.ids().len() == 0;
+        let inherited = || if is_root { self.options.clone() } else { self.options.inherited() };
+        let options = options.filter(|options| !options.is_empty()).unwrap_or_else(inherited);
+        self.errors.extend(effects::misplaced(&options, &owner));
         let outer =
             (std::mem::replace(&mut self.options, options), std::mem::replace(&mut self.owner, owner), self.scope);
         visit(self);
@@ -165,6 +171,11 @@ impl Collector {
         self.attributes.push(attributes.clone());
         let own = self.nested_options(attributes);
         let is_annotated = std::mem::take(&mut self.is_annotated) || own.is_some();
+        let is_operation =
+            self.options.effect.is_some() && self.owner.trait_name.is_some() && signature.receiver().is_some();
+        let outermost = (self.owner.kind == OwnerKind::Unseen).then_some(&self.options);
+        self.errors.extend(own.iter().chain(outermost).filter_map(|it| effects::misplaced(it, &Owner::default())));
+        let own = own.filter(|own| !is_operation || !own.is_empty());
         let body_scope = self.items.index.add_scope(Some(self.scope), None);
         self.items.functions.push(Function {
             id,
@@ -176,6 +187,7 @@ impl Collector {
             body_scope,
             options: own.unwrap_or_else(|| self.options.clone()),
             is_annotated,
+            is_operation,
             shifting_variant: None,
             is_shifting_variant: false,
             route_variant: None,
@@ -244,7 +256,12 @@ impl VisitMut for Collector {
         let (generics, trait_path) = (block.generics.clone(), Some(parse_quote!(#name #arguments)));
         let owner = Owner { kind: OwnerKind::Trait, generics, self_type: None, trait_name, trait_path };
         let options = self.nested_options(&mut block.attrs);
-        self.within(options, owner, |this| visit_mut::visit_item_trait_mut(this, block));
+        self.within(options, owner, |this| {
+            visit_mut::visit_item_trait_mut(this, block);
+            if this.options.effect.is_some() {
+                this.items.effect_traits.push((block.ident.clone(), this.options.clone()));
+            }
+        });
     }
 
     fn visit_item_fn_mut(&mut self, function: &mut syn::ItemFn) {

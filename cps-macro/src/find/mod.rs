@@ -143,7 +143,8 @@ impl<'a> Search<'a> {
         let may_be_in_trait = function.owner.trait_name.is_some()
             || function.owner.kind == OwnerKind::Unseen && function.signature.receiver().is_some();
         let is_declaration = self.program.bodies[function.id].is_none();
-        function.is_annotated && (is_declaration || may_be_in_trait && !function.options.is_empty())
+        function.is_operation
+            || function.is_annotated && (is_declaration || may_be_in_trait && !function.options.is_empty())
     }
 
     /// `reset!(f(…))` needs no `.cps()`, if nothing else in it shifts.

@@ -8,6 +8,7 @@
 mod bodies;
 mod down;
 mod effect;
+mod operations;
 mod outer;
 mod tags;
 mod up;
@@ -43,6 +44,7 @@ pub fn run(
     }
     inference.conform_operator_bodies();
     inference.report_missing_answers(errors);
+    inference.report_untagged_shifts_in_operations(errors);
     inference.effects
 }
 

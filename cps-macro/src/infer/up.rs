@@ -32,6 +32,9 @@ impl Inference<'_> {
         // A callee's answer types may name parameters that mean nothing here, and so be missing from its site's.
         let of_callees = self.sites(region).flat_map(|site| &site.callees).map(|&callee| &self.effects[callee].answers);
         effect.changes_answer |= of_sites.iter().chain([&effect.answers]).chain(of_callees).any(changes);
+        if let Some(operation) = self.program.as_function(region).filter(|it| it.is_operation) {
+            effect.reduce_to_declared(operation);
+        }
         let changed = effect != self.effects[region];
         self.effects.regions[region] = effect;
         changed

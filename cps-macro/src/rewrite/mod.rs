@@ -7,6 +7,7 @@ mod back_end;
 mod bodies;
 mod broken;
 mod docs;
+mod effects;
 mod functions;
 
 use crate::closures::bounds::clone_bound;
@@ -67,10 +68,8 @@ struct Writer<'a> {
     program: &'a mut Program,
 }
 
-impl VisitMut for Writer<'_> {
-    fn visit_attribute_mut(&mut self, _: &mut Attribute) {}
-
-    fn visit_item_mut(&mut self, item: &mut Item) {
+impl Writer<'_> {
+    fn item(&mut self, item: &mut Item) {
         let rewritten = match item {
             Item::Fn(function) => {
                 functions::function(self.program, &mut function.attrs, function.vis.to_token_stream())
@@ -107,6 +106,18 @@ impl VisitMut for Writer<'_> {
         match rewritten {
             Some(tokens) => *item = Item::Verbatim(tokens),
             None => visit_mut::visit_item_mut(self, item),
+        }
+    }
+}
+
+impl VisitMut for Writer<'_> {
+    fn visit_attribute_mut(&mut self, _: &mut Attribute) {}
+
+    fn visit_item_mut(&mut self, item: &mut Item) {
+        let forwarding = effects::complete(self.program, item);
+        self.item(item);
+        if let Some(forwarding) = forwarding {
+            *item = Item::Verbatim(quote!(#item #forwarding));
         }
     }
 

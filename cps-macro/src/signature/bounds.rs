@@ -10,7 +10,7 @@ use crate::program::Program;
 use crate::resolve::origins::Reach;
 use crate::syntax::{mentions, name_of, respanned};
 use proc_macro2::{Span, TokenStream, TokenTree};
-use quote::{format_ident, quote};
+use quote::{ToTokens, format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, FnArg, GenericParam, Generics, Ident, Lifetime, Signature, Type, WherePredicate, parse_quote};
 
@@ -26,7 +26,7 @@ pub struct Bounds<'a> {
 
 impl Bounds<'_> {
     /// Adds `what: lifetime`.
-    fn require(&mut self, what: impl quote::ToTokens, lifetime: &Lifetime) {
+    fn require(&mut self, what: impl ToTokens, lifetime: &Lifetime) {
         // With the user's span, Clippy would say that the user has bounded it in two places.
         // Only its span says which crate a `$crate` is.
         let respan =
@@ -141,9 +141,18 @@ impl Bounds<'_> {
             self.require(quote!(Self), lent);
         }
         outer("Self".to_owned()).for_each(|outer| self.require(quote!(Self), outer));
+        // An effect's trait promises nothing of the `T` in `impl<T, F: Fn() -> T> Trait for Handler<F>`.
+        let (owner, is_impl) = (&function.owner, function.owner.kind == OwnerKind::Impl);
+        let head = [
+            owner.self_type.to_token_stream(),
+            owner.trait_path.to_token_stream(),
+            function.signature.generics.params.to_token_stream(),
+        ];
+        let is_promised =
+            |name: &Ident| !(function.is_operation && is_impl) || head.iter().any(|it| mentions(it, &name_of(name)));
         for generics in [&function.owner.generics, &function.signature.generics] {
             generics.lifetimes().for_each(|parameter| self.require(&parameter.lifetime, lent));
-            for parameter in generics.type_params() {
+            for parameter in generics.type_params().filter(|it| is_promised(&it.ident)) {
                 self.require(&parameter.ident, lent);
                 outer(name_of(&parameter.ident)).for_each(|outer| self.require(&parameter.ident, outer));
             }

@@ -1,4 +1,4 @@
-//! Parses the arguments of `#[cps('a, B, C, multi, send)]`, each of which is optional.
+//! Parses the arguments of `#[cps(effect, 'a, B, C, multi, send, shared)]`, each of which is optional.
 
 use crate::mode::Mode;
 use syn::parse::{Parse, ParseStream};
@@ -12,6 +12,10 @@ pub struct Options {
     pub answers: Option<(Type, Type)>,
     /// Any argument makes this at least `ONCE`; `multi` and `send` add to it.
     pub mode: Mode,
+    /// The word `effect`: the item is an effect's trait, or an `impl` of one.
+    pub effect: Option<Ident>,
+    /// The word `shared`: the runtime's `Shared` is to implement that trait too.
+    pub shared: Option<Ident>,
 }
 
 impl Options {
@@ -25,6 +29,11 @@ impl Options {
         })
     }
 
+    /// What holds for the items inside the annotated one.
+    pub fn inherited(&self) -> Self {
+        Self { effect: None, shared: None, ..self.clone() }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.lifetime.is_none() && self.answers.is_none() && self.mode == Mode::ESCAPE
     }
@@ -36,12 +45,18 @@ impl Parse for Options {
         let mut types = Vec::new();
         while !input.is_empty() {
             let word = input.fork().parse::<Ident>().ok().filter(|_| !input.peek2(Token![::]));
-            if input.peek(Lifetime) && options.is_empty() {
+            let has_flags = options.mode.clones || options.mode.sends;
+            let is = |name| word.as_ref().is_some_and(|word| word == name);
+            if is("effect") {
+                options.effect = Some(input.parse()?);
+            } else if is("shared") {
+                options.shared = Some(input.parse()?);
+            } else if input.peek(Lifetime) && options.lifetime.is_none() && types.is_empty() && !has_flags {
                 options.lifetime = Some(input.parse()?);
-            } else if let Some(flag) = word.filter(|word| word == "multi" || word == "send") {
+            } else if is("multi") || is("send") {
                 input.parse::<Ident>()?;
-                options.mode = options.mode.join(if flag == "multi" { Mode::MULTI } else { Mode::SEND });
-            } else if types.len() < 2 && !input.peek(Lifetime) && !options.mode.clones && !options.mode.sends {
+                options.mode = options.mode.join(if is("multi") { Mode::MULTI } else { Mode::SEND });
+            } else if types.len() < 2 && !input.peek(Lifetime) && !has_flags {
                 types.push(input.parse::<Type>()?);
             } else {
                 return Err(input.error("expected `#[cps('a, B, C, multi, send)]`: any of these, in this order"));

@@ -24,7 +24,8 @@ pub trait Wants<Offered, M> {
     message = "this call keeps a `&mut` across a multi-shot shift, and a branch would have no copy of what it points to",
     label = "each resumption needs its own copy of the owner",
     note = "the owner must be a local inside the `reset!`: move it in, and return it with the answer",
-    note = "the argument must be a field, an element or a pattern's part of a `mut` local or a `&mut` parameter"
+    note = "the argument must be a field, an element or a pattern's part of a `mut` local or a `&mut` parameter",
+    note = "to let all branches use one handler of an effect, put it in a `Shared`"
 )]
 pub trait Want<Offered, M> {
     fn choose(offered: Offered) -> Self;

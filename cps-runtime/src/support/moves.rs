@@ -113,6 +113,7 @@ pub trait IntoInner: Sized {
 
 impl<T> IntoInner for &&&&TypeOf<Cell<T>> {}
 impl<T> IntoInner for &&&&TypeOf<RefCell<T>> {}
+impl<T> IntoInner for &&&&TypeOf<crate::Shared<T>> {}
 
 impl ByValue {
     #[inline]

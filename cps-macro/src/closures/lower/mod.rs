@@ -239,7 +239,6 @@ impl Lowerer<'_> {
         match semicolon {
             Some(_) if !self.forks(&last) => Value::Plain(template!(span, [last] => { _0; })),
             Some(_) if !self.is_unit_call(&last) && !self.diverges(&last) => {
-                let last = self.complete(last, None);
                 Value::Plain(template!(span, [self.discarded(last)] => { _0; }))
             }
             _ => self.value(last),
@@ -281,14 +280,20 @@ impl Lowerer<'_> {
         }) && !matches!(bare(expr), Expr::If(it) if it.else_branch.is_none())
     }
 
-    /// A value that its statement ignores. As a call, it is still warned of if its type is `#[must_use]`.
-    fn discarded(&self, value: Expr) -> Expr {
+    /// Lowers a value that its statement ignores. As a call, it is still warned of if its type is `#[must_use]`.
+    fn discarded(&mut self, value: Expr) -> Expr {
+        let is_unseen = self.program.shifting_site(&value).is_some_and(|site| site.kind == SiteKind::Marked);
+        let value = self.complete(value, None);
         if !matches!(value, Expr::Path(_)) {
             return value;
         }
         let (span, runtime) = (start_of(&value), runtime(start_of(&value)));
         let written_at = span.resolved_at(self.program.functions[self.function].signature.ident.span());
-        Expr::Call(crate::emit::located_call(quote::quote!(#runtime::identity), [value], written_at))
+        // A function out of sight may return `!`, and `rustc` would call the call that takes that unreachable.
+        let (function, argument) =
+            if is_unseen { ("plain", template!(span, [value] => move || _0)) } else { ("identity", value) };
+        let function = syn::Ident::new(function, crate::syntax::generated(span));
+        Expr::Call(crate::emit::located_call(quote::quote!(#runtime::#function), [argument], written_at))
     }
 
     fn statement(&mut self, stmt: Stmt, crossing: &Variables) {
@@ -296,8 +301,8 @@ impl Lowerer<'_> {
             Stmt::Local(local) => self.local(local, crossing),
             Stmt::Expr(expr, _) if self.forks(&expr) => {
                 self.refuse_cfg(crate::prepare::cfg::attributes(&expr));
-                let rest = self.complete(expr, None);
-                self.push(Stmt::Expr(self.discarded(rest), Some(Default::default())));
+                let rest = self.discarded(expr);
+                self.push(Stmt::Expr(rest, Some(Default::default())));
             }
             Stmt::Expr(expr, semicolon) => self.push(Stmt::Expr(expr, semicolon.or(Some(Default::default())))),
             stmt => {

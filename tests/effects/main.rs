@@ -1,0 +1,3 @@
+//! Effects, and callbacks across files.
+
+mod handlers;
