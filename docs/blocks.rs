@@ -17,6 +17,8 @@ pages! {
     prompts: "prompts.md",
     effects: "effects.md",
     generators: "generators.md",
+    lending: "lending.md",
+    forking: "forking.md",
     search: "search.md",
     parsers: "parsers.md",
     threads: "threads.md",

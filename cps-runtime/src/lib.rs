@@ -45,6 +45,7 @@ extern crate self as cps_runtime;
 
 mod body;
 mod closure;
+pub mod coroutine;
 #[allow(missing_docs)]
 mod frames;
 #[allow(missing_docs)]

@@ -11,7 +11,7 @@
 //!
 //! | Module | Handle | Gives |
 //! |---|---|---|
-//! | [`generator`] | `Yielder` | Iterators and coroutines |
+//! | [`generator`] | `Yielder` | Iterators and coroutines, also ones that lend, or can be cloned |
 //! | [`search`] | `Chooser` | Backtracking. Write `shifting!(multi, …)` and `#[cps(multi)]`. |
 //! | [`parse`] | `Input` | Parsers that are fed chunks |
 //! | [`replay`] | `Recorder` | Computations that can be saved, and rebuilt by running them again |

@@ -6,8 +6,10 @@ mod channels;
 #[path = "../common/counting.rs"]
 mod counting;
 mod fairness;
+mod forking;
 mod futures;
 mod generators;
+mod lending;
 mod parsers;
 mod replay;
 mod search;

@@ -31,6 +31,7 @@
 //! | [`pending`], [`in_place`], [`start`] | A safe interface for shifting, on which [`crate::operators`] is written. |
 //! | [`kinds`] | The kinds of frame. |
 //! | [`lending`] | A copy for each branch of the variables that it changes. |
+//! | [`routine`] | A computation that keeps its driver between resumptions: the core of [`crate::coroutine`]. |
 //! | [`combinator_copies`] | The functions that call rewritten code, with a frame or a driver under it. |
 //! | [`native_stack`] | More native stack for deep recursion. |
 //!
@@ -52,6 +53,7 @@ pub mod mode;
 pub mod native_stack;
 pub mod pending;
 pub mod prompt;
+pub mod routine;
 pub mod sameness;
 mod stack;
 pub mod start;

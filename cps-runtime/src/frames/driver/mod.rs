@@ -10,12 +10,14 @@
 //! now. The driver is *idle* if, besides, no native call is waiting to pop one of its frames, so that all of them can
 //! be captured or dropped.
 
+mod kept;
 mod mailbox;
 pub mod nested;
 pub mod nesting;
 pub mod request;
 mod unwinding;
 
+pub use kept::KeptDriver;
 pub use mailbox::Mail;
 pub use unwinding::{Abandon, OnPanic};
 
@@ -43,6 +45,8 @@ pub enum Ran {
     Requested,
     /// The request is for a driver further out.
     Leaving,
+    /// The driver is a [`KeptDriver`], and keeps its stack for later. Its request owns a value for whoever ran it.
+    Paused,
 }
 
 /// `top` and `chunk` are kept apart. Side by side they would be loaded as one, which stalls on their separate stores.
@@ -81,7 +85,14 @@ impl Driver<'_> {
     #[inline]
     pub unsafe fn with<C, T>(stack: Stack, prompt: Prompt, under: Under<'_>, run: impl FnOnce(Driver<'_>) -> T) -> T {
         let mut memory = MaybeUninit::<WithAnswer<C>>::uninit();
-        let state = NonNull::from_mut(&mut memory).cast::<State>();
+        // SAFETY: the memory outlives the call.
+        run(unsafe { Driver::init(NonNull::from_mut(&mut memory).cast(), stack, prompt, under) })
+    }
+
+    /// # Safety
+    /// As for [`Self::with`]. `state` is the memory for a `WithAnswer`. It and `under` outlive the result.
+    #[inline(always)]
+    unsafe fn init(state: NonNull<State>, stack: Stack, prompt: Prompt, under: Under<'_>) -> Self {
         // SAFETY: these are all the fields that need a value. They are written one by one, or the compiler might fill
         // in the mailbox too.
         unsafe {
@@ -92,7 +103,7 @@ impl Driver<'_> {
             (&raw mut (*state).prompt).write(Cell::new(prompt));
             (&raw mut (*state).under).cast::<Under<'_>>().write(under);
         }
-        run(Driver(state, PhantomData))
+        Self(state, PhantomData)
     }
 
     /// Gives `value` to the top of `stack`, and runs it until it has an answer. Plain code called at `at`.
