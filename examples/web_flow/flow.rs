@@ -1,66 +1,75 @@
 //! The form, written as if the user were a function to call.
+//!
+//! Stored pages are journals of `order_tickets`, so a change to its steps, or to `Answers`, is a change of format.
 
-use crate::page::{Input, Order, Page, Question};
-use cps_runtime::{SendCont, cps, reset, shift};
+use crate::database::Database;
+use crate::orders::{self, Order, Receipt};
+use crate::question::Question;
+use cps_runtime::{cps, shifting};
+use cps_std::replay::{self, Journal, Json, SendMultiRecorder, SendMultiReplay};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+use uuid::Uuid;
 
-// These bound what a continuation holds.
-const MOST_GUESTS: usize = 8;
-const LONGEST_NAME: usize = 100;
+/// `order_tickets`, suspended at a question or ended. It holds a `SendCont`, and the journal that leads there.
+pub type Form = SendMultiReplay<'static, Question, Ending>;
 
-pub use steps::start;
+#[derive(Clone)]
+pub enum Ending {
+    Ordered(Receipt),
+    /// The database failed, for this reason.
+    NotOrdered(String),
+    /// The user wants to change the tickets. A loop would do, but then its journal could grow without end.
+    Again(Answers),
+}
 
-#[cps]
-mod steps {
-    use super::*;
+/// What one round of the form passes to the next.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Answers {
+    /// Made before the first question, so all the branches of one visit have the same.
+    key: Uuid,
+    buyer: Option<String>,
+    count: Option<usize>,
+    /// These may be more than `count`, so that a name comes back if the count goes down and up again.
+    guests: Vec<String>,
+}
 
-    /// The first page, which holds all the others in its continuation.
-    pub fn start() -> Page {
-        reset!(Page::Receipt(order_tickets()))
-    }
-
-    fn order_tickets() -> Order {
-        let buyer = ask("What is your name?", parse_name);
-        loop {
-            let count = ask("How many tickets?", parse_count);
-            let mut guests = Vec::new();
-            for number in 1..=count {
-                guests.push(ask(&format!("Who is guest {number} of {count}?"), parse_name));
-            }
-            let order = Order { buyer: buyer.clone(), guests };
-            if show("Is this right?".to_owned(), Input::Confirm(order.clone())) == "yes" {
-                return order;
-            }
-        }
-    }
-
-    /// Asks until `parse` accepts the answer.
-    fn ask<T>(title: &str, parse: fn(&str) -> Result<T, String>) -> T {
-        let mut input = Input::Text { draft: String::new(), problem: None };
-        loop {
-            let answer = show(title.to_owned(), input);
-            match parse(answer.trim()) {
-                Ok(value) => return value,
-                Err(problem) => input = Input::Text { draft: answer, problem: Some(problem) },
-            }
-        }
-    }
-
-    /// Ends this request with a page, and returns once for each answer that is ever sent to it.
-    fn show(title: String, input: Input) -> String {
-        shift!(|rest: SendCont<'static, String, Page>| Page::Question(Question { title, input }, rest))
+impl Answers {
+    fn new() -> Self {
+        Self { key: Uuid::new_v4(), buyer: None, count: None, guests: Vec::new() }
     }
 }
 
-fn parse_name(text: &str) -> Result<String, String> {
-    match text.chars().count() {
-        1..=LONGEST_NAME => Ok(text.to_owned()),
-        _ => Err(format!("Enter a name of 1 to {LONGEST_NAME} characters.")),
-    }
+/// Runs the form through the steps in `journal`, and on to the next question. Only an empty one has use for `earlier`.
+pub fn run(journal: &Journal, earlier: Option<Answers>, database: &Arc<Database>) -> Result<Form, replay::Error> {
+    let database = Arc::clone(database);
+    let body = shifting!(multi, send, move |r: SendMultiRecorder<'static, Question>| {
+        order_tickets(r, earlier, &database).cps()
+    });
+    Form::rebuild(journal, body)
 }
 
-fn parse_count(text: &str) -> Result<usize, String> {
-    match text.parse() {
-        Ok(count @ 1..=MOST_GUESTS) => Ok(count),
-        _ => Err(format!("Enter a number from 1 to {MOST_GUESTS}.")),
+#[cps(multi, send)]
+fn order_tickets(r: SendMultiRecorder<'_, Question>, earlier: Option<Answers>, database: &Database) -> Ending {
+    let Json(answers) = r.once("answers so far", || Json(earlier.unwrap_or_else(Answers::new))).cps();
+    let Answers { key, buyer, count, mut guests } = answers;
+    let buyer = match buyer {
+        Some(buyer) => buyer,
+        None => r.ask(Question::Buyer).cps(),
+    };
+    let count: usize = r.ask(Question::Count { earlier: count }).cps();
+    guests.resize(count.max(guests.len()), String::new());
+    for number in 1..=count {
+        let earlier = guests[number - 1].clone();
+        guests[number - 1] = r.ask(Question::Guest { number, count, earlier }).cps();
+    }
+    let order = Order { buyer: buyer.clone(), guests: guests[..count].to_vec() };
+    let is_confirmed: bool = r.ask(Question::Confirm(order.clone())).cps();
+    if !is_confirmed {
+        return Ending::Again(Answers { key, buyer: Some(buyer), count: Some(count), guests });
+    }
+    match r.once("receipt number", || orders::place(database, key, &order).map_err(|error| error.to_string())).cps() {
+        Ok(number) => Ending::Ordered(Receipt { number, order }),
+        Err(reason) => Ending::NotOrdered(reason),
     }
 }

@@ -1,28 +1,68 @@
-//! What the flow hands to the server each time it stops.
+//! What the user sees each time the form stops, and how an answer leads from one page to the next.
 
-use cps_runtime::SendCont;
+use crate::database::Database;
+use crate::failure::Failure;
+use crate::flow::{self, Answers, Ending, Form};
+use crate::orders::Receipt;
+use crate::question::{Answer, Question};
+use cps_std::replay::Journal;
+use std::sync::Arc;
 
-pub enum Page {
-    /// The continuation takes an answer to the next page.
-    Question(Question, SendCont<'static, String, Page>),
-    Receipt(Order),
+pub struct Page {
+    form: Form,
+    /// An answer that the question has refused. It stays out of the journal, which could otherwise grow without end.
+    pub refused: Option<String>,
 }
 
-pub struct Question {
-    pub title: String,
-    pub input: Input,
+pub enum Content<'a> {
+    Question(&'a Question),
+    Receipt(&'a Receipt),
 }
 
-#[derive(Clone)]
-pub enum Input {
-    /// A text box. After a refused answer it holds that answer, beside the reason.
-    Text { draft: String, problem: Option<String> },
-    /// Buttons that answer `yes` or `no`.
-    Confirm(Order),
-}
+impl Page {
+    pub fn first(database: &Arc<Database>) -> Result<Self, Failure> {
+        Self::new_round(None, database)
+    }
 
-#[derive(Clone)]
-pub struct Order {
-    pub buyer: String,
-    pub guests: Vec<String>,
+    /// Makes a stored page live again, by replay.
+    pub fn rebuild(journal: &str, refused: Option<String>, database: &Arc<Database>) -> Result<Self, Failure> {
+        Self::showing(flow::run(&journal.parse()?, None, database)?, refused, database)
+    }
+
+    /// Resumes a clone of the continuation, so this page can be answered again.
+    pub fn next(&self, text: &str, database: &Arc<Database>) -> Result<Self, Failure> {
+        let question = self.form.question().ok_or(Failure::AlreadyOrdered)?;
+        let mut form = self.form.clone();
+        match question.read(text) {
+            Ok(Answer::Name(name)) => form.answer(name)?,
+            Ok(Answer::Count(count)) => form.answer(&count)?,
+            Ok(Answer::Confirmed(is_confirmed)) => form.answer(&is_confirmed)?,
+            Err(_) => return Ok(Self { form, refused: Some(text.to_owned()) }),
+        }
+        Self::showing(form, None, database)
+    }
+
+    fn new_round(earlier: Option<Answers>, database: &Arc<Database>) -> Result<Self, Failure> {
+        Self::showing(flow::run(&Journal::new(), earlier, database)?, None, database)
+    }
+
+    fn showing(form: Form, refused: Option<String>, database: &Arc<Database>) -> Result<Self, Failure> {
+        match form.result() {
+            None | Some(Ending::Ordered(_)) => Ok(Self { form, refused }),
+            Some(Ending::Again(answers)) => Self::new_round(Some(answers.clone()), database),
+            Some(Ending::NotOrdered(reason)) => Err(Failure::Database(reason.clone())),
+        }
+    }
+
+    pub fn content(&self) -> Content<'_> {
+        match (self.form.question(), self.form.result()) {
+            (Some(question), _) => Content::Question(question),
+            (_, Some(Ending::Ordered(receipt))) => Content::Receipt(receipt),
+            _ => unreachable!("`showing` makes no page of another ending"),
+        }
+    }
+
+    pub fn journal(&self) -> &Journal {
+        self.form.journal()
+    }
 }

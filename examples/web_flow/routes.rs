@@ -1,16 +1,17 @@
 //! Post, redirect, get: only a POST resumes a continuation, so reloading and going back repeat nothing.
 
-use crate::page::Page;
+use crate::failure::{Failure, report};
+use crate::html;
 use crate::store::Store;
-use crate::{flow, html};
 use axum::extract::rejection::{FormRejection, PathRejection};
-use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::extract::{ConnectInfo, DefaultBodyLimit, Path, State};
 use axum::http::StatusCode;
 use axum::response::Redirect;
 use axum::routing::get;
 use axum::{Form, Router};
 use maud::Markup;
 use serde::Deserialize;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use uuid::Uuid;
 
@@ -25,47 +26,66 @@ struct Submission {
     answer: String,
 }
 
-pub fn router(store: Store) -> Router {
+pub fn router(store: Arc<Store>) -> Router {
     Router::new()
         .route("/", get(start))
         .route("/page/{id}", get(view).post(submit))
-        .fallback(async || missing())
+        .fallback(async || refusal(Failure::Missing))
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
         .with_state(store)
 }
 
-async fn start(State(store): State<Store>) -> Redirect {
-    redirect(&store, flow::start())
+async fn start(
+    State(store): State<Arc<Store>>,
+    ConnectInfo(client): ConnectInfo<SocketAddr>,
+) -> Result<Redirect, Refusal> {
+    blocking(move || store.start(client.ip())).await.map(redirect)
 }
 
-async fn view(State(store): State<Store>, id: Id) -> Result<Markup, Refusal> {
-    find(&store, id).map(|page| html::page(&page))
+async fn view(State(store): State<Arc<Store>>, id: Id) -> Result<Markup, Refusal> {
+    let Path(id) = id.map_err(|_| refusal(Failure::Missing))?;
+    blocking(move || store.get(id)).await.map(|page| html::page(&page))
 }
 
 async fn submit(
-    State(store): State<Store>,
+    State(store): State<Arc<Store>>,
+    ConnectInfo(client): ConnectInfo<SocketAddr>,
     id: Id,
     form: Result<Form<Submission>, FormRejection>,
 ) -> Result<Redirect, Refusal> {
     let Form(Submission { answer }) = form.map_err(unreadable)?;
-    match &*find(&store, id)? {
-        // The page stays in the store: to answer it again is to branch.
-        Page::Question(_, rest) => Ok(redirect(&store, rest.resume(answer))),
-        Page::Receipt(_) => Err((StatusCode::CONFLICT, html::dead_end("Order complete", "A receipt takes no answer."))),
-    }
+    let Path(id) = id.map_err(|_| refusal(Failure::Missing))?;
+    blocking(move || store.answer(id, &answer, client.ip())).await.map(redirect)
 }
 
-fn find(store: &Store, id: Id) -> Result<Arc<Page>, Refusal> {
-    id.ok().and_then(|Path(id)| store.get(id)).ok_or_else(missing)
+/// The store waits for locks and for the disk, so it runs on threads that serve no connections.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Failure> + Send + 'static) -> Result<T, Refusal> {
+    let task = tokio::task::spawn_blocking(|| work().map_err(refusal));
+    task.await.expect("the store does not panic")
 }
 
-fn redirect(store: &Store, page: Page) -> Redirect {
-    Redirect::to(&format!("/page/{}", store.insert(page).simple()))
+fn redirect(id: Uuid) -> Redirect {
+    Redirect::to(&format!("/page/{}", id.simple()))
 }
 
-/// Not 410, since the store cannot tell a page that it dropped from one that it never had.
-fn missing() -> Refusal {
-    (StatusCode::NOT_FOUND, html::dead_end("Page not found", "This page has expired, or its address is wrong."))
+fn refusal(failure: Failure) -> Refusal {
+    let (status, title, explanation) = match failure {
+        Failure::Missing => {
+            (StatusCode::NOT_FOUND, "Page not found", "This page has expired, or its address is wrong.")
+        }
+        Failure::AlreadyOrdered => (StatusCode::CONFLICT, "Order complete", "A receipt takes no answer."),
+        Failure::Database(reason) => {
+            report("the database failed", reason);
+            let explanation =
+                "We cannot use our records just now. Reload this page in a moment: that never orders twice.";
+            (StatusCode::SERVICE_UNAVAILABLE, "Please try again", explanation)
+        }
+        Failure::Journal(error) => {
+            report("cannot rebuild a page", error);
+            (StatusCode::INTERNAL_SERVER_ERROR, "Page lost", "This page was saved, but we can no longer open it.")
+        }
+    };
+    (status, html::dead_end(title, explanation))
 }
 
 fn unreadable(rejection: FormRejection) -> Refusal {

@@ -6,9 +6,11 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 import unittest
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
@@ -55,16 +57,17 @@ class WebFlow(unittest.TestCase):
         cls.executable = build()
 
     def setUp(self):
+        self.database = Path(self.enterContext(tempfile.TemporaryDirectory())) / "test.sqlite"
         self.browser = open_browser()
         self.addCleanup(self.browser.quit)
         self.wait = WebDriverWait(self.browser, 30, poll_frequency=0.05)
 
-    def visit(self, *options):
-        command = [self.executable, "--port", "0", *options]
-        server = self.enterContext(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
-        self.addCleanup(server.kill)
-        address = server.stdout.readline().removeprefix("listening on ").strip()
-        self.browser.get(f"http://{address}/")
+    def visit(self, *options, path="/"):
+        command = [self.executable, "--port", "0", "--database", self.database, *options]
+        self.server = self.enterContext(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+        self.addCleanup(self.server.kill)
+        address = self.server.stdout.readline().removeprefix("listening on ").strip()
+        self.browser.get(f"http://{address}{path}")
 
     def texts(self, selector):
         return [element.text for element in self.browser.find_elements(By.CSS_SELECTOR, selector)]
@@ -143,6 +146,59 @@ class WebFlow(unittest.TestCase):
         self.click("Order")
         self.assert_receipt(text, [text])
         self.assertEqual(self.texts("script"), [])
+
+    def test_one_receipt_after_back_and_a_kill(self):
+        self.visit()
+        self.answer("Ada", "1", "Bob")
+        confirmation = urlsplit(self.browser.current_url).path
+        self.click("Order")
+        self.assertIn("Receipt number 1", self.texts("p"))
+        self.browser.back()
+        self.click("Order")
+        self.assertIn("Receipt number 1", self.texts("p"))
+        self.server.kill()
+        self.server.wait()
+        self.visit(path=confirmation)
+        self.click("Order")
+        self.assertIn("Receipt number 1", self.texts("p"))
+
+    def test_typing_replaces_a_refused_or_kept_answer(self):
+        def type_over(old, new):
+            self.wait.until(lambda browser: browser.switch_to.active_element.tag_name == "input")
+            box = self.browser.switch_to.active_element
+            self.assertEqual(box.get_property("value"), old)
+            webdriver.ActionChains(self.browser).send_keys(new).perform()
+            self.assertEqual(box.get_property("value"), new)
+            self.click("Next")
+
+        self.visit()
+        self.answer("Ada", "many")
+        type_over("many", "1")
+        self.answer("Bob")
+        self.click("Change the tickets")
+        self.click("Next")
+        type_over("Bob", "Cy")
+        self.click("Order")
+        self.assert_receipt("Ada", ["Cy"])
+
+    def test_phone(self):
+        def assert_fits():
+            self.assertEqual(self.browser.execute_script("return document.documentElement.scrollWidth"), 320)
+            boxes = [element.rect for element in self.browser.find_elements(By.CSS_SELECTOR, "input, button, a")]
+            for box in boxes:
+                self.assertGreaterEqual(min(box["width"], box["height"]), 48)
+            for upper, lower in zip(boxes, boxes[1:]):
+                self.assertGreaterEqual(lower["y"] - upper["y"] - upper["height"], 16)
+
+        phone = {"width": 320, "height": 640, "deviceScaleFactor": 2, "mobile": True}
+        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+        self.visit()
+        for answer in ["W" * 100, "9", "1", "M" * 100]:
+            assert_fits()
+            self.answer(answer)
+        assert_fits()
+        self.click("Order")
+        assert_fits()
 
     def test_expiry(self):
         self.visit("--lifetime", "3")

@@ -1,0 +1,113 @@
+//! Stored pages expire, and are bounded in number and in size.
+
+use crate::site::Site;
+use std::thread;
+use std::time::{Duration, Instant};
+
+#[test]
+fn pages_expire() {
+    let site = Site::start(&["--lifetime", "2"]);
+    let tab = site.get("/").shows("What is your name?");
+    thread::sleep(Duration::from_millis(2100));
+    tab.reload().is_refused(404);
+    tab.answer("Ada").is_refused(404);
+    site.get("/").shows("What is your name?");
+}
+
+#[test]
+fn a_full_store_drops_the_page_least_recently_used() {
+    let site = Site::start(&["--capacity", "3"]);
+    let [first, second, third] = [(); 3].map(|()| site.get("/"));
+    first.reload();
+    let fourth = site.get("/");
+    assert_eq!([first, second, third, fourth].map(|tab| tab.reload().status), [200, 404, 200, 200]);
+}
+
+#[test]
+fn a_page_outlives_those_before_it() {
+    let site = Site::start(&["--capacity", "1"]);
+    let first = site.get("/");
+    first.answers(&["Ada", "2", "Bob", "Cy", "yes"]).is_receipt("Ada", &["Bob", "Cy"]);
+    first.reload().is_refused(404);
+}
+
+#[test]
+fn expired_pages_leave_the_file_with_no_visitor() {
+    let site = Site::start(&["--lifetime", "1"]);
+    site.get("/");
+    let start = Instant::now();
+    while site.disk.number("SELECT count(*) FROM pages") > 0 {
+        assert!(start.elapsed() < Duration::from_secs(30), "the page is still there");
+        thread::sleep(Duration::from_millis(100));
+    }
+}
+
+#[test]
+fn a_stored_page_outlives_expired_ones_before_it() {
+    let site = Site::start(&[]);
+    let old = site.get("/").answers(&["Ada", "2"]).path;
+    let new = site.get(&old).answer("Bob").path;
+    site.disk.sql().execute("UPDATE pages SET expires = 1 WHERE journal NOT LIKE '%Bob%'", []).unwrap();
+    site.get(&old).is_refused(404);
+    let site = site.restart(&[]);
+    site.get(&old).is_refused(404);
+    site.get(&new).answers(&["Cy", "yes"]).is_receipt("Ada", &["Bob", "Cy"]);
+    assert_eq!(site.disk.number("SELECT count(*) FROM pages"), 3);
+}
+
+#[test]
+fn the_capacity_holds_across_processes_and_can_be_lowered() {
+    let one = Site::start(&["--capacity", "10"]);
+    let other = one.disk.serve(&["--capacity", "10"]);
+    let first = one.get("/");
+    (0..15).for_each(|_| drop(other.get("/")));
+    assert_eq!(one.disk.number("SELECT count(*) FROM pages"), 10);
+    first.reload().is_refused(404);
+    other.restart(&["--capacity", "2"]).get("/").shows("What is your name?");
+    assert_eq!(one.disk.number("SELECT count(*) FROM pages"), 2);
+}
+
+#[test]
+fn a_long_chain_of_pages_does_not_make_them_larger() {
+    let site = Site::start(&[]);
+    let longest = || site.disk.number("SELECT max(length(journal)) FROM pages");
+    let round = ["refused", "1", "", "Bob", "no"];
+    let tab = site.get("/").answer("Ada").answers(&round.repeat(2));
+    let before = longest();
+    let tab = tab.answers(&round.repeat(30)).answers(&["refused"; 30]);
+    assert_eq!(longest(), before);
+    tab.answers(&["1", "Cy", "yes"]).is_receipt("Ada", &["Cy"]);
+}
+
+#[test]
+fn a_flood_of_answers_or_of_first_pages_pushes_out_only_itself() {
+    let site = Site::start(&["--capacity", "40"]);
+    let early = site.get("/").answer("Ada");
+    let late = early.answers(&["2", "Bob"]);
+    let mut flood = site.get("/");
+    (0..60).for_each(|_| flood = flood.answer(""));
+    (0..60).for_each(|_| drop(site.get("/")));
+    assert_eq!(site.disk.number("SELECT count(*) FROM pages"), 40);
+    early.reload().shows("How many tickets?");
+    late.answers(&["Cy", "yes"]).is_receipt("Ada", &["Bob", "Cy"]);
+}
+
+#[test]
+fn a_flood_of_whole_visits_spares_other_addresses() {
+    let site = Site::start(&["--capacity", "40"]);
+    let first = site.get("/");
+    let late = first.answers(&["Ada", "2", "Bob"]);
+    assert_eq!(site.disk.sql().execute("UPDATE pages SET client = 'other' WHERE client = '127.0.0.1'", []), Ok(4));
+    (0..50).for_each(|_| drop(site.get("/").answer("Eve")));
+    first.reload().shows("What is your name?");
+    late.answers(&["Cy", "yes"]).is_receipt("Ada", &["Bob", "Cy"]);
+}
+
+#[test]
+fn where_no_client_has_more_than_its_share_the_oldest_page_goes() {
+    let site = Site::start(&["--capacity", "20"]);
+    let tabs: Vec<_> = (0..20).map(|_| site.get("/")).collect();
+    site.disk.sql().execute("UPDATE pages SET client = CAST(rowid / 2 AS TEXT)", []).unwrap();
+    site.get("/");
+    assert_eq!([0, 1, 2].map(|at| tabs[at].reload().status), [404, 200, 200]);
+}
