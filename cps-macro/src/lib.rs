@@ -162,6 +162,9 @@ fn operator(name: &str, input: TokenStream) -> TokenStream {
 /// `#[cps(effect)]` on a trait, and on each `impl` of it, makes it an *effect*: every method with a `self` shifts, under
 /// a reset of any type, and each `impl` decides whether it returns, leaves or suspends. Add `multi` or `send` in all
 /// those places if some `impl` needs it. Add `shared` on the trait to implement it for `Shared`.
+///
+/// `#[cps(callbacks)]` on a function that takes closures leaves it as it is for plain callers. A caller in any file can
+/// also give it a closure that shifts, by marking the call with `.cps()`.
 #[proc_macro_attribute]
 pub fn cps(arguments: TokenStream, item: TokenStream) -> TokenStream {
     attribute(arguments.into(), item.into()).into()

@@ -38,7 +38,7 @@ pub struct Function {
     /// It is a method of an effect. Its signature then follows from its `options` alone, whatever its body does.
     pub is_operation: bool,
     /// A function that takes closures has a copy, its *shifting variant*, for the calls that give it one that shifts.
-    /// The copy is written out only if there is such a call.
+    /// The copy is written out only if there is such a call, or if the attribute says `callbacks`.
     pub shifting_variant: Option<FunctionId>,
     pub is_shifting_variant: bool,
     /// A function that returns a `&mut` has a copy, its *route variant*, which returns the way to find that instead. It
@@ -72,6 +72,11 @@ pub enum OwnerKind {
 }
 
 impl Function {
+    /// Whether it is a shifting variant that code out of sight may call, so that it is always written out.
+    pub fn is_exported_variant(&self) -> bool {
+        self.is_shifting_variant && self.options.callbacks.is_some()
+    }
+
     /// Whether it or its owner has a generic parameter of this name. For a lifetime, leave out the apostrophe.
     pub fn has_generic(&self, name: &Ident) -> bool {
         let mut parameters = self.signature.generics.params.iter().chain(&self.owner.generics.params);

@@ -4,6 +4,7 @@
 //! The other files here answer the questions that need only declarations: what a path names, what a written type is,
 //! and what a macro call reaches.
 
+mod callbacks;
 mod effects;
 mod index;
 mod items;
@@ -120,16 +121,19 @@ impl Collector {
                 open(body, &|name| items.index.macros.contains_key(name));
             }
             let function = &items.functions[id];
+            callbacks::check(function, bodies[id].as_ref())?;
             // A copy of the function would have a copy of the `static`.
             let may_be_copied = closure_inputs(&function.signature).iter().any(Option::is_some)
                 || items.routed_input(&function.signature).is_some();
             if !may_be_copied || bodies[id].as_ref().is_some_and(|body| declares_static(quote!(#body))) {
                 continue;
             }
-            if function.owner.trait_name.is_none() && closure_inputs(&function.signature).iter().any(Option::is_some) {
+            let may_have_variant = function.owner.trait_name.is_none() || function.options.callbacks.is_some();
+            if may_have_variant && closure_inputs(&function.signature).iter().any(Option::is_some) {
                 let mut variant =
                     Function { id: items.functions.next_id(), is_shifting_variant: true, ..function.clone() };
                 variant.signature.ident = crate::emit::shifting_variant_name(&variant.signature.ident);
+                callbacks::export(&mut variant, bodies[id].is_some());
                 items.functions[id].shifting_variant = Some(items.functions.push(variant));
                 bodies.push(bodies[id].clone());
             } else if let Some(variant) = items.route_variant_of(id) {

@@ -143,6 +143,9 @@ impl<'a> Search<'a> {
         let may_be_in_trait = function.owner.trait_name.is_some()
             || function.owner.kind == OwnerKind::Unseen && function.signature.receiver().is_some();
         let is_declaration = self.program.bodies[function.id].is_none();
+        if function.options.callbacks.is_some() {
+            return function.is_shifting_variant;
+        }
         function.is_operation
             || function.is_annotated && (is_declaration || may_be_in_trait && !function.options.is_empty())
     }
@@ -201,7 +204,8 @@ impl<'a> Search<'a> {
 
     /// Leaves a shifting variant shifting only if the user's own functions reach it.
     fn forget_unused_variants(&mut self) {
-        for variant in self.program.functions.values().filter(|function| function.is_shifting_variant) {
+        for variant in self.program.functions.values().filter(|it| it.is_shifting_variant && !it.is_exported_variant())
+        {
             self.shifts.regions[variant.id.region()] = false;
         }
         loop {

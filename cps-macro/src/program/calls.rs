@@ -31,7 +31,8 @@ impl Program {
         }
         let site = self.shifting_site(&call).filter(|site| site.kind == SiteKind::Call);
         let callee = site.and_then(|site| self.as_function(*site.callees.iter().find(|&&callee| self.shifts[callee])?));
-        let (name, turbofish, attributes, arguments) = match &mut call {
+        let calls_exported_variant = self.calls_exported_variant(&call);
+        let (mut name, mut turbofish, attributes, arguments) = match &mut call {
             Expr::MethodCall(call) => {
                 (Some(&mut call.method), call.turbofish.as_mut(), &mut call.attrs, &mut call.args)
             }
@@ -48,6 +49,10 @@ impl Program {
             },
             _ => unreachable!("a site that shifts is a call"),
         };
+        if let Some(name) = name.as_deref_mut().filter(|_| calls_exported_variant) {
+            *name = emit::shifting_variant_name(name);
+            turbofish.iter_mut().for_each(|it| it.args.push(parse_quote!(_)));
+        }
         if let (Some(callee), Some(name)) = (callee, name) {
             if callee.is_shifting_variant {
                 *name = emit::shifting_variant_name(name);

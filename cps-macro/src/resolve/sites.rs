@@ -192,6 +192,7 @@ impl Resolver<'_> {
     /// Resolves a call. It gets a site if its callee is in sight or it is marked with `.cps()`, which has been taken
     /// off.
     fn call(&mut self, expr: &mut Expr, is_marked: bool) {
+        let may_pass_callback = is_marked || self.function.is_exported_variant() && may_take_callback(expr);
         let (mut target, mut item, mut named, mut types) = (None, None, Vec::new(), Vec::new());
         let arguments = match expr {
             Expr::Call(call) => {
@@ -226,6 +227,10 @@ impl Resolver<'_> {
             }
             _ => unreachable!("the caller checked"),
         };
+        if may_pass_callback && target.is_none() {
+            item.get_or_insert(Ty::Unknown);
+        }
+        let first_inner_site = self.program.sites.next_id();
         let callee = target
             .as_ref()
             .filter(|(kind, _)| *kind == SiteKind::Call)
@@ -249,6 +254,14 @@ impl Resolver<'_> {
             named.push(self.origins().of(argument));
             types.push(self.type_of(argument));
         }
+        // The function's plain version shares this code, so it cannot have a mark where it passes its callback on.
+        let is_callback = |site: &&super::Site| site.id >= first_inner_site && site.kind == SiteKind::Parameter;
+        let uses_callback = |passed: &SiteId| {
+            let regions = &self.program.sites[*passed].callees;
+            let mut uses = self.program.sites.values().filter(is_callback);
+            uses.any(|it| it.id == *passed || self.program.enclosing(it.region).any(|it| regions.contains(&it)))
+        };
+        let is_marked = is_marked || may_pass_callback && target.is_none() && closures.iter().any(uses_callback);
         if let Some((kind, callees)) = target.or(is_marked.then_some((SiteKind::Marked, Vec::new()))) {
             // A method is found by a guess at its receiver's type. `.cps()` says that the call shifts, even if the
             // method that was guessed does not.
@@ -261,6 +274,20 @@ impl Resolver<'_> {
 
 fn is_call(expr: &Expr) -> bool {
     matches!(expr, Expr::Call(_) | Expr::MethodCall(_)) && macros::kind(expr).is_none()
+}
+
+/// Whether a call may be of a function with `#[cps(callbacks)]`, rather than of a constructor or a standard method.
+fn may_take_callback(call: &Expr) -> bool {
+    match call {
+        Expr::MethodCall(call) => {
+            !std_names::is_standard(&name_of(&call.method)) && !adaptors::takes_closure(&name_of(&call.method))
+        }
+        Expr::Call(call) => {
+            let is_function = matches!(bare(&call.func), Expr::Path(it) if !is_capitalised(&last_name(&it.path)));
+            is_function && !adaptors::is_from_fn(call) && adaptors::source_name(call).is_none()
+        }
+        _ => false,
+    }
 }
 
 fn bodies_of(functions: Vec<FunctionId>) -> Vec<RegionId> {

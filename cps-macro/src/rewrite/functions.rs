@@ -58,7 +58,8 @@ pub fn function(program: &mut Program, attributes: &mut Vec<Attribute>, keywords
         Head { attributes: quote!(#(#outer)*), keywords, inner_attributes: quote!(#(#inner)*), may_be_unused: false };
     let mut tokens = TokenStream::new();
     if let Some(variant) = variant {
-        tokens.extend(rewritten(program, variant, &head.after(quote!(#[doc(hidden)]))));
+        let may_be_unused = program.functions[variant].is_exported_variant();
+        tokens.extend(rewritten(program, variant, &Head { may_be_unused, ..head.after(quote!(#[doc(hidden)])) }));
         // Perhaps only the variant is called.
         head.may_be_unused = true;
     }

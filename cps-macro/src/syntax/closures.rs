@@ -22,13 +22,16 @@ pub fn closure_inputs(signature: &Signature) -> Vec<Option<Vec<Type>>> {
     signature.inputs.iter().map(arity).collect()
 }
 
-/// The closure in `&closure`, `&mut closure` or `Box::new(closure)`, or else the expression itself.
+/// The closure in `&closure`, `&mut closure`, `&mut *closure` or `Box::new(closure)`, or else the expression itself.
 pub fn passed_mut(argument: &mut Expr) -> &mut Expr {
     let is_boxed = matches!(bare(argument), Expr::Call(call) if call.args.len() == 1 && {
         matches!(&*call.func, Expr::Path(path) if path.path.segments.iter().map(|it| &it.ident).eq(["Box", "new"]))
     });
-    match (is_boxed, bare_mut(argument)) {
+    let is_reborrowed =
+        matches!(bare(argument), Expr::Unary(it) if matches!((it.op, &*it.expr), (syn::UnOp::Deref(_), Expr::Path(_))));
+    match (is_boxed || is_reborrowed, bare_mut(argument)) {
         (_, Expr::Reference(reference)) => passed_mut(&mut reference.expr),
+        (true, Expr::Unary(target)) => &mut target.expr,
         (true, Expr::Call(boxed)) => passed_mut(&mut boxed.args[0]),
         (_, other) => other,
     }

@@ -1,4 +1,5 @@
-//! Parses the arguments of `#[cps(effect, 'a, B, C, multi, send, shared)]`, each of which is optional.
+//! Parses the arguments of `#[cps('a, B, C, multi, send)]`, and the words `effect`, `shared` and `callbacks`. Each is
+//! optional.
 
 use crate::mode::Mode;
 use syn::parse::{Parse, ParseStream};
@@ -10,12 +11,14 @@ pub struct Options {
     pub lifetime: Option<Lifetime>,
     /// The answer types, `B` and `C`.
     pub answers: Option<(Type, Type)>,
-    /// Any argument makes this at least `ONCE`; `multi` and `send` add to it.
+    /// Any argument but `callbacks` makes this at least `ONCE`; `multi` and `send` add to it.
     pub mode: Mode,
     /// The word `effect`: the item is an effect's trait, or an `impl` of one.
     pub effect: Option<Ident>,
     /// The word `shared`: the runtime's `Shared` is to implement that trait too.
     pub shared: Option<Ident>,
+    /// The word `callbacks`: code out of sight may give the function a closure that shifts.
+    pub callbacks: Option<Ident>,
 }
 
 impl Options {
@@ -35,7 +38,7 @@ impl Options {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.lifetime.is_none() && self.answers.is_none() && self.mode == Mode::ESCAPE
+        self.lifetime.is_none() && self.answers.is_none() && self.mode == Mode::ESCAPE && self.callbacks.is_none()
     }
 }
 
@@ -49,6 +52,8 @@ impl Parse for Options {
             let is = |name| word.as_ref().is_some_and(|word| word == name);
             if is("effect") {
                 options.effect = Some(input.parse()?);
+            } else if is("callbacks") {
+                options.callbacks = Some(input.parse()?);
             } else if is("shared") {
                 options.shared = Some(input.parse()?);
             } else if input.peek(Lifetime) && options.lifetime.is_none() && types.is_empty() && !has_flags {
@@ -61,7 +66,9 @@ impl Parse for Options {
             } else {
                 return Err(input.error("expected `#[cps('a, B, C, multi, send)]`: any of these, in this order"));
             }
-            options.mode = options.mode.join(Mode::ONCE);
+            if !is("callbacks") {
+                options.mode = options.mode.join(Mode::ONCE);
+            }
             if !input.is_empty() {
                 input.parse::<Token![,]>()?;
             }

@@ -54,6 +54,10 @@ impl Lowerer<'_> {
                 let problem = "this calls a closure that shifts, and that owns what it captures, is not only called, or reads through a `&` that is replaced";
                 self.refuse(span, problem, "make the closure a function");
             }
+            _ if self.program.calls_exported_variant(&expr) => {
+                let problem = "this gives a closure that shifts to a function out of sight";
+                self.refuse(span, problem, "have the closure collect the items, and loop over them afterwards");
+            }
             _ if callee.is_variant && !mode.clones => {
                 self.refuse(
                     span,
