@@ -1,4 +1,4 @@
-//! Generators, search, parsers and futures, beside their nearest peers.
+//! Generators, search and futures, beside their nearest peers.
 
 use crate::group;
 use code::*;
@@ -7,8 +7,6 @@ use genawaiter::rc::{Co, Gen};
 use std::hint::black_box;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
-
-const RECORD: &[u8] = b"key 12345\r\n";
 
 /// Is pending once.
 struct Once(bool);
@@ -23,11 +21,10 @@ impl Future for Once {
 
 #[cps_runtime::cps]
 mod code {
-    use super::{Once, RECORD};
+    use super::Once;
     use cps_runtime::{cps, shifting};
     use cps_std::future::{Awaiter, Task};
     use cps_std::generator::{Generator, Yielder};
-    use cps_std::parse::{Error, Input, Parser};
     use cps_std::search::{Chooser, Search};
     use std::hint::black_box;
 
@@ -64,22 +61,6 @@ mod code {
 
     pub fn queens(size: u64) -> usize {
         Search::depth_first(shifting!(multi, |s| place(s, size))).count()
-    }
-
-    fn record(input: &mut Input<'_>) -> Result<u64, Error> {
-        input.take_while(16, |byte| byte != b' ').cps()?;
-        input.expect(b" ").cps()?;
-        let mut number = 0;
-        while let Some(b'0'..=b'9') = input.peek().cps() {
-            number = number * 10 + u64::from(input.byte().cps()? - b'0');
-        }
-        input.expect(b"\r\n").cps()?;
-        Ok(number)
-    }
-
-    pub fn parse(n: u64) -> u64 {
-        let mut parser = Parser::new(shifting!(|input: &mut Input<'_>| record(input)));
-        RECORD.repeat(n as usize).chunks(1000).map(|chunk| parser.feed(chunk).flatten().sum::<u64>()).sum()
     }
 
     fn wait_under(depth: u64, cx: Awaiter<'_>) -> u64 {
@@ -134,15 +115,6 @@ fn plain_queens(size: u64, left_to_place: u64, [columns, left, right]: [u64; 3])
     free.map(|it| plain_queens(size, left_to_place - 1, [columns | it, (left | it) << 1, (right | it) >> 1])).sum()
 }
 
-/// It has all of its input at once.
-fn plain_parse(n: u64) -> u64 {
-    let number = |line: &[u8]| {
-        let digits = line.iter().skip_while(|&&byte| byte != b' ').skip(1).take_while(|byte| byte.is_ascii_digit());
-        digits.fold(0, |number, digit| number * 10 + u64::from(digit - b'0'))
-    };
-    RECORD.repeat(n as usize).split(|&byte| byte == b'\n').map(number).sum()
-}
-
 async fn await_under(depth: u64) -> u64 {
     if depth > 0 {
         return 1 + Box::pin(await_under(depth - 1)).await;
@@ -176,5 +148,4 @@ group! {
     corosensei(n) => sum_stackful(move |out| stackful_ruler(n, out)),
 }
 group!(search_queens([4, 9]): ours(n) => queens(n), plain(n) => plain_queens(n, n, [0; 3]));
-group!(parser: ours(n) => parse(n), plain(n) => plain_parse(n));
 group!(future_at_depth([0, 100]): ours(n) => spin(task(n)), plain_async(n) => spin(await_under(n)));

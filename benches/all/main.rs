@@ -2,10 +2,12 @@
 //!
 //! Each group has `ours`, and what to compare it with. Unless it says otherwise, its argument is how often it repeats.
 
+mod calls;
 mod forks;
 mod generators;
 mod library;
 mod operators;
+mod parsers;
 mod replay;
 mod shapes;
 mod threads;

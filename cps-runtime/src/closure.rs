@@ -3,7 +3,7 @@
 //! `#[cps]` can rewrite a closure argument by itself only where it sees the function that takes it. These traits are
 //! for everywhere else, and for closures that are stored.
 
-use crate::__private::{EnclosingReset, Once, Scope, Step, Task, a::task, a::task_with, a::with_room};
+use crate::__private::{EnclosingReset, Once, Scope, Step, Task, a::task, a::task_with};
 use crate::cps;
 use crate::frames::kinds::coroutine::Spread;
 use alloc::boxed::Box;
@@ -99,7 +99,7 @@ macro_rules! method {
             Self: 's,
             $arguments: 's,
         {
-            with_room(move || task_with(cx, $callee, arguments))
+            task_with(cx, $callee, arguments)
         }
     };
 }
@@ -135,7 +135,7 @@ macro_rules! arities {
                 Self: 's,
                 ($($argument,)*): 's,
             {
-                with_room(move || task(cx, Once, async move |task| finish(self.0($($argument,)* task).await)))
+                task(cx, Once, async move |task| finish(self.0($($argument,)* task).await))
             }
         }
 

@@ -108,7 +108,7 @@ pub mod __private {
     pub use core::future::pending;
     pub use core::iter::{IntoIterator, Iterator};
     pub use core::marker::PhantomData;
-    pub use core::mem::drop;
+    pub use core::mem::{drop, take};
     pub use core::ops::ControlFlow::{Break, Continue};
     pub use core::option::Option::{None, Some};
     pub use core::result::Result::{Err, Ok};

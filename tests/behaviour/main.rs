@@ -24,3 +24,4 @@ mod receivers;
 mod refinding;
 mod routes;
 mod search;
+mod shortcuts;

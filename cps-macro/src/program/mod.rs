@@ -37,8 +37,8 @@ pub struct Program {
     pub in_one_shot_version: BTreeSet<RegionId>,
     /// The route variants that some call needs. Only these are written out.
     pub used_route_variants: BTreeSet<FunctionId>,
-    /// The signatures and bodies of functions that have been written ahead of their turn, to learn what they clone.
-    pub written_ahead: BTreeMap<FunctionId, (Signature, Option<TokenStream>)>,
+    /// The functions that have been written ahead of their turn, to learn what they clone.
+    pub written_ahead: BTreeMap<FunctionId, WrittenFunction>,
     finish: Finish,
 }
 
@@ -195,4 +195,14 @@ impl Part for syn::Pat {
     fn visit(&mut self, writer: &mut dyn VisitMut) {
         writer.visit_pat_mut(self);
     }
+}
+
+/// A shifting function that a back end has written.
+#[derive(Clone)]
+pub struct WrittenFunction {
+    /// It still lacks its `Clone` bounds.
+    pub signature: Signature,
+    pub step: Option<TokenStream>,
+    /// It only takes shortcuts and makes a frame, so its callers should inline it.
+    pub is_thin: bool,
 }

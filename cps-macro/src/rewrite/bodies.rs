@@ -19,7 +19,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, Ident};
 
-/// The step for a function's body.
+/// The step for a function's body. This sets `shifting.is_thin`.
 pub fn function(
     program: &mut Program,
     id: FunctionId,
@@ -37,7 +37,7 @@ pub fn function(
         },
         BackEnd::ByInferredMode => unreachable!("a function's signature names its mode"),
     };
-    if !program.effects[id.region()].may_recur {
+    if shifting.is_thin || !program.effects[id.region()].may_recur {
         return Ok(step);
     }
     let combinators = program.combinator_copy(id.region(), 0, span);
@@ -73,7 +73,15 @@ fn coroutine_function(
         let task = coroutine::task(program, region, capture, output.as_ref(), (body, is_staged));
         Ok(program.finished(task))
     })?;
-    Ok(quote!(#shortcuts #task))
+    // Such a coroutine runs in a function of the runtime, which checks the native stack itself.
+    shifting.is_thin = program.effects[region].mode.keeps;
+    if shortcuts.is_empty() || !shifting.is_thin || program.is_recursive(id) {
+        return Ok(quote!(#shortcuts #task));
+    }
+    // With the frame out of the way, the shortcuts are small enough to be inlined.
+    let span = generated(shifting.signature.ident.span());
+    let combinators = program.combinator_copy(region, 0, span);
+    Ok(quote_spanned!(span=> #shortcuts #combinators::out_of_line(move || { #task })))
 }
 
 /// What a `reset!` becomes. The bodies of operators and of closures stand as resets too, but are given their `cx`, and

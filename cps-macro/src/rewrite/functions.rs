@@ -3,9 +3,9 @@
 use super::{bodies, broken, docs};
 use crate::collect::{Function, OwnerKind};
 use crate::ids::FunctionId;
-use crate::program::{Cloned, Program};
+use crate::program::{Cloned, Program, WrittenFunction};
 use crate::syntax::marks::{Mark, clear_all};
-use crate::syntax::{generated, respanned};
+use crate::syntax::{generated, mentions, respanned};
 use crate::{attributes, checks, signature};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -106,13 +106,16 @@ fn rewritten(program: &mut Program, id: FunctionId, head: &Head) -> TokenStream 
 }
 
 fn shifting(program: &mut Program, id: FunctionId, head: &Head) -> TokenStream {
-    let (mut signature, step) = written(program, id);
+    let WrittenFunction { mut signature, step, is_thin } = written(program, id);
     add_clone_bounds(program, id, &mut signature);
+    let has_own_advice = ["inline", "no_mangle", "export_name"]
+        .iter()
+        .any(|name| mentions(&head.attributes, name) || mentions(&head.inner_attributes, name));
+    let head = head.after(if is_thin && !has_own_advice { quote!(#[inline]) } else { quote!() });
     head.function(signature, step)
 }
 
-/// A shifting function's signature, still without `Clone` bounds, and its body.
-fn written(program: &mut Program, id: FunctionId) -> (Signature, Option<TokenStream>) {
+fn written(program: &mut Program, id: FunctionId) -> WrittenFunction {
     if let Some(written) = program.written_ahead.get(&id) {
         return written.clone();
     }
@@ -127,10 +130,11 @@ fn written(program: &mut Program, id: FunctionId) -> (Signature, Option<TokenStr
             quote_spanned!(Span::mixed_site()=> let _ = (cx, move || #(-> #output)* #body); #error)
         })
     });
+    let written = WrittenFunction { signature: shifting.signature, step, is_thin: shifting.is_thin };
     if program.functions[id].type_parameters().next().is_some() {
-        program.written_ahead.insert(id, (shifting.signature.clone(), step.clone()));
+        program.written_ahead.insert(id, written.clone());
     }
-    (shifting.signature, step)
+    written
 }
 
 /// Gives a function the `Clone` bound of each function that it reaches, on a type parameter of the same name.

@@ -42,6 +42,8 @@ pub struct Shifting {
     pub parameters: Vec<Parameter>,
     /// The user's return type, unless it is `impl Trait`.
     pub output: Option<Type>,
+    /// The function only takes shortcuts and makes a frame, so its callers should inline it.
+    pub is_thin: bool,
     /// The positions of the `&mut` parameters that come with a loan. A receiver is the first.
     pub lent: Vec<usize>,
     /// It is multi-shot and takes `self` by value. Its list of loans says so, for callers that cannot see it.
@@ -133,7 +135,14 @@ pub fn shifting(program: &Program, id: FunctionId) -> Shifting {
         syn::parse_quote_spanned!(span=> cx: #runtime::EnclosingReset<#brand, #lent, #outer, #rest, #reset, #mode #(, #loans)*>),
     );
     signature.output = syn::parse_quote_spanned!(span=> -> #runtime::Step<#brand, #lent, #output>);
-    Shifting { signature, parameters, output: (!is_opaque).then_some(output), lent: lent_inputs, takes_self }
+    Shifting {
+        signature,
+        parameters,
+        output: (!is_opaque).then_some(output),
+        lent: lent_inputs,
+        takes_self,
+        is_thin: false,
+    }
 }
 
 /// The list for the `use<…>` of a returned `impl Trait`: all that the user's could capture, and none of the context's

@@ -6,6 +6,7 @@
 use crate::ids::{FunctionId, Id, RegionId, SiteId, VariableId};
 use proc_macro2::Span;
 use std::marker::PhantomData;
+use syn::visit_mut::{self, VisitMut};
 use syn::{AttrStyle, Attribute, Expr, ExprLit, Ident, Lit, LitInt, Meta, MetaNameValue, Pat};
 
 const PREFIX: &str = "__cps_";
@@ -229,4 +230,28 @@ pub fn variables_free(expr: &Expr) -> Vec<VariableId> {
         }
     }
     known.split_off(declared)
+}
+
+/// Replaces each variable of a pattern by `_`, unless `is_kept`.
+pub fn keep_names(pattern: &mut Pat, is_kept: &dyn Fn(&syn::PatIdent) -> bool) {
+    struct Keep<'a>(&'a dyn Fn(&syn::PatIdent) -> bool);
+
+    impl VisitMut for Keep<'_> {
+        fn visit_field_pat_mut(&mut self, field: &mut syn::FieldPat) {
+            field.colon_token.get_or_insert_default();
+            self.visit_pat_mut(&mut field.pat);
+        }
+
+        fn visit_pat_mut(&mut self, pattern: &mut Pat) {
+            visit_mut::visit_pat_mut(self, pattern);
+            if let Pat::Ident(binding) = pattern
+                && Mark::Variable.get(&binding.attrs).is_some()
+                && !self.0(binding)
+            {
+                *pattern = binding.subpat.take().map_or(syn::parse_quote!(_), |(_, inner)| *inner);
+            }
+        }
+    }
+
+    Keep(is_kept).visit_pat_mut(pattern);
 }

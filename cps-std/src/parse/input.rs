@@ -3,13 +3,16 @@
 use super::{Buffer, Error, Paused, Step};
 use cps_runtime::{OnceCont, Tag, cps, shift};
 
+const RUNNING: &str = "a parser that is running has its buffer";
+
 /// A parser's input. A call that needs bytes which have not come yet suspends the parser.
 ///
 /// Each call that reads a run of bytes takes a limit. So whatever the input says, the bytes that wait to be consumed
 /// are at most that limit plus the chunks that you have fed and it has not reached.
 pub struct Input<'a> {
-    tag: Tag<'a, Step<'a>>,
-    buffer: Buffer,
+    pub(super) tag: Tag<'a, Step<'a>>,
+    /// `None` while the body is suspended.
+    pub(super) buffer: Option<Box<Buffer>>,
 }
 
 crate::opaque!(Input<'_>);
@@ -17,37 +20,38 @@ crate::opaque!(Input<'_>);
 #[cps]
 impl<'a> Input<'a> {
     pub(super) fn new(tag: Tag<'a, Step<'a>>) -> Self {
-        Self { tag, buffer: Buffer::default() }
+        Self { tag, buffer: Some(Box::default()) }
     }
 
     /// How many bytes have been consumed since the start.
     #[inline]
     pub fn offset(&self) -> u64 {
-        self.buffer.dropped + self.buffer.position as u64
+        self.buffer().dropped + self.buffer().position as u64
     }
 
     /// The next byte, which is not consumed; or `None` at the end.
-    #[inline]
     pub fn peek(&mut self) -> Option<u8> {
-        if let Some(&byte) = self.rest().first() {
-            return Some(byte);
+        if self.is_empty() {
+            self.wait_for(1).ok()?;
         }
-        self.wait_for(1).ok().map(|()| self.rest()[0])
+        Some(self.buffer().bytes[self.buffer().position])
     }
 
     /// Consumes one byte.
-    #[inline]
     pub fn byte(&mut self) -> Result<u8, Error> {
-        if !self.rest().is_empty() {
-            return Ok(self.consume(1)[0]);
+        if self.is_empty() {
+            self.wait_for(1)?;
         }
-        self.array().map(|[byte]| byte)
+        let byte = self.buffer().bytes[self.buffer().position];
+        self.buffer_mut().position += 1;
+        Ok(byte)
     }
 
     /// Consumes `N` bytes.
-    #[inline]
     pub fn array<const N: usize>(&mut self) -> Result<[u8; N], Error> {
-        self.wait_for(N)?;
+        if self.is_short_of(N) {
+            self.wait_for(N)?;
+        }
         Ok(self.consume(N).try_into().expect("it has that length"))
     }
 
@@ -56,12 +60,13 @@ impl<'a> Input<'a> {
         if length > limit {
             return Err(Error::TooLong { at: self.offset(), limit });
         }
-        self.wait_for(length)?;
+        if self.is_short_of(length) {
+            self.wait_for(length)?;
+        }
         Ok(self.consume(length))
     }
 
     /// Consumes exactly these bytes. It fails at the first that differs.
-    #[inline]
     pub fn expect(&mut self, bytes: &'static [u8]) -> Result<(), Error> {
         if self.rest().starts_with(bytes) {
             self.consume(bytes.len());
@@ -85,6 +90,9 @@ impl<'a> Input<'a> {
 
     /// Consumes a line, and gives it without its `\n` or `\r\n`, which do not count towards the limit.
     pub fn line(&mut self, limit: usize) -> Result<&[u8], Error> {
+        if let Some(end) = memchr::memchr(b'\n', self.rest()).filter(|&end| end <= limit) {
+            return Ok(self.consume_line(end));
+        }
         let end = match self.count_while(limit, &mut |byte| byte != b'\n') {
             Err(_) if self.rest()[limit] == b'\r' => limit + 1,
             counted => counted?,
@@ -93,8 +101,14 @@ impl<'a> Input<'a> {
         if self.rest()[end] != b'\n' {
             return Err(Error::TooLong { at: self.offset(), limit });
         }
+        Ok(self.consume_line(end))
+    }
+
+    /// `end` is the position of its `\n`.
+    #[inline]
+    fn consume_line(&mut self, end: usize) -> &[u8] {
         let line = &self.consume(end + 1)[..end];
-        Ok(line.strip_suffix(b"\r").unwrap_or(line))
+        line.strip_suffix(b"\r").unwrap_or(line)
     }
 
     fn count_while(&mut self, limit: usize, test: &mut impl FnMut(u8) -> bool) -> Result<usize, Error> {
@@ -112,33 +126,52 @@ impl<'a> Input<'a> {
     }
 
     #[inline]
+    fn buffer(&self) -> &Buffer {
+        self.buffer.as_ref().expect(RUNNING)
+    }
+
+    #[inline]
+    fn buffer_mut(&mut self) -> &mut Buffer {
+        self.buffer.as_mut().expect(RUNNING)
+    }
+
+    #[inline]
     fn rest(&self) -> &[u8] {
-        &self.buffer.bytes[self.buffer.position..]
+        &self.buffer().bytes[self.buffer().position..]
     }
 
     #[inline]
     fn consume(&mut self, length: usize) -> &[u8] {
-        self.buffer.position += length;
-        &self.buffer.bytes[self.buffer.position - length..self.buffer.position]
+        let buffer = self.buffer_mut();
+        let bytes = &buffer.bytes[buffer.position..][..length];
+        buffer.position += length;
+        bytes
+    }
+
+    /// Callers test this before they wait. If it is false they then make no shifting call, and so need no frame.
+    #[inline]
+    fn is_short_of(&self, length: usize) -> bool {
+        self.rest().len() < length
     }
 
     #[inline]
+    fn is_empty(&self) -> bool {
+        self.buffer().position >= self.buffer().bytes.len()
+    }
+
     fn wait_for(&mut self, length: usize) -> Result<(), Error> {
-        if self.rest().len() >= length {
-            return Ok(());
-        }
-        while self.rest().len() < length {
-            if self.buffer.is_ended {
+        while self.is_short_of(length) {
+            if self.buffer().is_ended {
                 return Err(Error::Truncated { at: self.offset() + self.rest().len() as u64 });
             }
-            self.pause();
+            self.buffer = Self::lend(self.tag, self.buffer.take());
         }
         Ok(())
     }
 
-    /// Suspends the body, and lends the buffer to the `Parser` until that resumes it.
-    pub(super) fn pause(&mut self) {
-        let buffer = std::mem::take(&mut self.buffer);
-        self.buffer = shift!(self.tag, |k: OnceCont<'a, Buffer, Step<'a>>| Step(Some(Paused { buffer, k })));
+    /// Suspends the body, and lends the buffer to the `Parser` until that resumes it with the buffer.
+    #[inline]
+    pub(super) fn lend(tag: Tag<'a, Step<'a>>, buffer: Option<Box<Buffer>>) -> Option<Box<Buffer>> {
+        shift!(tag, |k: OnceCont<'a, Option<Box<Buffer>>, Step<'a>>| Step(buffer.map(|buffer| Paused { buffer, k })))
     }
 }

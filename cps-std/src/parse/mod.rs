@@ -21,6 +21,7 @@ pub use input::Input;
 use cps_runtime::{OnceCont, ShiftingFnMut, cps, prompt, reset};
 use std::cell::Cell;
 use std::fmt;
+use std::ops::Range;
 use std::rc::Rc;
 
 /// What is wrong with the input. `at` counts bytes from the start of all of it.
@@ -53,8 +54,8 @@ pub struct Step<'a>(Option<Paused<'a>>);
 
 /// The buffer goes to the parser while the body is paused, so that neither has to share it.
 struct Paused<'a> {
-    buffer: Buffer,
-    k: OnceCont<'a, Buffer, Step<'a>>,
+    buffer: Box<Buffer>,
+    k: OnceCont<'a, Option<Box<Buffer>>, Step<'a>>,
 }
 
 #[derive(Default)]
@@ -110,16 +111,22 @@ impl<'a, T: 'a, E: 'a> Parser<'a, T, E> {
     {
         while input.peek().cps().is_some() {
             let start = input.offset();
-            let result = item.call_mut((&mut input,)).cps();
-            let has_failed = result.is_err();
-            assert!(has_failed || input.offset() > start, "a parser gave an item at byte {start} and consumed nothing");
-            place.set(Some(result));
-            if has_failed {
+            // As a local of this function, the result would be copied into its frame and out again.
+            if !leave_result(item.call_mut((&mut input,)).cps(), start..input.offset(), place) {
                 return;
             }
-            input.pause().cps();
+            input.buffer = Input::lend(input.tag, input.buffer.take()).cps();
         }
     }
+}
+
+/// Leaves what was made of these bytes for the `Parser`, and says whether it is an item.
+#[inline]
+fn leave_result<T, E>(result: Result<T, E>, bytes: Range<u64>, place: &Cell<Option<Result<T, E>>>) -> bool {
+    let is_item = result.is_ok();
+    assert!(!is_item || !bytes.is_empty(), "a parser gave an item at byte {} and consumed nothing", bytes.start);
+    place.set(Some(result));
+    is_item
 }
 
 impl<'a, T, E> Parser<'a, T, E> {
@@ -141,9 +148,10 @@ impl<'a, T, E> Parser<'a, T, E> {
         self.paused.as_ref().map_or(&[], |Paused { buffer, .. }| &buffer.bytes[buffer.position..])
     }
 
+    #[inline]
     fn advance(&mut self) -> Option<Result<T, E>> {
         let Paused { buffer, k } = self.paused.take()?;
-        self.paused = k.resume(buffer).0;
+        self.paused = k.resume(Some(buffer)).0;
         self.result.take()
     }
 }

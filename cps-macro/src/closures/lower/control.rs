@@ -240,7 +240,7 @@ pub fn chain_links(condition: &mut Expr) -> Vec<&mut Expr> {
 }
 
 fn without_names(mut pattern: Pat) -> Pat {
-    super::patterns::keep_names(&mut pattern, &|_| false);
+    crate::syntax::marks::keep_names(&mut pattern, &|_| false);
     pattern
 }
 

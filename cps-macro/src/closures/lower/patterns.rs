@@ -3,7 +3,7 @@
 use super::let_statement;
 use crate::emit::{generated_call, runtime};
 use crate::ids::VariableId;
-use crate::syntax::marks::{Mark, variables_bound};
+use crate::syntax::marks::{Mark, keep_names, variables_bound};
 use crate::syntax::template::template;
 use crate::syntax::{bare, last_name, start_of};
 use syn::visit_mut::{self, VisitMut};
@@ -153,28 +153,4 @@ pub fn has_independent_test(pattern: &Pat) -> bool {
 pub fn occupied_entry(pattern: &Pat) -> Option<VariableId> {
     let Pat::TupleStruct(entry) = pattern else { return None };
     variables_bound(pattern).pop().filter(|_| last_name(&entry.path) == "Occupied")
-}
-
-/// Replaces each variable of a pattern by `_`, unless `is_kept`.
-pub fn keep_names(pattern: &mut Pat, is_kept: &dyn Fn(&syn::PatIdent) -> bool) {
-    struct Keep<'a>(&'a dyn Fn(&syn::PatIdent) -> bool);
-
-    impl VisitMut for Keep<'_> {
-        fn visit_field_pat_mut(&mut self, field: &mut syn::FieldPat) {
-            field.colon_token.get_or_insert_default();
-            self.visit_pat_mut(&mut field.pat);
-        }
-
-        fn visit_pat_mut(&mut self, pattern: &mut Pat) {
-            visit_mut::visit_pat_mut(self, pattern);
-            if let Pat::Ident(binding) = pattern
-                && Mark::Variable.get(&binding.attrs).is_some()
-                && !self.0(binding)
-            {
-                *pattern = binding.subpat.take().map_or(syn::parse_quote!(_), |(_, inner)| *inner);
-            }
-        }
-    }
-
-    Keep(is_kept).visit_pat_mut(pattern);
 }

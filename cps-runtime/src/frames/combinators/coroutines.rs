@@ -8,6 +8,7 @@ use crate::frames::kinds::framed::Pushed;
 use crate::frames::kinds::parked::FutureSendIf;
 use crate::frames::kinds::stages::{Progress, SendsCoroutine, Staged};
 use crate::frames::mode::{Allows, Flag, Mode, No, Once};
+use crate::frames::native_stack::is_low;
 use crate::frames::stack::{Frame, Room};
 #[cfg(feature = "std")]
 use crate::frames::{kinds::coroutine::SendBody, mode::SendOnce};
@@ -78,6 +79,23 @@ where
     Step::new(unsafe { start::<M, _, _>(cx.driver, checked) })
 }
 
+/// Calls `work`, which does not become part of the caller's machine code.
+///
+/// A large result comes back in memory of its own. Otherwise the caller's other paths would have to put theirs in memory
+/// too, and reading it back in wider pieces stalls the processor.
+#[inline(always)]
+pub fn out_of_line<F: FnOnce() -> R, R>(work: F) -> R {
+    #[inline(never)]
+    fn call<F: FnOnce() -> R, R>((work, result): &mut (Option<F>, MaybeUninit<R>)) {
+        result.write(work.take().expect("it is called once")());
+    }
+
+    let mut job = (Some(work), MaybeUninit::uninit());
+    call(&mut job);
+    // SAFETY: `call` has returned, so it has written the result.
+    unsafe { job.1.assume_init() }
+}
+
 /// Evaluates `$work`, which makes or polls the coroutine `$future`. A large one first gets room on the native stack,
 /// where a debug build keeps several copies of it and of its locals.
 macro_rules! with_room_for_coroutine {
@@ -90,7 +108,8 @@ macro_rules! with_room_for_coroutine {
     };
 }
 
-/// Makes a coroutine and polls it for the first time. `None` means that it has shifted.
+/// Makes a coroutine and polls it for the first time. `None` means that it has shifted. If the mode keeps frames, this
+/// also checks the native stack.
 ///
 /// # Safety
 /// The caller gives up the driver's context, whose mode allows `N`, and `S` describes that context. The task can be
@@ -111,66 +130,61 @@ unsafe fn start<'j, N: Mode, S, F: Future>(
         });
     }
     let (ops, room) = const { (&TaskFrame::<N, F>::ops(run_task::<N, F>), &Room::of::<TaskFrame<N, F>>(false)) };
-    // SAFETY: the future is written into the room that `prepare` made, before the frame is pushed. `On` means that
-    // `advance` wrote the result.
+    // SAFETY: the future is written into the room that `prepare` made, before the frame is pushed.
     with_room_for_coroutine!(F, unsafe {
-        let mut result = MaybeUninit::uninit();
         let (frame, task) = Control::<N>::prepare(driver, ops, room);
         TaskFrame::<N, F>::future(frame).write(make(task));
         Control::<N>::push(frame, driver);
-        match advance::<N, F>(frame, driver, Some(&mut result)) {
-            Ran::On => Some(result.assume_init()),
-            _ => None,
-        }
+        if is_low() { advance_with_room::<N, F>(frame, driver) } else { advance::<N, F>(frame, driver) }
     })
 }
 
 /// # Safety
 /// As for `Ops::run`, where `start` pushed the frame with these types.
 unsafe fn run_task<N: Mode, F: Future>(frame: Frame, driver: Driver<'_>) -> Ran {
-    // SAFETY: `start` pushed this frame, and left it there because it was waiting for the value that is now posted.
-    unsafe {
+    // SAFETY: `start` pushed this frame, and left it there because it was waiting for the value that is now posted. The
+    // frame below expects the coroutine's result.
+    with_room_for_coroutine!(F, unsafe {
         Control::<N>::resume(frame, driver);
-        with_room_for_coroutine!(F, advance::<N, F>(frame, driver, None))
-    }
+        let guard = OnPanic::new(driver, frame.below(size_of::<TaskFrame<N, F>>()));
+        let result = advance::<N, F>(frame, driver);
+        guard.dismiss();
+        driver.conclude(result)
+    })
 }
 
-/// Polls a coroutine, for the native `caller` that pushed it or else for the driver. As the one place that does, it
-/// gets the coroutine's body inlined.
+/// Polls a coroutine, and pops its frame if it has finished. `None` means that it has shifted.
+///
+/// As the one place that polls, this gets the coroutine's body inlined. The rest of [`start`] is then small enough to be
+/// inlined into the coroutine's callers, so a shifting call is one native call.
 ///
 /// # Safety
-/// `frame` is a `TaskFrame<N, F>` on top of the driver's stack. With a `caller` it has just been pushed, and without
-/// one resumed, on an idle driver.
+/// The caller runs the driver. `frame` is a `TaskFrame<N, F>` on top of its stack, and has just been pushed or resumed.
 #[inline(never)]
-unsafe fn advance<N: Mode, F: Future>(
-    frame: Frame,
-    driver: Driver<'_>,
-    caller: Option<&mut MaybeUninit<F::Output>>,
-) -> Ran {
-    let size = size_of::<TaskFrame<N, F>>();
+unsafe fn advance<N: Mode, F: Future>(frame: Frame, driver: Driver<'_>) -> Option<F::Output> {
     // SAFETY: the frame never moves, and is dropped before its chunk is freed or used again, so the future is pinned.
     // When it is dropped no context is out, so nothing can push over it.
     unsafe {
-        // First, so that a panic drops the result before the frames that it may borrow from.
-        let below = caller.is_none().then(|| OnPanic::new(driver, frame.below(size)));
         let pushed = Pushed::of_top(driver, frame);
         let future = Pin::new_unchecked(&mut *TaskFrame::<N, F>::future(frame));
         let Poll::Ready(value) = future.poll(&mut Context::from_waker(Waker::noop())) else {
             Control::<N>::check_poll(&pushed, true);
             pushed.leave();
-            if let Some(guard) = below {
-                guard.dismiss();
-                return driver.handle();
-            }
-            return Ran::Requested;
+            return None;
         };
         Control::<N>::check_poll(&pushed, false);
-        TaskFrame::<N, F>::discard(pushed.pop(size));
-        core::mem::forget(below);
-        match caller {
-            Some(place) => _ = place.write(value),
-            None => driver.post(value),
-        }
-        Ran::On
+        TaskFrame::<N, F>::discard(pushed.pop(size_of::<TaskFrame<N, F>>()));
+        Some(value)
     }
+}
+
+/// As [`advance`], on more native stack.
+///
+/// # Safety
+/// As for [`advance`].
+#[cold]
+#[inline(never)]
+unsafe fn advance_with_room<N: Mode, F: Future>(frame: Frame, driver: Driver<'_>) -> Option<F::Output> {
+    // SAFETY: it is the same call, on another stack.
+    with_room_for(0, move || unsafe { advance::<N, F>(frame, driver) })
 }

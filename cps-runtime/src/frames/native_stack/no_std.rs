@@ -1,5 +1,10 @@
 //! Without `std` there is no way to measure or grow the native stack, or to tell threads apart.
 
+#[inline]
+pub fn is_low() -> bool {
+    false
+}
+
 pub fn thread() -> usize {
     unreachable!("`send_task` needs `std`")
 }
