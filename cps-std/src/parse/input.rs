@@ -1,7 +1,9 @@
 //! The handle through which a parser reads its input.
 
-use super::{Buffer, Error, Paused, Step};
-use cps_runtime::{OnceCont, Tag, cps, shift};
+use super::Error;
+use super::buffer::{Buffer, Lent};
+use crate::generator::Yielder;
+use cps_runtime::cps;
 
 const RUNNING: &str = "a parser that is running has its buffer";
 
@@ -10,19 +12,14 @@ const RUNNING: &str = "a parser that is running has its buffer";
 /// Each call that reads a run of bytes takes a limit. So whatever the input says, the bytes that wait to be consumed
 /// are at most that limit plus the chunks that you have fed and it has not reached.
 pub struct Input<'a> {
-    pub(super) tag: Tag<'a, Step<'a>>,
-    /// `None` while the body is suspended.
-    pub(super) buffer: Option<Box<Buffer>>,
+    pub(super) parser: Yielder<'a, Lent, Lent>,
+    pub(super) buffer: Lent,
 }
 
 crate::opaque!(Input<'_>);
 
 #[cps]
 impl<'a> Input<'a> {
-    pub(super) fn new(tag: Tag<'a, Step<'a>>) -> Self {
-        Self { tag, buffer: Some(Box::default()) }
-    }
-
     /// How many bytes have been consumed since the start.
     #[inline]
     pub fn offset(&self) -> u64 {
@@ -164,14 +161,8 @@ impl<'a> Input<'a> {
             if self.buffer().is_ended {
                 return Err(Error::Truncated { at: self.offset() + self.rest().len() as u64 });
             }
-            self.buffer = Self::lend(self.tag, self.buffer.take());
+            self.buffer = self.parser.give(self.buffer.take()).cps();
         }
         Ok(())
-    }
-
-    /// Suspends the body, and lends the buffer to the `Parser` until that resumes it with the buffer.
-    #[inline]
-    pub(super) fn lend(tag: Tag<'a, Step<'a>>, buffer: Option<Box<Buffer>>) -> Option<Box<Buffer>> {
-        shift!(tag, |k: OnceCont<'a, Option<Box<Buffer>>, Step<'a>>| Step(buffer.map(|buffer| Paused { buffer, k })))
     }
 }

@@ -14,11 +14,14 @@
 //! assert_eq!(messages.finish().collect::<Vec<_>>(), [Err(Error::Truncated { at: 8 })]);
 //! ```
 
+mod buffer;
 mod input;
 
 pub use input::Input;
 
-use cps_runtime::{OnceCont, ShiftingFnMut, cps, prompt, reset};
+use crate::generator::{self, Coroutine, Yielder};
+use buffer::Lent;
+use cps_runtime::{ShiftingFnMut, cps, shifting};
 use std::cell::Cell;
 use std::fmt;
 use std::ops::Range;
@@ -50,40 +53,14 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {}
 
 /// Whether a parser's body has paused or ended. Only signatures name it.
-pub struct Step<'a>(Option<Paused<'a>>);
-
-/// The buffer goes to the parser while the body is paused, so that neither has to share it.
-struct Paused<'a> {
-    buffer: Box<Buffer>,
-    k: OnceCont<'a, Option<Box<Buffer>>, Step<'a>>,
-}
-
-#[derive(Default)]
-struct Buffer {
-    bytes: Vec<u8>,
-    /// How many of them have been consumed.
-    position: usize,
-    /// How many earlier bytes have been removed from `bytes`.
-    dropped: u64,
-    is_ended: bool,
-}
-
-impl Buffer {
-    fn extend(&mut self, chunk: &[u8]) {
-        // Removing the consumed bytes moves the others. Waiting until half are consumed keeps the cost linear.
-        if self.position >= self.bytes.len() - self.position {
-            self.bytes.drain(..self.position);
-            self.dropped += std::mem::take(&mut self.position) as u64;
-        }
-        self.bytes.extend_from_slice(chunk);
-    }
-}
+pub type Step<'a> = generator::Step<'a, Lent, Lent>;
 
 /// Runs a function that parses one item, again and again, on input that comes in chunks.
 ///
 /// The items and errors are the same however the bytes are split. The first error is the last result.
 pub struct Parser<'a, T, E = Error> {
-    paused: Option<Paused<'a>>,
+    body: Coroutine<'a, Lent, Lent>,
+    buffer: Lent,
     /// The body leaves each item here. If the step carried it, `Input` would have to name `T` and `E`.
     result: Rc<Cell<Option<Result<T, E>>>>,
 }
@@ -97,26 +74,18 @@ impl<'a, T: 'a, E: 'a> Parser<'a, T, E> {
     {
         let result = Rc::new(Cell::new(None));
         let place = Rc::clone(&result);
-        let Step(paused) = reset!(prompt!(move |tag| {
-            Self::parse_all(Input::new(tag.unscoped()), &mut item, &place);
-            Step(None)
-        }));
-        Self { paused, result }
-    }
-
-    #[cps('a, Step<'a>)]
-    fn parse_all<F>(mut input: Input<'a>, item: &mut F, place: &Cell<Option<Result<T, E>>>)
-    where
-        F: for<'i> ShiftingFnMut<'a, (&'i mut Input<'a>,), Step<'a>, Output = Result<T, E>>,
-    {
-        while input.peek().cps().is_some() {
-            let start = input.offset();
-            // As a local of this function, the result would be copied into its frame and out again.
-            if !leave_result(item.call_mut((&mut input,)).cps(), start..input.offset(), place) {
-                return;
+        let body = Coroutine::new(shifting!(move |parser: Yielder<'a, Lent, Lent>, buffer| {
+            let input = &mut Input { parser, buffer };
+            while input.peek().cps().is_some() {
+                let start = input.offset();
+                // As a local, the result would be copied into the frame and out again.
+                if !leave_result(item.call_mut((&mut *input,)).cps(), start..input.offset(), &place) {
+                    return;
+                }
+                input.buffer = parser.give(input.buffer.take()).cps();
             }
-            input.buffer = Input::lend(input.tag, input.buffer.take()).cps();
-        }
+        }));
+        Self { body, buffer: Some(Box::default()), result }
     }
 }
 
@@ -132,29 +101,27 @@ fn leave_result<T, E>(result: Result<T, E>, bytes: Range<u64>, place: &Cell<Opti
 impl<'a, T, E> Parser<'a, T, E> {
     /// Adds a chunk, and gives the items that are now whole. Those that are not taken come first next time.
     pub fn feed(&mut self, chunk: &[u8]) -> impl Iterator<Item = Result<T, E>> + use<'_, 'a, T, E> {
-        self.paused.iter_mut().for_each(|paused| paused.buffer.extend(chunk));
+        self.buffer.iter_mut().for_each(|buffer| buffer.extend(chunk));
         std::iter::from_fn(|| self.advance())
     }
 
     /// Ends the input, and gives the items that are left. If it ends inside one, that is an error.
     #[must_use = "the last item may be an error"]
     pub fn finish(mut self) -> impl Iterator<Item = Result<T, E>> {
-        self.paused.iter_mut().for_each(|paused| paused.buffer.is_ended = true);
+        self.buffer.iter_mut().for_each(|buffer| buffer.is_ended = true);
         std::iter::from_fn(move || self.advance())
     }
 
     /// The bytes that have been fed and not consumed: after an item, those that follow it. An error leaves none.
     pub fn rest(&self) -> &[u8] {
-        self.paused.as_ref().map_or(&[], |Paused { buffer, .. }| &buffer.bytes[buffer.position..])
+        self.buffer.as_ref().map_or(&[], |buffer| &buffer.bytes[buffer.position..])
     }
 
     #[inline]
     fn advance(&mut self) -> Option<Result<T, E>> {
-        let Paused { buffer, k } = self.paused.take()?;
-        self.paused = k.resume(Some(buffer)).0;
+        self.buffer = self.body.resume(self.buffer.take())?.yielded().flatten();
         self.result.take()
     }
 }
 
-crate::opaque!(Step<'_>);
 crate::opaque!(Parser<'_, T, E>);
