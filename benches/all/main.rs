@@ -3,6 +3,7 @@
 //! Each group has `ours`, and what to compare it with. Unless it says otherwise, its argument is how often it repeats.
 
 mod calls;
+mod effects;
 mod forks;
 mod generators;
 mod library;

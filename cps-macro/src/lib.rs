@@ -158,6 +158,7 @@ fn operator(name: &str, input: TokenStream) -> TokenStream {
 /// | `#[cps(B, C)]` | The rest of the computation gives `B`, and the reset gives `C`. |
 /// | `#[cps('a, B)]` | Continuations may live for `'a`. |
 /// | `#[cps(B, multi, send)]` | Callees may resume more than once, or on other threads. |
+/// | `#[cps(in_place)]` | Callees only return or leave, so the function needs no frame and runs as plain code. |
 ///
 /// `#[cps(effect)]` on a trait, and on each `impl` of it, makes it an *effect*: every method with a `self` shifts, under
 /// a reset of any type, and each `impl` decides whether it returns, leaves or suspends. Add `multi` or `send` in all

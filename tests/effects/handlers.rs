@@ -3,6 +3,7 @@
 use cps_runtime::{Cont, OnceCont, SendCont, Shared, Tag, abort, cps, escape, prompt, reset, shift, shifting};
 use cps_std::generator::{Generator, Yielder};
 use cps_std::search::{Chooser, Search};
+use std::cell::RefCell;
 use std::collections::HashMap;
 
 #[cps(effect, shared)]
@@ -401,6 +402,78 @@ fn a_shared_handler_is_not_entered_twice() {
     let mut state = Shared::new(Value(0));
     let again = state.clone();
     reset!(state.update(|_| again.with(|it| it.0)).cps());
+}
+
+#[cps(effect, in_place, shared)]
+trait Check {
+    fn check(&mut self, is_fine: bool);
+}
+
+#[cps(effect, in_place)]
+impl<T> Check for Leave<'_, T> {
+    fn check(&mut self, is_fine: bool) {
+        if !is_fine {
+            abort!(self.0, Err("not fine".to_owned()));
+        }
+    }
+}
+
+struct Noisy<'l>(u32, &'l RefCell<Vec<u32>>);
+
+impl Drop for Noisy<'_> {
+    fn drop(&mut self) {
+        self.1.borrow_mut().push(self.0);
+    }
+}
+
+#[cps(in_place)]
+fn descend(depth: u32, checks: &mut impl Check, drops: &RefCell<Vec<u32>>) {
+    let _level = Noisy(depth, drops);
+    checks.check(depth > 0).cps();
+    descend(depth - 1, checks, drops);
+}
+
+#[test]
+fn in_place_code_is_left_with_its_locals_dropped_in_order() {
+    let drops = RefCell::default();
+    let result = reset!(escape!(|out| {
+        descend(200_000, &mut Shared::new(Leave(out)), &drops).cps();
+        Ok(())
+    }));
+    assert_eq!(result, Err("not fine".to_owned()));
+    assert!(drops.into_inner().into_iter().eq(0..=200_000));
+}
+
+#[cps(effect)]
+trait Wait {
+    fn holding(&mut self, held: Noisy<'_>) -> String;
+    fn asking(&mut self, question: String) -> String;
+}
+
+#[cps(effect)]
+impl<'a> Wait for Later<'a> {
+    fn holding(&mut self, _held: Noisy<'_>) -> String {
+        shift!(self.0, |k: OnceCont<'a, String, Dialogue<'a>>| Dialogue::Asking(String::new(), k))
+    }
+
+    fn asking(&mut self, question: String) -> String {
+        shift!(self.0, |k: OnceCont<'a, String, Dialogue<'a>>| Dialogue::Asking(question, k))
+    }
+}
+
+#[test]
+fn an_operation_that_is_one_shift_keeps_its_arguments_until_it_returns() {
+    let drops = &RefCell::default();
+    let first = reset!(prompt!(move |tag| {
+        let mut later = Later(tag.unscoped());
+        let question = later.holding(Noisy(1, drops)).cps();
+        Dialogue::Done(later.asking(question).cps())
+    }));
+    let Dialogue::Asking(_, k) = first else { panic!("it waits") };
+    assert_eq!(*drops.borrow(), [0u32; 0]);
+    let Dialogue::Asking(question, k) = k.resume("why".to_owned()) else { panic!("it waits again") };
+    assert_eq!((question.as_str(), drops.take()), ("why", vec![1]));
+    assert!(matches!(k.resume("so".to_owned()), Dialogue::Done(answer) if answer == "so"));
 }
 
 #[cps]

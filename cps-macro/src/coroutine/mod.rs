@@ -79,9 +79,12 @@ pub fn task(
     output: Option<&Type>,
     (body, is_staged): (Expr, bool),
 ) -> Expr {
-    let mode = program.effects[region].mode;
     let sites =
         program.regions[region].sites.iter().map(|&site| &program.sites[site]).filter(|site| program.shifts[site.id]);
+    // An operation has the mode of its effect, but one that can only return or leave needs no frame.
+    let is_operation = program.as_function(region).is_some_and(|it| it.is_operation);
+    let needs_no_frame = is_operation && !is_staged && sites.clone().all(|it| program.mode_of(it) == Mode::ESCAPE);
+    let mode = if needs_no_frame { Mode::ESCAPE } else { program.effects[region].mode };
     // An error about the whole body is shown at the first shift that asks the most of it.
     let span =
         sites.rev().max_by_key(|site| program.mode_of(site).sends).map_or_else(|| start_of(&body), |site| site.span);

@@ -93,6 +93,9 @@ impl Inference<'_> {
         if effect.mode.unknown {
             effect.mode = effect.mode.known().join(Mode::ONCE);
         }
+        if function.options.is_in_place {
+            effect.mode = Mode::ESCAPE;
+        }
         if let Some(lifetime) = &function.options.lifetime {
             effect.outer = Outer::Named(lifetime.clone());
         }

@@ -26,6 +26,9 @@ pub fn function(
     shifting: &mut Shifting,
     body: Expr,
 ) -> syn::Result<TokenStream> {
+    if let Some(step) = super::lone_shift::step(program, id, shifting, &body) {
+        return Ok(step);
+    }
     let span = generated(shifting.signature.ident.span());
     let step = match choose(program, id.region(), &body, !shifting.lent.is_empty() || shifting.takes_self) {
         BackEnd::Plain => plain_function(program, shifting, body),

@@ -175,5 +175,6 @@ fn conditions(attributes: &[Attribute]) -> TokenStream {
 fn written(options: &Options) -> TokenStream {
     let (lifetime, multi) = (options.lifetime.iter(), options.mode.clones.then(|| quote!(multi)));
     let answers = options.answers.iter().flat_map(|(rest, reset)| [rest, reset]);
-    quote!(#(#lifetime,)* #(#answers,)* #multi)
+    let in_place = options.is_in_place.then(|| quote!(in_place));
+    quote!(#(#lifetime,)* #(#answers,)* #multi #in_place)
 }

@@ -9,6 +9,7 @@ mod broken;
 mod docs;
 mod effects;
 mod functions;
+mod lone_shift;
 
 use crate::closures::bounds::clone_bound;
 use crate::collect::Root;

@@ -1,5 +1,5 @@
-//! Parses the arguments of `#[cps('a, B, C, multi, send)]`, and the words `effect`, `shared` and `callbacks`. Each is
-//! optional.
+//! Parses the arguments of `#[cps('a, B, C, multi, send)]`, and the words `in_place`, `effect`, `shared` and
+//! `callbacks`. Each is optional.
 
 use crate::mode::Mode;
 use syn::parse::{Parse, ParseStream};
@@ -13,6 +13,8 @@ pub struct Options {
     pub answers: Option<(Type, Type)>,
     /// Any argument but `callbacks` makes this at least `ONCE`; `multi` and `send` add to it.
     pub mode: Mode,
+    /// The word `in_place`: nothing is captured, so `mode` is `ESCAPE` and callees may need no more.
+    pub is_in_place: bool,
     /// The word `effect`: the item is an effect's trait, or an `impl` of one.
     pub effect: Option<Ident>,
     /// The word `shared`: the runtime's `Shared` is to implement that trait too.
@@ -38,14 +40,14 @@ impl Options {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.lifetime.is_none() && self.answers.is_none() && self.mode == Mode::ESCAPE && self.callbacks.is_none()
+        self.mode == Mode::ESCAPE && !self.is_in_place && self.callbacks.is_none()
     }
 }
 
 impl Parse for Options {
     fn parse(input: ParseStream) -> syn::Result<Self> {
         let mut options = Self::default();
-        let mut types = Vec::new();
+        let (mut types, mut in_place) = (Vec::new(), None);
         while !input.is_empty() {
             let word = input.fork().parse::<Ident>().ok().filter(|_| !input.peek2(Token![::]));
             let has_flags = options.mode.clones || options.mode.sends;
@@ -54,6 +56,8 @@ impl Parse for Options {
                 options.effect = Some(input.parse()?);
             } else if is("callbacks") {
                 options.callbacks = Some(input.parse()?);
+            } else if is("in_place") {
+                in_place = Some(input.parse::<Ident>()?);
             } else if is("shared") {
                 options.shared = Some(input.parse()?);
             } else if input.peek(Lifetime) && options.lifetime.is_none() && types.is_empty() && !has_flags {
@@ -72,6 +76,14 @@ impl Parse for Options {
             if !input.is_empty() {
                 input.parse::<Token![,]>()?;
             }
+        }
+        if let Some(word) = in_place {
+            if options.mode != Mode::ONCE || options.callbacks.is_some() {
+                let problem =
+                    "`in_place` code captures no continuation, so it goes with no `multi`, `send` or `callbacks`";
+                return Err(super::refusal(word.span(), problem, "remove one of them"));
+            }
+            (options.mode, options.is_in_place) = (Mode::ESCAPE, true);
         }
         options.answers = types.first().cloned().zip(types.last().cloned());
         Ok(options)
