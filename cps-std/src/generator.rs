@@ -56,7 +56,7 @@ macro_rules! generators {
         impl<'a, Y: 'a> Iterator for $Generator<'a, Y> {
             type Item = Y;
 
-            #[inline]
+            #[inline(always)]
             fn next(&mut self) -> Option<Y> {
                 self.0.resume(())?.yielded()
             }

@@ -3,8 +3,7 @@
 use super::with_room_for;
 use crate::frames::context::{Cx, Step};
 use crate::frames::driver::{Driver, OnPanic, Ran};
-use crate::frames::kinds::coroutine::{Control, Scope, Spread, Task, TaskFrame};
-use crate::frames::kinds::framed::Pushed;
+use crate::frames::kinds::coroutine::{Control, Polling, Scope, Spread, Task, TaskFrame};
 use crate::frames::kinds::parked::FutureSendIf;
 use crate::frames::kinds::stages::{Progress, SendsCoroutine, Staged};
 use crate::frames::mode::{Allows, Flag, Mode, No, Once};
@@ -13,7 +12,7 @@ use crate::frames::stack::{Frame, Room};
 #[cfg(feature = "std")]
 use crate::frames::{kinds::coroutine::SendBody, mode::SendOnce};
 use core::mem::MaybeUninit;
-use core::pin::{Pin, pin};
+use core::pin::pin;
 use core::ptr::NonNull;
 use core::task::{Context, Poll, Waker};
 
@@ -135,45 +134,50 @@ unsafe fn start<'j, N: Mode, S, F: Future>(
         let (frame, task) = Control::<N>::prepare(driver, ops, room);
         TaskFrame::<N, F>::future(frame).write(make(task));
         Control::<N>::push(frame, driver);
-        if is_low() { advance_with_room::<N, F>(frame, driver) } else { advance::<N, F>(frame, driver) }
+        if is_low() { advance_with_room::<N, F>(frame) } else { advance::<N, F>(frame) }
     })
 }
 
 /// # Safety
 /// As for `Ops::run`, where `start` pushed the frame with these types.
 unsafe fn run_task<N: Mode, F: Future>(frame: Frame, driver: Driver<'_>) -> Ran {
-    // SAFETY: `start` pushed this frame, and left it there because it was waiting for the value that is now posted. The
-    // frame below expects the coroutine's result.
+    // SAFETY: `start` pushed this frame, and left it there because it was waiting for the value that is now posted.
     with_room_for_coroutine!(F, unsafe {
         Control::<N>::resume(frame, driver);
-        let guard = OnPanic::new(driver, frame.below(size_of::<TaskFrame<N, F>>()));
-        let result = advance::<N, F>(frame, driver);
-        guard.dismiss();
-        driver.conclude(result)
+        match advance::<N, F>(frame) {
+            None => Ran::Requested,
+            Some(value) => {
+                driver.post(value);
+                Ran::On
+            }
+        }
     })
 }
 
-/// Polls a coroutine, and pops its frame if it has finished. `None` means that it has shifted.
+/// Polls a coroutine, for the native caller that pushed it or else for the driver, and pops its frame if it finishes.
 ///
 /// As the one place that polls, this gets the coroutine's body inlined. The rest of [`start`] is then small enough to be
-/// inlined into the coroutine's callers, so a shifting call is one native call.
+/// inlined into the coroutine's callers, so a shifting call is one native call, and so is a resumption.
 ///
 /// # Safety
-/// The caller runs the driver. `frame` is a `TaskFrame<N, F>` on top of its stack, and has just been pushed or resumed.
+/// `frame` is a `TaskFrame<N, F>` on top of its driver's stack. It has just been pushed, or resumed on an idle driver.
 #[inline(never)]
-unsafe fn advance<N: Mode, F: Future>(frame: Frame, driver: Driver<'_>) -> Option<F::Output> {
-    // SAFETY: the frame never moves, and is dropped before its chunk is freed or used again, so the future is pinned.
-    // When it is dropped no context is out, so nothing can push over it.
+unsafe fn advance<N: Mode, F: Future>(frame: Frame) -> Option<F::Output> {
+    let size = size_of::<TaskFrame<N, F>>();
+    // SAFETY: when the future is dropped no context is out, so nothing can push over it.
     unsafe {
-        let pushed = Pushed::of_top(driver, frame);
-        let future = Pin::new_unchecked(&mut *TaskFrame::<N, F>::future(frame));
-        let Poll::Ready(value) = future.poll(&mut Context::from_waker(Waker::noop())) else {
-            Control::<N>::check_poll(&pushed, true);
-            pushed.leave();
+        // First, so that a panic drops the result before the frames that it may borrow from.
+        let below;
+        let polling = Polling::<N>::new(frame);
+        let Poll::Ready(value) = polling.poll::<F>() else {
+            polling.leave();
             return None;
         };
-        Control::<N>::check_poll(&pushed, false);
-        TaskFrame::<N, F>::discard(pushed.pop(size_of::<TaskFrame<N, F>>()));
+        polling.expect_ready();
+        let (driver, is_resumed) = polling.pop(size);
+        below = is_resumed.then(|| OnPanic::new(driver, frame.below(size)));
+        TaskFrame::<N, F>::discard(frame);
+        core::mem::forget(below);
         Some(value)
     }
 }
@@ -184,7 +188,7 @@ unsafe fn advance<N: Mode, F: Future>(frame: Frame, driver: Driver<'_>) -> Optio
 /// As for [`advance`].
 #[cold]
 #[inline(never)]
-unsafe fn advance_with_room<N: Mode, F: Future>(frame: Frame, driver: Driver<'_>) -> Option<F::Output> {
+unsafe fn advance_with_room<N: Mode, F: Future>(frame: Frame) -> Option<F::Output> {
     // SAFETY: it is the same call, on another stack.
-    with_room_for(0, move || unsafe { advance::<N, F>(frame, driver) })
+    with_room_for(0, move || unsafe { advance::<N, F>(frame) })
 }

@@ -5,17 +5,22 @@
 
 use super::nesting::Under;
 use super::request::{Passage, Request};
-use super::{Driver, Ran, State, WithAnswer};
+use super::{Driver, Mailbox, Ran, State, WithAnswer};
 use crate::frames::prompt::Prompt;
 use crate::frames::stack::Stack;
 use alloc::boxed::Box;
 use core::marker::PhantomData;
-use core::mem::MaybeUninit;
+use core::mem::{MaybeUninit, needs_drop};
 use core::panic::Location;
-use core::ptr::NonNull;
+use core::ptr::{self, NonNull};
 
-/// The place where every kept driver counts as started. Its address tells them from other drivers.
-static KEPT: Location<'static> = *Location::caller();
+/// The request to pause with a value that needs no dropping. It owns nothing, so it can stay for the next pause, which
+/// saves two stores. A shift of any other kind replaces it.
+static PAUSE: Request = Request::owning::<()>(|_| Ran::Paused, Passage::Pauses);
+
+const fn needs_owner<T>() -> bool {
+    needs_drop::<T>() || !Mailbox::fits::<T>()
+}
 
 /// Owns the memory of a driver whose answer type is `C`. Its user answers for the frames.
 pub struct KeptDriver<C>(NonNull<State>, PhantomData<fn(C) -> C>);
@@ -30,10 +35,21 @@ impl<C> KeptDriver<C> {
     /// As for [`Driver::with`]. Whoever runs the driver expects [`Ran::Paused`].
     #[inline]
     pub unsafe fn new(stack: Stack, prompt: Prompt) -> Self {
-        let state = NonNull::from(Box::leak(Box::<WithAnswer<C>>::new_uninit())).cast();
-        // SAFETY: the memory is freed only when the result is dropped.
-        unsafe { Driver::init(state, stack, prompt, Under::plain_code(&KEPT)) };
-        Self(state, PhantomData)
+        let this = Self(NonNull::from(Box::leak(Box::<WithAnswer<C>>::new_uninit())).cast(), PhantomData);
+        // SAFETY: the new memory has no frames or request.
+        unsafe { this.restart(stack, prompt) };
+        this
+    }
+
+    /// Gives the driver other frames, and no request.
+    ///
+    /// # Safety
+    /// As for [`Self::new`]. The caller runs the driver, and answers for its old frames and request.
+    #[inline]
+    pub unsafe fn restart(&self, stack: Stack, prompt: Prompt) {
+        // SAFETY: the memory is freed only when `self` is dropped.
+        let driver = unsafe { Driver::init(self.0, stack, prompt, Under::plain_code(Location::caller())) };
+        driver.state().pauses_for.set(prompt);
     }
 
     #[inline]
@@ -54,7 +70,7 @@ impl Driver<'_> {
     /// Whether a shift to `target` would stop right here, at a kept driver.
     #[inline]
     pub fn can_pause_for(self, target: Prompt) -> bool {
-        self.prompt() == target && self.under() == Under::plain_code(&KEPT)
+        self.state().pauses_for.get() == target
     }
 
     /// Gives the posted value to the top frame, and goes on as [`Self::drive`] does. Most pauses come from that frame.
@@ -66,11 +82,13 @@ impl Driver<'_> {
         loop {
             let top = self.stack().top;
             // SAFETY: `On` means that the next frame's value is posted, and any other result describes the driver.
-            match unsafe { (top.ops().run)(top, self) } {
-                Ran::Paused => return Ran::Paused,
-                Ran::On => {}
-                // SAFETY: as above.
-                other => return unsafe { self.drive_on(other) },
+            unsafe {
+                let ran = (top.ops().run)(top, self);
+                if ran != Ran::On {
+                    let is_stopping = ran == Ran::Requested || ran == Ran::Paused;
+                    let is_paused = is_stopping && matches!(self.request().passage, Passage::Pauses);
+                    return if is_paused { Ran::Paused } else { self.drive_on(ran) };
+                }
             }
         }
     }
@@ -78,6 +96,7 @@ impl Driver<'_> {
     /// # Safety
     /// As for [`Self::drive`].
     #[cold]
+    #[inline(never)]
     unsafe fn drive_on(self, ran: Ran) -> Ran {
         // SAFETY: `drive` asks the same.
         unsafe { self.drive(ran) }
@@ -92,7 +111,21 @@ impl Driver<'_> {
         // SAFETY: the value is posted before the request can be seen. It is for this driver, so it passes no other.
         unsafe {
             self.post(value);
-            self.set_request(const { &Request::owning::<T>(|_| Ran::Paused, Passage::Drops) });
+            if needs_owner::<T>() {
+                self.set_request(const { &Request::owning::<T>(|_| Ran::Paused, Passage::Pauses) });
+            } else if !ptr::eq(self.request(), &PAUSE) {
+                self.set_request(&PAUSE);
+            }
         }
+    }
+
+    /// Takes the value of a pause.
+    ///
+    /// # Safety
+    /// The caller runs the driver, which has just paused with a `T`.
+    #[inline]
+    pub unsafe fn accept_pause<T>(self) -> T {
+        // SAFETY: `pause` posted the `T`, and made the same choice.
+        unsafe { if needs_owner::<T>() { self.accept() } else { self.collect() } }
     }
 }

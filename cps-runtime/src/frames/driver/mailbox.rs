@@ -12,7 +12,7 @@ use core::mem::MaybeUninit;
 pub(super) struct Mailbox(UnsafeCell<MaybeUninit<[u8; 128]>>);
 
 impl Mailbox {
-    const fn fits<T>() -> bool {
+    pub const fn fits<T>() -> bool {
         size_of::<T>() <= size_of::<Self>() && align_of::<T>() <= align_of::<Self>()
     }
 }

@@ -33,20 +33,22 @@ use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
 /// What became of the frame or the request that was run.
+///
+/// The first two have the values of `None` and `Some(())`, which spares a coroutine's frame a conversion.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ran {
+    /// It left a request that has yet to be run.
+    Requested,
     /// It posted a value for the frame that is now on top.
     On,
+    /// The driver is a [`KeptDriver`], and keeps its stack for later. Its request holds a value for whoever ran it.
+    Paused,
     /// A shift took the stack, and its handler wrote the driver's answer slot.
     Answered,
     /// It was the bottom, so the value in the mailbox is the answer.
     Out,
-    /// It left a request that has yet to be run.
-    Requested,
     /// The request is for a driver further out.
     Leaving,
-    /// The driver is a [`KeptDriver`], and keeps its stack for later. Its request owns a value for whoever ran it.
-    Paused,
 }
 
 /// `top` and `chunk` are kept apart. Side by side they would be loaded as one, which stalls on their separate stores.
@@ -56,6 +58,8 @@ struct State {
     request: Cell<&'static Request>,
     chunk: Cell<*mut Chunk>,
     prompt: Cell<Prompt>,
+    /// The prompt again, if this is a [`KeptDriver`] and has not been given another. Otherwise [`Prompt::THROUGH`].
+    pauses_for: Cell<Prompt>,
     /// It lives as long as the driver, which is all that any [`Driver`] claims.
     under: Cell<Under<'static>>,
     /// Where the request's shift was written.
@@ -101,6 +105,7 @@ impl Driver<'_> {
             (&raw mut (*state).chunk).write(Cell::new(stack.chunk));
             (&raw mut (*state).request).write(Cell::new(Request::NONE));
             (&raw mut (*state).prompt).write(Cell::new(prompt));
+            (&raw mut (*state).pauses_for).write(Cell::new(Prompt::THROUGH));
             (&raw mut (*state).under).cast::<Under<'_>>().write(under);
         }
         Self(state, PhantomData)
@@ -123,6 +128,9 @@ impl Driver<'_> {
                     let top = driver.stack().top;
                     ran = (top.ops().run)(top, driver);
                 }
+                if ran == Ran::Requested {
+                    ran = driver.handle();
+                }
                 match ran {
                     Ran::Answered => {}
                     Ran::Out => driver.answer::<B>().write(driver.collect()),
@@ -141,6 +149,11 @@ impl<'d> Driver<'d> {
     fn state(self) -> &'d State {
         // SAFETY: the driver is alive for `'d`, `with` has initialised it, and every field is a cell.
         unsafe { self.0.as_ref() }
+    }
+
+    #[inline]
+    pub fn is(self, other: Driver<'_>) -> bool {
+        self.0 == other.0
     }
 
     #[inline]
@@ -231,6 +244,7 @@ impl Driver<'_> {
     #[inline]
     pub unsafe fn set_prompt(self, prompt: Prompt) {
         self.state().prompt.set(prompt);
+        self.state().pauses_for.set(Prompt::THROUGH);
     }
 
     /// Makes room for a frame, and returns what the stack will be once the frame is written and made the top.

@@ -31,6 +31,8 @@ pub enum Passage {
     Captures(Capture),
     /// It is a `capture!` on its way back in, with the copy that it has made.
     Returns,
+    /// It passes none, as it is a pause of the [kept driver](super::KeptDriver) that has it.
+    Pauses,
 }
 
 #[derive(Clone, Copy)]

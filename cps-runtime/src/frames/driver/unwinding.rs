@@ -87,4 +87,20 @@ impl Driver<'_> {
             abort(DROPPED_SHIFT);
         }
     }
+
+    /// Makes `frame` the top again, where calls above it have left links. Ends the process if they have left a frame.
+    ///
+    /// # Safety
+    /// The caller runs the driver. `frame` is in its stack, and has no count.
+    #[cold]
+    #[inline(never)]
+    pub unsafe fn pop_links_above(self, frame: Frame) {
+        // SAFETY: once `expect_top` has passed, only links lie on the frame.
+        unsafe {
+            self.expect_top(frame);
+            while self.stack().top != frame {
+                self.drop_top();
+            }
+        }
+    }
 }

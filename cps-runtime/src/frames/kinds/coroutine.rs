@@ -15,38 +15,46 @@
 
 use super::framed::Pushed;
 use crate::frames::context::{Callee, Cx, Here, Invariant, MetBy, Running, Step};
-use crate::frames::driver::{Driver, Ran};
-use crate::frames::mode::{Flag, Mode, Yes};
-use crate::frames::native_stack;
+use crate::frames::driver::{Driver, OnPanic, Ran};
+use crate::frames::mode::{Flag, Mode, Once, Yes};
 use crate::frames::stack::{Frame, Kind, Ops, Room};
+use crate::frames::{DROPPED_SHIFT, abort, native_stack};
+use core::cell::Cell;
 use core::marker::{PhantomData, PhantomPinned};
-use core::mem::{ManuallyDrop, replace};
+use core::mem::{ManuallyDrop, forget, replace};
 use core::pin::Pin;
-use core::ptr::NonNull;
-use core::task::{Context, Poll};
+use core::ptr::{self, NonNull};
+use core::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 
-/// What a coroutine is doing.
+/// What a coroutine is doing. Any value but those named is the offset in the frame of a [`Wait`] that is waiting.
 #[derive(Clone, Copy, PartialEq)]
-enum State {
+struct State(u32);
+
+impl State {
     /// Being polled, with no call under way.
-    Running,
+    const RUNNING: Self = Self(0);
     /// A context has been passed, and its step has not come back.
-    Calling,
-    /// A `Wait` in the frame holds a step without a value.
-    Waiting,
-    /// The value that the `Wait` is waiting for is in the mailbox.
-    Resumed,
+    const CALLING: Self = Self(1);
     /// Not started, finished, or misused.
-    Closed,
+    const CLOSED: Self = Self(2);
+    /// Waiting, where there is no frame. Offsets are larger, as the control comes first.
+    const ABANDONED: Self = Self(3);
+
+    #[inline(always)]
+    fn is_waiting(self) -> bool {
+        self.0 >= Self::ABANDONED.0
+    }
 }
 
 /// The start of a coroutine's frame, through which its code and the driver talk.
 #[repr(C)]
 pub(in crate::frames) struct Control<M: Mode> {
     ops: &'static Ops,
-    /// The driver that is polling. It dangles between polls, when the state is never `Running`.
+    /// The driver that is polling. It dangles between polls, when the state is never running.
     driver: Driver<'static>,
     state: State,
+    /// Whether the driver is polling it, and not the native caller that pushed it.
+    is_resumed: bool,
     /// The thread that is polling, if the [`Task`] is `Send`.
     thread: <M::Sends as Flag>::Word,
 }
@@ -88,7 +96,7 @@ impl<'k, 'e, B: 'e, M: Mode> Task<'k, Scope<'e, B, M>> {
         // SAFETY: the brand keeps the control alive, and `driver` has checked the thread. The poll can end only once
         // the call's step has come back, or with a panic, so the driver outlives the call's context.
         unsafe {
-            (*self.control()).state = State::Calling;
+            (*self.control()).state = State::CALLING;
             driver.unbounded()
         }
     }
@@ -101,13 +109,13 @@ impl<'k, 'e, B: 'e, M: Mode> Task<'k, Scope<'e, B, M>> {
     }
 }
 
-// SAFETY: a coroutine is `Running` only while its driver polls it, with no call under way.
+// SAFETY: a coroutine is running only while its driver polls it, with no call under way.
 unsafe impl<B, M: Mode> Running for Task<'_, Scope<'_, B, M>> {
     #[inline]
     fn driver(&self) -> Driver<'_> {
         // SAFETY: `control` returns a live control, and only to the thread that may use it.
         let Control { state, driver, .. } = unsafe { &*self.control() };
-        if *state != State::Running {
+        if *state != State::RUNNING {
             misuse();
         }
         *driver
@@ -126,11 +134,16 @@ impl<B, M: Mode> Task<'_, Scope<'_, B, M>> {
         // SAFETY: the brand keeps the control alive, and `thread` changes only between polls.
         if M::Sends::read(unsafe { &(*control).thread }).is_some_and(|thread| thread != native_stack::thread()) {
             // Not a panic: a `Wait` that is being dropped must not go unrecorded.
-            crate::frames::abort("a shifting call was made from another thread");
+            abort("a shifting call was made from another thread");
         }
         control
     }
 }
+
+/// Marks the branch that calls it as unlikely.
+#[cold]
+#[inline(always)]
+fn rarely() {}
 
 #[cold]
 fn misuse() -> ! {
@@ -150,7 +163,7 @@ impl<'k, 's, A> Step<'k, 's, A> {
             return Err(Shifted(task, PhantomData));
         };
         // SAFETY: the brand shows that this is the step of the call under way, which has now ended.
-        unsafe { (*task.control()).state = State::Running };
+        unsafe { (*task.control()).state = State::RUNNING };
         Ok(Returned(ManuallyDrop::new(value)))
     }
 
@@ -188,49 +201,54 @@ impl<'k, 's, 'e, A, B, M: Mode> IntoFuture for Shifted<'k, 's, 'e, A, B, M> {
 
     #[inline(always)]
     fn into_future(self) -> Self::IntoFuture {
-        Wait { progress: Progress::Shifted, task: self.0, types: PhantomData }
+        Wait { mark: self.0, types: PhantomData }
     }
 }
 
-/// How often a [`Wait`] has been polled: never, once, or twice.
-#[derive(Clone, Copy, PartialEq)]
-enum Progress {
-    Shifted,
-    Waiting,
-    Done,
-}
-
 /// The future of the value of a call that has shifted.
+///
+/// The time that a shift takes goes mostly to stores and saved registers. So this is one word, and ends the process on a
+/// misuse, since a panic would need registers for unwinding.
 #[must_use]
 pub struct Wait<'k, 's, 'e, A, B, M: Mode> {
-    progress: Progress,
-    task: Task<'k, Scope<'e, B, M>>,
+    /// Its task, with [`HAS_WAITED`] added to the pointer once it has been polled.
+    mark: Task<'k, Scope<'e, B, M>>,
     types: PhantomData<(&'s (), A, PhantomPinned)>,
 }
+
+const HAS_WAITED: usize = 1;
 
 impl<A, B, M: Mode> Future for Wait<'_, '_, '_, A, B, M> {
     type Output = A;
 
     #[inline]
-    fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<A> {
-        // SAFETY: nothing moves. One `Wait` at a time is `Waiting`, so a resumed frame's mailbox holds the result of
-        // this call.
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<A> {
+        // SAFETY: nothing moves. A `Wait` waits once, for the call under way, pinned in its own task's frame. Its offset
+        // tells it from any other. If it started in an earlier turn, this one is a resumption with that call's result.
         unsafe {
             let this = self.get_unchecked_mut();
-            let (progress, control) = (replace(&mut this.progress, Progress::Done), this.task.control());
             // Without a frame it is never resumed. Saying so leaves the loops around it one entry, as in plain code.
-            if M::Keeps::SET && progress == Progress::Waiting && (*control).state == State::Resumed {
-                (*control).state = State::Running;
-                return Poll::Ready((*control).driver.collect());
+            if !M::Keeps::SET {
+                if this.mark.control.addr().get() & HAS_WAITED != 0 {
+                    abort(DROPPED_SHIFT);
+                }
+                (*this.mark.control()).state = State::ABANDONED;
+                this.mark.control = this.mark.control.add(HAS_WAITED);
+                return Poll::Pending;
             }
-            let offset = NonNull::from_ref(this).addr().get().wrapping_sub(control.addr());
-            if progress != Progress::Shifted || M::Keeps::SET && offset >= (*control).ops.size {
-                (*control).state = State::Closed;
-                misuse();
+            let Some((turn, waiting)) = Turn::around(this, context) else { abort(DROPPED_SHIFT) };
+            // The fields that are used here have the same place in every mode.
+            let control = turn.frame.as_ptr::<Control<Once>>();
+            if this.mark.control == turn.frame.0 {
+                (this.mark.control, (*control).state) = (turn.frame.0.add(HAS_WAITED), waiting);
+                turn.has_shifted.set(true);
+                Poll::Pending
+            } else if (*control).state == waiting && !turn.has_shifted.get() {
+                (*control).state = State::RUNNING;
+                Poll::Ready((*control).driver.collect())
+            } else {
+                abort(DROPPED_SHIFT)
             }
-            (*control).state = State::Waiting;
-            (&raw mut this.progress).write(Progress::Waiting);
-            Poll::Pending
         }
     }
 }
@@ -238,13 +256,48 @@ impl<A, B, M: Mode> Future for Wait<'_, '_, '_, A, B, M> {
 impl<A, B, M: Mode> Drop for Wait<'_, '_, '_, A, B, M> {
     #[inline]
     fn drop(&mut self) {
-        if M::Keeps::SET && matches!(self.progress, Progress::Waiting) {
-            // SAFETY: the control is alive, as the brand keeps a task inside its coroutine.
-            if unsafe { (&raw mut (*self.task.control()).state).replace(State::Closed) } == State::Waiting {
+        if M::Keeps::SET && self.mark.control.addr().get() & HAS_WAITED != 0 {
+            // SAFETY: this gives its task back, and the brand keeps that task's control alive.
+            let state = unsafe { (*Task { control: self.mark.control.sub(HAS_WAITED), ..self.mark }.control()).state };
+            if state.is_waiting() {
                 // The callee may be running, on what it borrows from here.
-                crate::frames::abort(crate::frames::DROPPED_SHIFT);
+                abort(DROPPED_SHIFT);
             }
         }
+    }
+}
+
+/// One poll of a frame. It reaches a [`Wait`] as the data of the waker.
+///
+/// A task leads to the same frame, but is read from memory. The optimiser knows all of this, and so can drop most checks.
+struct Turn {
+    frame: Frame,
+    size: usize,
+    thread: usize,
+    /// A `Wait` has started to wait during this poll.
+    has_shifted: Cell<bool>,
+}
+
+/// A clone of the waker could outlive the turn, so it is one that has none.
+static TURN_WAKER: RawWakerVTable =
+    RawWakerVTable::new(|_| RawWaker::new(ptr::null(), Waker::noop().vtable()), |_| {}, |_| {}, |_| {});
+
+impl Turn {
+    /// Without `std` no task is `Send`, so what lies in a frame stays on its thread.
+    #[inline(always)]
+    fn thread() -> usize {
+        if cfg!(feature = "std") { native_stack::thread() } else { 0 }
+    }
+
+    /// The turn of `context` and the state in which `wait` is waiting, if that lies in the frame that this thread polls.
+    #[inline(always)]
+    fn around<'w, T>(wait: &T, context: &Context<'w>) -> Option<(&'w Self, State)> {
+        let waker = Some(context.waker()).filter(|waker| ptr::eq(waker.vtable(), &TURN_WAKER))?;
+        // SAFETY: only `Polling::poll` makes such a waker, and its turn outlives it. Other threads do not get the cell.
+        let turn = unsafe { &*waker.data().cast::<Self>() };
+        let offset = ptr::from_ref(wait).addr().wrapping_sub(turn.frame.0.addr().get());
+        // No chunk is larger than a `u32` holds.
+        (offset < turn.size && turn.thread == Self::thread()).then_some((turn, State(offset as u32)))
     }
 }
 
@@ -293,9 +346,9 @@ impl<M: Mode, F: Future> TaskFrame<M, F> {
     /// As for [`Ops::drop`], where `frame` is a `Self`.
     #[inline]
     pub unsafe fn discard(frame: Frame) {
-        // SAFETY: the future is dropped once, where it was pinned. A `Closed` task gives its destructors no context.
+        // SAFETY: the future is dropped once, where it was pinned. A closed task gives its destructors no context.
         unsafe {
-            Control::<M>::enter(frame, State::Closed);
+            Control::<M>::close(frame);
             Self::future(frame).drop_in_place();
         }
     }
@@ -306,13 +359,13 @@ impl<M: Mode> Control<M> {
     /// # Safety
     /// `frame` is a live coroutine's frame of mode `M`, and is not being polled.
     #[inline]
-    unsafe fn enter(frame: Frame, state: State) {
+    unsafe fn close(frame: Frame) {
         let control = frame.as_ptr::<Self>();
         // SAFETY: such a frame starts with its `Control`, and nothing else is using that.
-        unsafe { ((*control).state, (*control).thread) = (state, M::Sends::word(native_stack::thread)) }
+        unsafe { ((*control).state, (*control).thread) = (State::CLOSED, M::Sends::word(native_stack::thread)) }
     }
 
-    /// Makes room for a frame, and returns it with its task. While the future is being made, the task is `Closed`, so
+    /// Makes room for a frame, and returns it with its task. While the future is being made, the task is closed, so
     /// nothing can push over the frame.
     ///
     /// # Safety
@@ -326,7 +379,8 @@ impl<M: Mode> Control<M> {
             stack.top.as_ptr::<Self>().write(Self {
                 ops,
                 driver: driver.unbounded(),
-                state: State::Closed,
+                state: State::CLOSED,
+                is_resumed: false,
                 thread: M::Sends::word(native_stack::thread),
             });
             (stack.top, Task { control: stack.top.0, brand: PhantomData })
@@ -341,7 +395,13 @@ impl<M: Mode> Control<M> {
     pub unsafe fn native(driver: Driver<'_>) -> Self {
         // SAFETY: the control is used only during the native call that has the context.
         let driver = unsafe { driver.unbounded() };
-        Self { ops: Frame::BOTTOM_OPS, driver, state: State::Running, thread: M::Sends::word(native_stack::thread) }
+        Self {
+            ops: Frame::BOTTOM_OPS,
+            driver,
+            state: State::RUNNING,
+            is_resumed: false,
+            thread: M::Sends::word(native_stack::thread),
+        }
     }
 
     /// # Safety
@@ -354,9 +414,9 @@ impl<M: Mode> Control<M> {
     /// The result of a coroutine that needs no frame. It must have stopped for a shift, or returned without one.
     #[inline]
     pub fn conclude<A>(&mut self, polled: Poll<A>) -> Option<A> {
-        match (polled, replace(&mut self.state, State::Closed)) {
-            (Poll::Ready(value), State::Running) => Some(value),
-            (Poll::Pending, State::Waiting) => None,
+        match (polled, replace(&mut self.state, State::CLOSED)) {
+            (Poll::Ready(value), State::RUNNING) => Some(value),
+            (Poll::Pending, State::ABANDONED) => None,
             _ => misuse(),
         }
     }
@@ -367,7 +427,7 @@ impl<M: Mode> Control<M> {
     pub unsafe fn push(frame: Frame, driver: Driver<'_>) {
         // SAFETY: the frame starts with its `Control`, and is whole, so it can be the top.
         unsafe {
-            (*frame.as_ptr::<Self>()).state = State::Running;
+            (*frame.as_ptr::<Self>()).state = State::RUNNING;
             driver.set_top(frame);
         }
     }
@@ -377,24 +437,107 @@ impl<M: Mode> Control<M> {
     /// the mailbox.
     #[inline]
     pub unsafe fn resume(frame: Frame, driver: Driver<'_>) {
+        let thread = M::Sends::word(native_stack::thread);
         // SAFETY: a waiting frame is alive, and is not being polled.
         unsafe {
-            (*frame.as_ptr::<Self>()).driver = driver.unbounded();
-            Self::enter(frame, State::Resumed);
+            let control = frame.as_ptr::<Self>();
+            // Mostly nothing has changed since the last resumption, and loads are cheaper than stores.
+            if !(*control).is_resumed || !(*control).driver.is(driver) {
+                rarely();
+                ((*control).is_resumed, (*control).driver) = (true, driver.unbounded());
+            }
+            (*control).thread = thread;
+        }
+    }
+}
+
+/// A coroutine's frame, during a poll. If that panics, this drops the frame.
+///
+/// It is one pointer, and finds the rest in the [`Control`], so that the coroutine's body has the registers to itself.
+pub(in crate::frames) struct Polling<M: Mode>(Frame, PhantomData<M>);
+
+impl<M: Mode> Polling<M> {
+    /// # Safety
+    /// `frame` is a coroutine's frame of mode `M`, on top of its driver's stack, and has just been pushed or resumed.
+    #[inline(always)]
+    pub unsafe fn new(frame: Frame) -> Self {
+        Self(frame, PhantomData)
+    }
+
+    /// Polls the coroutine. Panics if it is pending without a new shift.
+    ///
+    /// # Safety
+    /// The frame is a `TaskFrame<M, F>`.
+    #[inline(always)]
+    pub unsafe fn poll<F: Future>(&self) -> Poll<F::Output> {
+        let (frame, size) = (self.0, size_of::<TaskFrame<M, F>>());
+        let turn = Turn { frame, size, thread: Turn::thread(), has_shifted: Cell::new(false) };
+        // SAFETY: the waker's functions do nothing with its data. The frame never moves, and is dropped before its chunk
+        // is freed or used again, so the future is pinned.
+        let polled = unsafe {
+            let waker = ManuallyDrop::new(Waker::new(ptr::from_ref(&turn).cast(), &TURN_WAKER));
+            Pin::new_unchecked(&mut *TaskFrame::<M, F>::future(frame)).poll(&mut Context::from_waker(&waker))
+        };
+        if polled.is_pending() && !turn.has_shifted.get() {
+            misuse();
+        }
+        polled
+    }
+
+    /// Leaves the frame on the stack, for the shift that is passing through it.
+    #[inline(always)]
+    pub fn leave(self) {
+        forget(self);
+    }
+
+    /// Panics unless a poll that is ready has left no call under way.
+    #[inline(always)]
+    pub fn expect_ready(&self) {
+        // SAFETY: the frame is alive, and starts with a `Control<M>`.
+        if unsafe { (*self.0.as_ptr::<Control<M>>()).state } != State::RUNNING {
+            misuse();
         }
     }
 
-    /// Panics unless the poll that has just ended left the frame as it should: waiting for a call that has shifted if
-    /// it is pending, and with no call under way if not. Only then is it known whether frames lie above it.
+    /// Takes the frame off the stack. Returns the driver, and whether that polled it.
     ///
     /// # Safety
-    /// The frame is a coroutine's of mode `M`.
-    #[inline]
-    pub unsafe fn check_poll(frame: &Pushed<'_>, is_pending: bool) {
-        let expected = if is_pending { State::Waiting } else { State::Running };
-        // SAFETY: the guard keeps the frame alive, and it starts with a `Control<M>`.
-        if unsafe { (*frame.frame().as_ptr::<Self>()).state } != expected {
-            misuse();
+    /// [`Self::expect_ready`] has passed, and the frame has this size. The caller drops its future before anything else
+    /// is pushed, and uses the driver only during the poll's native call.
+    #[inline(always)]
+    pub unsafe fn pop<'d>(self, size: usize) -> (Driver<'d>, bool) {
+        let frame = ManuallyDrop::new(self).0;
+        // SAFETY: no call is under way, so only links lie on the frame.
+        unsafe {
+            let Control { driver, is_resumed, .. } = *frame.as_ptr::<Control<M>>();
+            if driver.stack().top != frame {
+                driver.pop_links_above(frame);
+            }
+            driver.set_top(frame.below(size));
+            (driver, is_resumed)
         }
+    }
+
+    /// # Safety
+    /// The frame is that of a guard that is being dropped.
+    #[cold]
+    #[inline(never)]
+    unsafe fn unwind(frame: Frame) {
+        // SAFETY: the driver is still polling. Under a resumed frame no native call is waiting, so the frames below are
+        // dropped here too.
+        unsafe {
+            let Control { ops, driver, is_resumed, .. } = *frame.as_ptr::<Control<M>>();
+            let _below = is_resumed.then(|| OnPanic::new(driver, frame.below(ops.size)));
+            driver.pop_links_above(frame);
+            drop(Pushed::of_top(driver, frame));
+        }
+    }
+}
+
+impl<M: Mode> Drop for Polling<M> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: this is the guard's frame.
+        unsafe { Self::unwind(self.0) }
     }
 }

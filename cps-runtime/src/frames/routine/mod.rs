@@ -9,7 +9,6 @@ pub mod lent;
 
 use super::context::{Cx, Step};
 use super::continuation::{Continuation, Resumable};
-use super::driver::request::Request;
 use super::driver::{Driver, KeptDriver, Ran};
 use super::kinds::closure::ClosureFrame;
 use super::kinds::framed::Framed;
@@ -52,7 +51,7 @@ const CLONED: u8 = 1;
 /// It has no frames: the body has returned or panicked, or they have been taken out.
 const EMPTY: u8 = 2;
 
-/// Invariant: unless the status is [`EMPTY`], the driver has no request, and owns frames that would make an `S::Rest`.
+/// Invariant: unless the status is [`EMPTY`], the driver has no request that owns anything, and owns frames that would make an `S::Rest`.
 ///
 /// `K` is that `S::Rest`, and makes this `Send` or `Sync` as it is. It is a parameter of its own because `rustc` cannot see
 /// through a projection when it checks that a coroutine is `Send`.
@@ -120,12 +119,20 @@ impl<'a, S: Answer<'a>> Routine<S, S::Rest> {
             let ran = native_stack::with_room(move || driver.run_top());
             forget(guard);
             if ran == Ran::Paused {
-                return Some(Resumed::Yielded(driver.accept()));
+                return Some(Resumed::Yielded(driver.accept_pause()));
             }
-            *self.status.get_mut() = EMPTY;
-            let answer = self.driver.get().finish(ran);
-            Some(self.settle(answer))
+            Some(self.conclude(ran))
         }
+    }
+
+    /// # Safety
+    /// `ran` is how the driver has just stopped, and is no pause.
+    #[cold]
+    #[inline(never)]
+    unsafe fn conclude(&mut self, ran: Ran) -> Resumed<S::Item, S::Output> {
+        *self.status.get_mut() = EMPTY;
+        // SAFETY: the driver is idle and not nested, and its answer type is `S`.
+        self.settle(unsafe { self.driver.get().finish(ran) })
     }
 
     /// Takes the frames out, to be run on another driver.
@@ -152,14 +159,11 @@ impl<'a, S: Answer<'a>> Routine<S, S::Rest> {
         match answer.open() {
             Stop::Returned(output) => Resumed::Returned(output),
             Stop::Yielded(item, rest) => {
-                let driver = self.driver.get();
                 // SAFETY: the driver's old stack and request have been used up. The frames come from an `S::Rest`, so
                 // their prompt stands for `S`, and `Drop` keeps them within `'a`.
                 unsafe {
                     let (stack, prompt) = rest.into_frames().into_suspended().into_parts();
-                    driver.set_stack(stack);
-                    driver.set_prompt(prompt);
-                    driver.set_request(Request::NONE);
+                    self.driver.restart(stack, prompt);
                 }
                 *self.status.get_mut() = READY;
                 Resumed::Yielded(item)
