@@ -7,7 +7,7 @@
 use crate::frames::context::{Cx, Step};
 use crate::frames::driver::{Driver, OnPanic, Ran};
 use crate::frames::kinds::closure::ClosureFrame;
-use crate::frames::kinds::framed::Pushed;
+use crate::frames::kinds::framed::{Framed, Pushed};
 use crate::frames::kinds::locals::{InOrder, Locals};
 use crate::frames::mode::{Allows, Fits, Flag, Mode};
 use crate::frames::stack::Frame;
@@ -102,29 +102,23 @@ where
 
 /// A `loop` or `while`: runs `body` on `state` until it breaks, on constant native stack.
 #[inline(always)]
-pub fn repeat<'k, 's, 'e, B, N, S, A, F>(cx: Cx<'k, 's, 'e, B, B, N>, mut state: S, body: F) -> Step<'k, 's, A>
+pub fn repeat<'k, 's, 'e, B, N, S, A, F>(cx: Cx<'k, 's, 'e, B, B, N>, state: S, body: F) -> Step<'k, 's, A>
 where
     N: Mode,
     F: Fits<N> + for<'j> Fn(S, Cx<'j, 's, 'e, B, B, N>) -> Step<'j, 's, ControlFlow<A, S>> + 's,
 {
     let driver = cx.driver;
-    // SAFETY: the context is given up. Each turn starts when the last has returned a value, so it has the stack to
-    // itself.
+    // SAFETY: the context is given up, and the frame is popped only after a value.
     unsafe {
-        let turns = |body: &F| loop {
-            match body(state, Cx::new(driver)).value? {
-                ControlFlow::Continue(next) => state = next,
-                ControlFlow::Break(result) => return Some(result),
-            }
-        };
         if !N::Keeps::SET {
-            let result = turns(&body);
+            let result = until_break(driver, ControlFlow::Continue(state), &body);
             drop(body);
             return Step::new(result);
         }
         let ops = const { &ClosureFrame::<N, (), F>::ops(run_repeat::<B, N, S, A, F>) };
         let frame = ClosureFrame::<N, (), F>::push(driver, ops, (), body);
-        let result = turns(&(*ClosureFrame::<N, (), F>::at(frame.frame())).closure);
+        let body = &(*ClosureFrame::<N, (), F>::at(frame.frame())).closure;
+        let result = until_break(driver, ControlFlow::Continue(state), body);
         match result {
             Some(_) => drop(ClosureFrame::<N, (), F>::pop(frame)),
             None => frame.leave(),
@@ -133,6 +127,26 @@ where
     }
 }
 
+/// Runs the turns of a loop that follow `flow`. `None` means that one of them has shifted.
+///
+/// # Safety
+/// The caller runs the driver, whose stack is that of the context which `body` takes.
+#[inline(always)]
+unsafe fn until_break<'s, 'e, B: 'e, N, S, A, F>(driver: Driver<'_>, mut flow: ControlFlow<A, S>, body: &F) -> Option<A>
+where
+    F: for<'j> Fn(S, Cx<'j, 's, 'e, B, B, N>) -> Step<'j, 's, ControlFlow<A, S>>,
+{
+    loop {
+        match flow {
+            // SAFETY: each turn starts when the last has returned a value, so it has the stack to itself.
+            ControlFlow::Continue(state) => flow = body(state, unsafe { Cx::new(driver) }).value?,
+            ControlFlow::Break(result) => return Some(result),
+        }
+    }
+}
+
+/// The frame stays where it is until the loop ends. Turns only read it, so all the branches of a loop share one.
+///
 /// # Safety
 /// As for `Ops::run`, where `repeat` pushed the frame with these types.
 unsafe fn run_repeat<'s, 'e, B: 'e, N, S, A, F>(frame: Frame, driver: Driver<'_>) -> Ran
@@ -140,18 +154,17 @@ where
     N: Mode,
     F: Fits<N> + for<'j> Fn(S, Cx<'j, 's, 'e, B, B, N>) -> Step<'j, 's, ControlFlow<A, S>> + 's,
 {
-    // SAFETY: `repeat` pushed this frame under a turn of the loop, and without it the stack is as `repeat` found it.
+    // SAFETY: `repeat` pushed this frame under a turn of the loop, and over a frame that expects an `A`. The stack keeps
+    // it alive, and its mode makes it `Sync` if branches on other threads read it. After a value only links lie on it.
     unsafe {
-        let (guard, (), body, flow) = ClosureFrame::<N, (), F>::resume(frame, driver);
-        let result = match flow {
-            ControlFlow::Continue(state) => repeat::<B, N, S, A, F>(Cx::new(driver), state, body).value,
-            ControlFlow::Break(result) => {
-                drop(body);
-                Some(result)
-            }
-        };
+        let guard = OnPanic::new(driver, frame);
+        let result = until_break(driver, driver.collect(), &(*ClosureFrame::<N, (), F>::at(frame)).closure);
         guard.dismiss();
-        driver.conclude(result)
+        let Some(result) = result else { return driver.handle() };
+        while driver.stack().top != frame {
+            driver.drop_top();
+        }
+        Framed::<N::Clones, ClosureFrame<N, (), F>>::pass_on(frame, driver, result)
     }
 }
 

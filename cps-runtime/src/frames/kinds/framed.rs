@@ -1,6 +1,6 @@
 //! What the kinds of frame share: their layout, and the guard that pops a frame if the call above it panics.
 
-use crate::frames::driver::{Driver, Ran};
+use crate::frames::driver::{Abandon, Claim, Driver, Ran};
 use crate::frames::mode::{Flag, Mode};
 use crate::frames::stack::{Frame, Kind, Ops, Room, Stack};
 use core::mem::{ManuallyDrop, forget, needs_drop, offset_of};
@@ -60,6 +60,25 @@ impl<Counted: Flag, T> Framed<Counted, T> {
             Self::contents(pushed.frame()).write(contents);
             pushed
         }
+    }
+
+    /// Gives up this branch's share of the frame, and posts `value` for the frame below.
+    ///
+    /// # Safety
+    /// The driver is idle, `frame` is a `Self` on top of its stack, and the frame below expects an `A`.
+    #[inline(always)]
+    pub unsafe fn pass_on<A>(frame: Frame, driver: Driver<'_>, value: A) -> Ran {
+        // SAFETY: only the last owner drops the contents, after the frame has left the stack. If that panics, the value is
+        // dropped, and then the frames that it may borrow from.
+        unsafe {
+            let (guard, value) = (Abandon::new(driver), value);
+            if let Claim::Only = driver.pop(frame, size_of::<Self>(), Counted::SET) {
+                Self::contents(frame).drop_in_place();
+            }
+            guard.dismiss();
+            driver.post(value);
+        }
+        Ran::On
     }
 }
 

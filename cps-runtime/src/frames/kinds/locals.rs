@@ -1,6 +1,8 @@
 //! The tuples in which locals travel from one closure to the next, by way of a [frame](super::closure).
 
 use crate::frames::mode::{Fits, Mode};
+use core::marker::PhantomData;
+use core::mem::ManuallyDrop;
 
 /// Locals, in the order of their declarations, that a frame of mode `M` may hold.
 ///
@@ -65,25 +67,25 @@ unsafe impl<M, Older: Locals<M>, Newer: Locals<M>> Locals<M> for And<Older, Newe
 }
 
 /// Locals that wait on the native stack, in a mode that pushes no frames. It drops them in the same order.
-pub struct InOrder<M, E: Locals<M>>(Option<E>, core::marker::PhantomData<M>);
+pub struct InOrder<M, E: Locals<M>>(ManuallyDrop<E>, PhantomData<M>);
 
 impl<M, E: Locals<M>> InOrder<M, E> {
     #[inline]
     pub fn new(locals: E) -> Self {
-        Self(Some(locals), core::marker::PhantomData)
+        Self(ManuallyDrop::new(locals), PhantomData)
     }
 
     #[inline]
-    pub fn into_inner(mut self) -> E {
-        self.0.take().expect("only `into_inner` takes them")
+    pub fn into_inner(self) -> E {
+        // SAFETY: `self` is not dropped, so the locals are taken once.
+        unsafe { ManuallyDrop::take(&mut ManuallyDrop::new(self).0) }
     }
 }
 
 impl<M, E: Locals<M>> Drop for InOrder<M, E> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(locals) = self.0.take() {
-            locals.drop_in_order();
-        }
+        // SAFETY: `into_inner` has not taken them, and nothing uses them again.
+        unsafe { ManuallyDrop::take(&mut self.0) }.drop_in_order();
     }
 }

@@ -11,7 +11,7 @@
 
 use super::framed::{Framed, Pushed};
 use crate::frames::context::{Invariant, Step};
-use crate::frames::driver::{Abandon, Driver, Ran};
+use crate::frames::driver::{Driver, Ran};
 use crate::frames::mode::{Mode, No, Yes};
 use crate::frames::stack::{Frame, Ops};
 use core::marker::{PhantomData, PhantomPinned};
@@ -84,8 +84,8 @@ impl<F: Future> Watched<F> {
         driver: Driver<'d>,
         make: impl FnOnce(Parking<'k, 's, A>) -> F,
     ) -> (Pushed<'d>, *mut Self) {
-        let ops: &'static Ops = const { &Framed::<M::Clones, Self>::ops(pass_on::<A>) };
-        let empty = const { &Ops { drop: None, ..Framed::<M::Clones, Self>::ops(pass_on::<A>) } };
+        let ops: &'static Ops = const { &Framed::<M::Clones, Self>::ops(Self::run::<M, A>) };
+        let empty = const { &Ops { drop: None, ..Framed::<M::Clones, Self>::ops(Self::run::<M, A>) } };
         // SAFETY: `make` may push frames or panic, so the frame is on the stack by then, with `Ops` that drop nothing.
         unsafe {
             let pushed = Framed::<M::Clones, Self>::push_empty::<M>(driver, empty);
@@ -95,23 +95,15 @@ impl<F: Future> Watched<F> {
             (pushed, this)
         }
     }
-}
 
-/// Gives up this branch's share of a parked frame, and leaves the value that was posted for the frame below.
-///
-/// # Safety
-/// The frame is on top of the driver's stack, and an `A` has been posted.
-unsafe fn pass_on<A>(_: Frame, driver: Driver<'_>) -> Ran {
-    // SAFETY: a destructor has no context, so it leaves the mailbox alone. If it panics, the value is dropped, and then
-    // the frames that it may borrow from.
-    unsafe {
-        let guard = Abandon::new(driver);
-        let value = driver.collect::<A>();
-        driver.drop_top();
-        guard.dismiss();
-        driver.post(value);
+    /// A branch has returned to the frame, and so has no more use for its locals.
+    ///
+    /// # Safety
+    /// As for [`Ops::run`], where `push` pushed the frame with these types.
+    unsafe fn run<M: Mode, A>(frame: Frame, driver: Driver<'_>) -> Ran {
+        // SAFETY: the frames above and below agree on the `A`.
+        unsafe { Framed::<M::Clones, Self>::pass_on(frame, driver, driver.collect::<A>()) }
     }
-    Ran::On
 }
 
 /// Lets parked code wait for a step that borrows its locals. The frame below gets that step's `A`.

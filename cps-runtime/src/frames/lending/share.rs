@@ -162,11 +162,19 @@ impl core::ops::Deref for Share {
 }
 
 impl Drop for Share {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        if self.owners.decrement() {
-            // SAFETY: this was the last share, and `destroy` has the value's type.
-            unsafe { (self.destroy)(self.0) }
+        /// Out of line, so that dropping the locals of a frame is small enough to be inlined.
+        #[inline(never)]
+        fn release(share: ManuallyDrop<Share>) {
+            if share.owners.decrement() {
+                // SAFETY: this was the last share, and `destroy` has the value's type.
+                unsafe { (share.destroy)(share.0) }
+            }
+        }
+
+        if !self.owners.decrement_if_shared() {
+            release(ManuallyDrop::new(Self(self.0)));
         }
     }
 }

@@ -35,11 +35,13 @@ impl Chunk {
     /// As `NONE`, for a [lent](Stack::lent) stack.
     pub(super) const LENT: *mut Self = ptr::without_provenance_mut(usize::MAX - 1);
 
+    /// # Safety
+    /// The pool gave `block` for this size, which has room for a header.
     #[inline]
-    fn allocate(size: usize) -> *mut Self {
+    unsafe fn new(block: *mut u8, size: usize) -> *mut Self {
         const { assert!(align_of::<Self>() <= pool::ALIGN) };
-        let chunk = pool::allocate(size).cast::<Self>();
-        // SAFETY: the size has room for the header, and the pool gives no more than a `u32` holds.
+        let chunk = block.cast::<Self>();
+        // SAFETY: there is room for the header, and the pool gives no more than a `u32` holds.
         unsafe { ((*chunk).size, (*chunk).next) = (size as u32, ptr::null_mut()) };
         chunk
     }
@@ -152,8 +154,7 @@ pub struct Room {
     frame: Layout,
     /// The base of a run that starts with such a frame. Its `size` says where in the first chunk it goes.
     base: Ops,
-    /// [`Stack::with_new_run`], for the size of that chunk.
-    with_new_run: unsafe fn(Stack, &'static Ops) -> Stack,
+    is_multi_shot: bool,
 }
 
 impl Room {
@@ -168,18 +169,13 @@ impl Room {
         let size = if least <= SMALLEST_CHUNK && !is_multi_shot {
             SMALLEST_CHUNK
         } else {
+            // The frames above this one are likely to hold much the same locals.
+            let likely = if frame.size() < 10 * WORD { 2 * frame.size() } else { 20 * WORD };
             // `malloc` does not round up an odd number of words.
-            (least + if is_multi_shot { 4 * WORD } else { WORD }).next_multiple_of(2 * WORD) + WORD
-        };
-        // The usual sizes get code of their own, in which they are constants.
-        let with_new_run = match size.wrapping_sub(SMALLEST_CHUNK) / WORD {
-            0 => Stack::with_new_run::<SMALLEST_CHUNK>,
-            2 => Stack::with_new_run::<{ SMALLEST_CHUNK + 2 * WORD }>,
-            4 => Stack::with_new_run::<{ SMALLEST_CHUNK + 4 * WORD }>,
-            _ => Stack::with_new_run::<0>,
+            (least + if is_multi_shot { likely } else { WORD }).next_multiple_of(2 * WORD) + WORD
         };
         let base = Ops { run: Link::run_base, drop: None, size: size - size_of::<Link>(), kind: Kind::Base };
-        Self { frame, base, with_new_run }
+        Self { frame, base, is_multi_shot }
     }
 
     #[inline]
@@ -208,7 +204,7 @@ impl Stack {
         // SAFETY: `with_new_run` gets only a stack without a chunk, and `with_inner_link` only a stack with one.
         unsafe {
             if !self.has_chunk() {
-                self = (room.with_new_run)(self, &room.base);
+                self = self.with_new_run(&room.base, room.is_multi_shot);
                 if room.frame.align() <= WORD {
                     return self;
                 }
@@ -217,23 +213,51 @@ impl Stack {
         }
     }
 
+    /// Nearly every branch of a search comes here. So the usual case, where the pool has a chunk and the top is a frame,
+    /// is in line, where the chunk's size is a constant.
+    ///
     /// # Safety
-    /// The caller runs this stack, which has no chunk, and gives it up for the result. `base` is a [`Room`]'s, and
-    /// `SIZE` is the size of chunk that it asks for, or else zero.
+    /// The caller runs this stack, which has no chunk, and gives it up for the result. `base` is a [`Room`]'s.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn with_new_run(self, base: &'static Ops, is_multi_shot: bool) -> Self {
+        // SAFETY: the block has the size that `base` asks for. A lent stack has a counted frame or the bottom on top.
+        unsafe {
+            if is_multi_shot
+                && self.is_lent()
+                && let Some(block) = pool::take(base.size + size_of::<Link>())
+            {
+                self.top.retain();
+                return Self::in_new_chunk(block, base, self.top);
+            }
+            self.with_any_new_run(base)
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::with_new_run`].
     #[cold]
     #[inline(never)]
-    unsafe fn with_new_run<const SIZE: usize>(self, base: &'static Ops) -> Self {
-        let size = if SIZE == 0 { base.size + size_of::<Link>() } else { SIZE };
-        let chunk = Chunk::allocate(size);
-        // SAFETY: the chunk has room for its header and, at its aligned end, the base. The old top is alive, and if it
-        // is a link then the stack is not lent, and so owns it.
+    unsafe fn with_any_new_run(self, base: &'static Ops) -> Self {
+        let block = pool::allocate(base.size + size_of::<Link>());
+        // SAFETY: the block has the size that `base` asks for. The old top is alive, and if it is a link then the stack
+        // is not lent, and so owns it.
         unsafe {
             if self.top.ops().kind.is_link() {
                 Link::free_empty_runs_below(self.top);
             }
-            let place = chunk.byte_add(size).cast::<Link>().sub(1);
-            place.write(Link { ops: base, below: self.owned().top });
-            Self { top: Frame(NonNull::new_unchecked(place.cast())), chunk }
+            Self::in_new_chunk(block, base, self.owned().top)
+        }
+    }
+
+    /// # Safety
+    /// `block` is from the pool, and ends where `base` says. The caller gives up a share of `below`.
+    #[inline(always)]
+    unsafe fn in_new_chunk(block: *mut u8, base: &'static Ops, below: Frame) -> Self {
+        // SAFETY: the block has room for a header and, at its aligned end, the base.
+        unsafe {
+            let (chunk, place) = (Chunk::new(block, base.size + size_of::<Link>()), block.add(base.size));
+            place.cast::<Link>().write(Link { ops: base, below });
+            Self { top: Frame(NonNull::new_unchecked(place)), chunk }
         }
     }
 
@@ -256,7 +280,7 @@ impl Stack {
                     Chunk::free((&raw mut (*chunk).next).replace(ptr::null_mut()));
                     let (size, second) = ((*chunk).size as usize, SMALLEST_CHUNK * GROWTH);
                     let grown = if size < second { second } else { size.min(LARGEST_CHUNK / GROWTH) * GROWTH };
-                    (*chunk).next = Chunk::allocate(grown.max(need));
+                    (*chunk).next = Chunk::new(pool::allocate(grown.max(need)), grown.max(need));
                 }
                 self.chunk = (*chunk).next;
                 self.chunk.cast::<u8>().add((*self.chunk).size as usize)

@@ -23,18 +23,33 @@ impl Count {
 
     #[inline]
     pub fn increment(&self) {
+        if !self.increment_if_local() {
+            self.increment_threaded();
+        }
+    }
+
+    /// The cheap case of [`Self::increment`]: one thread, and no overflow.
+    #[inline]
+    pub(super) fn increment_if_local(&self) -> bool {
         let more = self.0.load(Relaxed).wrapping_add(1);
         if more > 0 {
             self.0.store(more, Relaxed);
-        } else if more == isize::MIN || self.0.fetch_add(1, Relaxed) > Self::THREADED / 2 {
-            // As with an `Arc`, the other half of the range is for threads that are doing this at the same time.
+        }
+        more > 0
+    }
+
+    /// It cannot unwind, which keeps its callers small enough to be inlined.
+    #[cold]
+    extern "C" fn increment_threaded(&self) {
+        // As with an `Arc`, the other half of the range is for threads that are doing this at the same time.
+        if self.0.load(Relaxed) == isize::MAX || self.0.fetch_add(1, Relaxed) > Self::THREADED / 2 {
             crate::frames::abort("a continuation has too many clones");
         }
     }
 
     /// The cheap case of [`Self::decrement`]: one thread, and another owner remains.
     #[inline]
-    pub(super) fn decrement_if_shared(&self) -> bool {
+    pub fn decrement_if_shared(&self) -> bool {
         let count = self.0.load(Relaxed);
         if count > 1 {
             self.0.store(count - 1, Relaxed);

@@ -5,6 +5,8 @@
 
 use alloc::alloc::{Layout, alloc, dealloc, handle_alloc_error};
 
+pub use kept::take;
+
 pub const ALIGN: usize = 8;
 
 /// Memory for `size` bytes, which is not zero, with the alignment [`ALIGN`].
