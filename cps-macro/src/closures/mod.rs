@@ -175,8 +175,22 @@ fn check_lost(program: &Program, body: &ir::Body, plan: &plan::Plan) -> syn::Res
 
 /// The names that generated code gives its own variables.
 const RESERVED: &[&str] = &[
-    "cx", "flow", "found", "item", "loans", "mode", "never", "parking", "parts", "source", "stand_in", "stay", "step",
-    "task", "value",
+    "cx",
+    "flow",
+    "found",
+    "item",
+    "least_mode",
+    "loans",
+    "mode",
+    "never",
+    "parking",
+    "parts",
+    "source",
+    "stand_in",
+    "stay",
+    "step",
+    "task",
+    "value",
 ];
 
 /// A generated name that no other variable of the function has.

@@ -93,6 +93,13 @@ impl Plan {
         used.context.forks_before > self.declared.get(&used.variable).map_or(0, |it| it.context.forks_before)
     }
 
+    /// Whether a use comes after a fork, and no closure on the way takes its variable out of the segment that declares it.
+    pub fn is_left_in_place(&self, used: &Use) -> bool {
+        let is_taken = || self.all_uses(used.variable).any(|it| self.is_late(it) && it.may_move());
+        let home = self.home(used.variable);
+        self.is_late(used) && (home == Some(Home::StaysBorrowed) || home == Some(Home::Stays) && !is_taken())
+    }
+
     /// Whether a use is in a closure that exists beside the one for the code after it, or that runs many times.
     pub fn is_nested(&self, used: &Use) -> bool {
         self.declared.get(&used.variable).is_some_and(|it| it.context.nest != used.context.nest)

@@ -3,7 +3,7 @@
 use super::borrowers::{NoBorrow, TypeOf};
 use crate::frames::context::Here;
 use crate::frames::lending::per_branch::PerBranch;
-use crate::frames::mode::{CloneIf, Flag, Mode, Yes};
+use crate::frames::mode::{CloneIf, Flag, Inferred, Mode, Yes};
 use core::cell::{Cell, RefCell};
 use core::marker::PhantomData;
 use core::ops::Deref;
@@ -21,6 +21,18 @@ pub struct ModeOf<M>(PhantomData<fn() -> M>);
 #[inline]
 pub fn mode_of<M>(_here: &impl Here<Mode = M>) -> ModeOf<M> {
     ModeOf(PhantomData)
+}
+
+/// The mode here, except that it keeps frames only if a call under it makes the literal `keeps` a [`Yes`].
+#[inline]
+pub fn least_mode<M, Kept, Keeps, Clones: Default, Sends: Default>(
+    _here: &impl Here<Mode = M>,
+    keeps: Keeps,
+) -> Inferred<Keeps, Clones, Sends>
+where
+    M: Mode<Inferred = (Kept, Clones, Sends)>,
+{
+    Inferred(keeps, Clones::default(), Sends::default())
 }
 
 impl<M: Mode> ModeOf<M> {

@@ -10,6 +10,7 @@ use crate::closures::ir::{Bind, Block, Call, Leaf, Part, Statement, Value, Varia
 use crate::closures::plan::Home;
 use crate::emit;
 use crate::ids::VariableId;
+use crate::mode::Mode;
 use crate::resolve::{RegionKind, SiteKind};
 use crate::syntax::macros::{self, Kind as MacroKind};
 use crate::syntax::template::template;
@@ -61,7 +62,10 @@ impl<'a> Writer<'a> {
         departure.code.extend(self.freeze_arguments(call, &handed, &departure, scope));
         // The frame for such loans borrows the call's other arguments.
         departure.leaves_locals |= self.lends_to_closures(call);
-        self.is_exact &= call.parts.is_empty() && !call.has_temporary_receiver;
+        let lends = !call.parts.is_empty() || call.has_temporary_receiver;
+        self.is_exact &= !lends;
+        let is_marked = self.program.shifting_site(&call.expr).is_some_and(|site| site.kind == SiteKind::Marked);
+        self.certain_forks += usize::from(lends || !is_marked || call.mode != Mode::UNKNOWN);
         let rehearsal = call.needs_rehearsal.then(|| fresh_name(self.program, self.function, "rehearsal", span));
         let temporary = match &expr {
             Expr::MethodCall(method) if call.has_temporary_receiver => {
@@ -479,7 +483,7 @@ impl<'a> Writer<'a> {
         let step = self.lend_stand_in(&fork, fields.chain([step]).collect());
         let step = self.lend(&fork, roots, step, &scope);
         self.join(
-            step,
+            (step, false),
             (roots, fork.temporary.is_some()),
             (&kept, &threaded, &exits),
             bind,

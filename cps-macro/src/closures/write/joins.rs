@@ -170,10 +170,8 @@ impl<'a> Writer<'a> {
         if scope.target.uses_labels(self.plan) {
             let known = self.segment.exits.iter().find(|(known, _)| *known == exit).map(|(_, label)| label.clone());
             let label = known.unwrap_or_else(|| {
-                let label = Lifetime::new(
-                    &format!("'exit_{}", self.segment.outer_exits + self.segment.exits.len()),
-                    Span::mixed_site(),
-                );
+                let label = Lifetime::new(&format!("'exit_{}", self.labels), Span::mixed_site());
+                self.labels += 1;
                 self.segment.exits.push((exit, label.clone()));
                 label
             });
@@ -288,9 +286,18 @@ impl<'a> Writer<'a> {
         inner.target = Rc::new(Target { last_use: inside.iter().max().copied(), ..Target::of(kind) });
         inner.around.extend(around);
         let (names, values) = (self.received(&given), self.handed(&given, &departure));
-        let inner = self.segment(inner, Vec::new(), |this, inner| this.tail(&bind.value, inner));
+        let (inner, may_be_brief) =
+            self.perhaps_brief(|this| this.segment(inner, Vec::new(), |this, inner| this.tail(&bind.value, inner)));
         let inner = quote_spanned!(self.span=> { let (#(#names,)*) = (#(#values,)*); #inner });
-        code.extend(self.join(inner, (&[], false), (&kept, &threaded, &exits), bind, departure, rest, scope));
+        code.extend(self.join(
+            (inner, may_be_brief),
+            (&[], false),
+            (&kept, &threaded, &exits),
+            bind,
+            departure,
+            rest,
+            scope,
+        ));
         code
     }
 
@@ -325,7 +332,7 @@ impl<'a> Writer<'a> {
     #[expect(clippy::too_many_arguments)]
     pub(super) fn join(
         &mut self,
-        inner: TokenStream,
+        (inner, may_be_brief): (TokenStream, bool),
         (lent, has_stand_in): (&[VariableId], bool),
         (kept, threaded, exits): (&[VariableId], &[VariableId], &[Exit]),
         bind: &'a Bind,
@@ -370,7 +377,11 @@ impl<'a> Writer<'a> {
         });
         let (values, names) = (self.handed(kept, &departure), self.received(kept));
         let (values, names) = (self.locals(values), self.locals(names));
-        let step = quote_spanned!(span=> #module::join(#cx, #values, |cx| #inner, |#names, #flow, cx| { #after }));
+        let arguments = quote_spanned!(span=> #values, |cx| #inner, |#names, #flow, cx| { #after });
+        let step = match may_be_brief {
+            true => self.least_mode(quote_spanned!(span=> #module::then(#cx, least_mode, #arguments))),
+            false => quote_spanned!(span=> #module::join(#cx, #arguments)),
+        };
         let (code, fork) = (departure.code, self.fork(step, departure.leaves_locals, &scope));
         quote_spanned!(span=> #code #fork)
     }
@@ -480,6 +491,7 @@ impl<'a> Writer<'a> {
             self.segment(scope.next([&kept[..], &[end]].concat()), Vec::new(), |this, scope| this.block(block, scope));
         let closure = self.finished(closure.clone());
         self.is_exact = false;
+        self.certain_forks += 1;
         let step = quote_spanned!(span=> #runtime::with_end(#cx, |#name, cx| { let (#(#names,)*) = (#(#values,)*); #inner }, #closure));
         [departure.code, self.fork(step, departure.leaves_locals, &scope)].into_iter().collect()
     }

@@ -65,6 +65,8 @@ pub fn body(
         names: BTreeMap::new(),
         segment: Segment::default(),
         combinators: 0,
+        labels: 0,
+        certain_forks: 0,
         is_exact: true,
     };
     let inputs = body.inputs.iter().map(|name| quote!(#name)).collect();
@@ -88,6 +90,10 @@ struct Writer<'a> {
     names: BTreeMap<(VariableId, &'static str), Ident>,
     segment: Segment,
     combinators: usize,
+    /// How many labels for exits have been made. One that shadowed another would be warned of.
+    labels: usize,
+    /// How many of the forks so far are known to need frames under them.
+    certain_forks: usize,
     is_exact: bool,
 }
 
@@ -98,8 +104,6 @@ struct Segment {
     is_parked: bool,
     /// The exits that have been taken by a `break` to a label at its start.
     exits: Vec<(Exit, Lifetime)>,
-    /// How many such labels the earlier stretches of the same segment have, which must not be shadowed.
-    outer_exits: usize,
     /// It has to ask `rustc` for the mode.
     names_mode: bool,
 }
@@ -197,6 +201,21 @@ impl<'a> Writer<'a> {
         if self.has_segments { quote_spanned!(self.span=> cx.here()) } else { quote_spanned!(self.span=> cx) }
     }
 
+    /// Writes code, and says whether `rustc` may find that it captures nothing.
+    ///
+    /// A call out of sight, such as `fail().cps()`, is a fork even if it never captures. Where all the forks of some code
+    /// are such calls, it runs in a [`least_mode`](Self::least_mode), which pushes no frame unless one of them needs it.
+    fn perhaps_brief(&mut self, write: impl FnOnce(&mut Self) -> TokenStream) -> (TokenStream, bool) {
+        let before = self.certain_forks;
+        (write(self), self.certain_forks == before)
+    }
+
+    /// Declares `least_mode` for a step to name.
+    fn least_mode(&self, step: TokenStream) -> TokenStream {
+        let runtime = self.runtime();
+        quote_spanned!(self.span=> { let least_mode = #runtime::least_mode(&cx, 0); #step })
+    }
+
     /// The body of a closure that has been given `cx`, the variables that the scope owns, and `inputs`.
     fn segment(
         &mut self,
@@ -216,9 +235,8 @@ impl<'a> Writer<'a> {
         write: impl FnOnce(&mut Self, Scope) -> TokenStream,
     ) -> TokenStream {
         let (outer, target) = (std::mem::take(&mut self.segment), Rc::clone(&scope.target));
-        self.segment.outer_exits = if is_continued { outer.outer_exits + outer.exits.len() } else { 0 };
         let (span, runtime, owned) = (self.span, self.runtime(), scope.owned.clone());
-        let mut code = write(self, scope);
+        let (mut code, may_be_brief) = self.perhaps_brief(|this| write(this, scope));
         let segment = std::mem::replace(&mut self.segment, outer);
         for (exit, label) in segment.exits {
             let step = self.returned(&target, &exit);
@@ -242,10 +260,12 @@ impl<'a> Writer<'a> {
         let start = (!self.has_segments).then(|| quote_spanned!(span=> let cx = cx.here();));
         let patterns = self.received(&owned);
         let cx = if is_continued { self.context() } else { quote_spanned!(span=> cx) };
+        let narrow = may_be_brief.then(|| quote_spanned!(span=> .narrow(least_mode)));
         let keyword = (is_continued && target.uses_labels(self.plan)).then(|| quote_spanned!(span=> return));
-        quote_spanned!(span=> #keyword #module::park(#cx, (#(#names,)* #(#inputs,)*), async |(#(#patterns,)* #(#inputs,)*), mut cx, parking| {
+        let step = quote_spanned!(span=> #keyword #module::park(#cx #narrow, (#(#names,)* #(#inputs,)*), async |(#(#patterns,)* #(#inputs,)*), mut cx, parking| {
             #start #mode #code
-        }))
+        }));
+        if may_be_brief { self.least_mode(step) } else { step }
     }
 
     /// Ends a segment with the step of a fork. If locals stay behind, that has to wait where they are.
@@ -275,10 +295,8 @@ impl<'a> Writer<'a> {
             match statement {
                 Statement::Plain(stmt) => {
                     code.extend(self.statement(stmt, rest, &mut scope));
-                    if let Some(numbers) = self.fresh_start(stmt, rest.skip_one(), &scope) {
-                        code.extend(
-                            self.stretch(scope, numbers, true, |this, scope| this.rest(rest.skip_one(), scope)),
-                        );
+                    if self.may_leave(stmt) && self.fresh_start(rest.skip_one(), &scope).is_some() {
+                        code.extend(self.path(rest.skip_one(), scope));
                         return code;
                     }
                 }
@@ -298,17 +316,27 @@ impl<'a> Writer<'a> {
         code
     }
 
-    /// A path that leaves early need not pay for parking. So after such a statement, if the segment has declared only
-    /// numbers, the rest can be parked by itself. Gives the numbers that it needs.
-    fn fresh_start(&self, stmt: &Stmt, rest: Rest<'a>, scope: &Scope) -> Option<Vec<TokenStream>> {
+    fn may_leave(&self, stmt: &Stmt) -> bool {
         let leaves = |part: &Expr| Exit::of(part).is_some() || self.program.shifting_site(part).is_some();
-        let may_leave = Leaf::Stmt(stmt).expressions().into_iter().any(|expr| contains(expr, leaves));
+        Leaf::Stmt(stmt).expressions().into_iter().any(|expr| contains(expr, leaves))
+    }
+
+    /// Code that only some paths through a segment reach. If it can be parked by itself, the others do not pay for that.
+    fn path(&mut self, rest: Rest<'a>, scope: Scope) -> TokenStream {
+        match self.fresh_start(rest, &scope) {
+            Some(numbers) => self.stretch(scope, numbers, true, |this, scope| this.rest(rest, scope)),
+            None => self.rest(rest, scope),
+        }
+    }
+
+    /// The rest of a segment can be parked by itself if the segment has declared only numbers. Gives those that it needs.
+    fn fresh_start(&self, rest: Rest<'a>, scope: &Scope) -> Option<Vec<TokenStream>> {
         let is_clean = scope.staying.is_empty() && scope.open.is_empty() && scope.temporaries.is_none();
         let is_local = |id| scope.touched.iter().any(|(known, _)| *known == id);
         let borrows = scope.touched.iter().any(|(id, ty)| ty.is_some() || self.plan.owners_of(*id).any(is_local));
         let forks =
             !matches!(rest.tail, Value::Plain(_)) || rest.statements.iter().any(|it| matches!(it, Statement::Bind(_)));
-        if !may_leave || !is_clean || borrows || !forks || !self.mode.clones {
+        if !is_clean || borrows || !forks || !self.mode.clones {
             return None;
         }
         let mut used = Variables::new();
@@ -412,7 +440,7 @@ impl<'a> Writer<'a> {
                 }
                 let (condition, declared) = (self.finished(written), self.declare(&bound, &mut inner));
                 // The generated `if` drops its condition's temporaries before the `else`, as edition 2024 does.
-                let (yes, no) = (self.block(yes, inner), self.block(no, scope));
+                let (yes, no) = (self.path(Rest::of(yes), inner), self.path(Rest::of(no), scope));
                 quote_spanned!(span=> if #condition { #declared #yes } else { #no })
             }
             Value::Match(scrutinee, arms) => {
@@ -423,8 +451,10 @@ impl<'a> Writer<'a> {
                     self.note_temporaries(scrutinee, &[&arm.pattern], false, &mut inner);
                     let (pattern, guard) = (self.finished(arm.pattern.clone()), guard.map(|it| self.finished(it)));
                     let guard = guard.into_iter();
-                    let (declared, body) =
-                        (self.declare(&variables_bound(&arm.pattern), &mut inner), self.block(&arm.body, inner));
+                    let (declared, body) = (
+                        self.declare(&variables_bound(&arm.pattern), &mut inner),
+                        self.path(Rest::of(&arm.body), inner),
+                    );
                     quote_spanned!(span=> #pattern #(if #guard)* => { #declared #body })
                 });
                 let arms: Vec<_> = arms.collect();

@@ -345,8 +345,10 @@ impl Rewriter<'_, '_> {
         let home = self.writer.plan.home(used.variable);
         let is_borrowed = used.may_borrow()
             && !matches!(self.writer.program.variables[used.variable].ty, crate::ty::Ty::Shared(_) if !used.context.is_deferred && used.access != Access::Share || used.depth != Depth::Whole);
-        if used.context.is_argument && home.is_some() && (is_borrowed || matches!(home, Some(Home::Found | Home::Loan)))
-        {
+        let is_parked_earlier =
+            self.writer.plan.is_left_in_place(used) && self.scope.touched.iter().all(|(id, _)| *id != used.variable);
+        let is_here = home.is_some() && !is_parked_earlier;
+        if used.context.is_argument && is_here && (is_borrowed || matches!(home, Some(Home::Found | Home::Loan))) {
             let owners = self.writer.plan.owners_of(used.variable).filter(|_| home == Some(Home::Found));
             self.scope.temporaries.get_or_insert_default().extend(owners.chain([used.variable]));
         }
