@@ -10,6 +10,7 @@ mod library;
 mod operators;
 mod parsers;
 mod replay;
+mod search;
 mod shapes;
 mod threads;
 

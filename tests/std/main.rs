@@ -13,6 +13,7 @@ mod lending;
 mod parsers;
 mod replay;
 mod search;
+mod search_parts;
 mod tcp;
 mod thread_memory;
 mod threads;

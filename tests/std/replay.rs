@@ -309,26 +309,6 @@ fn the_stored_samples_of_version_1_open_and_are_written_alike() {
     assert_eq!((run.result(), run.journal().to_string().as_str()), (Some(&3), RETURNED));
 }
 
-#[test]
-fn choices_are_read_back_only_by_the_same_choices() {
-    let mut journal = Journal::new();
-    journal.push_choice(3, Some(8));
-    journal.push_choice(1000, None);
-    assert_eq!((journal.to_string().as_str(), CHOICES.parse().as_ref()), (CHOICES, Ok(&journal)));
-
-    let mut reader = journal.reader();
-    let message = "step 1: the journal has a choice among 8, but the code has come to a choice among 9";
-    assert_eq!(reader.choice(Some(9)).unwrap_err().to_string(), message);
-    assert_eq!(reader.choice(Some(8)), Ok(Some(3)));
-    assert_eq!(reader.finish().unwrap_err().step, 2);
-    assert_eq!([reader.choice(None), reader.choice(Some(2))], [Ok(Some(1000)), Ok(None)]);
-    assert_eq!((reader.finish(), reader.position()), (Ok(()), 2));
-
-    let mut journal = Journal::new();
-    journal.push_choice(2, Some(2));
-    assert!(matches!(journal.reader().choice(Some(2)), Err(Error { step: 1, fault: Fault::BadValue { .. } })));
-}
-
 /// The step that the byte at `offset` belongs to, which is 0 in the title.
 fn step_at(text: &str, offset: usize) -> usize {
     text.as_bytes()[..offset].iter().filter(|&&byte| byte == b'\n').count()

@@ -1,7 +1,7 @@
 //! Backtracking, in each order.
 
 use crate::counting::{allocations, live_bytes};
-use crate::{Noisy, events, log};
+use crate::{Noisy, events, log, panic_message};
 use cps_runtime::{MultiShiftingFnOnce, cps, shifting};
 use cps_std::search::{Chooser, Search, Step, Var};
 use fastrand::Rng;
@@ -328,6 +328,47 @@ fn first_can_be_written_in_the_body_and_borrow_its_locals() {
         s.choose(low..high).cps()
     }));
     assert_eq!(search.collect::<Vec<u32>>(), [1, 2, 3, 4]);
+}
+
+#[test]
+fn a_panic_that_is_caught_loses_only_its_own_branch() {
+    for order in ORDERS {
+        let mut search = order.search(shifting!(multi, |s: Chooser<'_>| {
+            let n = 10 * s.choose(1..3).cps() + s.choose(1..3).cps();
+            assert_ne!(n, 11);
+            n
+        }));
+        assert!(panic_message(|| search.next()).contains("11"));
+        assert_eq!(sorted(search), [12, 21, 22], "{order:?}");
+    }
+}
+
+#[test]
+fn a_loop_of_choices_with_one_item_takes_constant_memory() {
+    let mut search = Search::depth_first(shifting!(multi, |s: Chooser<'_>| {
+        let before = live_bytes();
+        for _ in 0..20_000 {
+            s.choose([()]).cps();
+        }
+        live_bytes() - before
+    }));
+    assert!(search.next().unwrap() < 64 << 10);
+}
+
+#[test]
+fn a_search_inside_a_branch_leaves_the_order_of_both_alone() {
+    fn words(order: Order) -> Vec<String> {
+        order.search(shifting!(multi, |s| word(s, 2).cps())).collect()
+    }
+
+    for (outer, inner) in ORDERS.into_iter().flat_map(|outer| ORDERS.map(|inner| (outer, inner))) {
+        let expected = &words(inner);
+        let search = outer.search(shifting!(multi, move |s: Chooser<'_>| {
+            assert_eq!(words(inner), *expected);
+            word(s, 2).cps()
+        }));
+        assert_eq!(Vec::from_iter(search), words(outer));
+    }
 }
 
 #[test]

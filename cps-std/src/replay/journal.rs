@@ -3,6 +3,7 @@
 use super::value::Check;
 use super::{Error, Fault};
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 /// The values that a computation has been given so far, each under the name of the *step* that needed it.
@@ -19,7 +20,7 @@ pub struct Journal {
 
 /// A place where code stops. Two are the same only if their kinds and names are.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Point {
+pub(crate) enum Point {
     Question(String),
     Effect(String),
     /// Among this many alternatives, if they can be counted.
@@ -78,14 +79,19 @@ impl Journal {
         self.last.is_none()
     }
 
-    /// Adds a step of a search: it took the alternative at `index`, from 0, among `count`. That is `None` if the
-    /// alternatives cannot be counted. [`Reader::choice`] reads the step back.
-    pub fn push_choice(&mut self, index: usize, count: Option<usize>) {
-        self.push(Point::Choice(count), index.to_string());
+    /// Adds a step of a search: it takes the alternatives at these indices, from 0, among `count`. That is `None` if the
+    /// alternatives cannot be counted. An end of `usize::MAX` stands for all that follow.
+    pub(crate) fn push_choice(&mut self, Range { start, end }: Range<usize>, count: Option<usize>) {
+        let value = match end {
+            usize::MAX => format!("{start}.."),
+            _ if end == start + 1 => start.to_string(),
+            _ => format!("{start}..{end}"),
+        };
+        self.push(Point::Choice(count), value);
     }
 
     /// Starts to read at the first step.
-    pub fn reader(&self) -> Reader {
+    pub(crate) fn reader(&self) -> Reader {
         Reader { unread: self.newest_first().cloned().collect(), stop: self.stop.clone(), len: self.len() }
     }
 
@@ -118,15 +124,12 @@ impl fmt::Debug for Journal {
 }
 
 /// Gives the steps of a journal in order, each only to code that has come to the same step.
-#[derive(Clone)]
-pub struct Reader {
+pub(crate) struct Reader {
     /// The next is last.
     unread: Vec<Arc<Link>>,
     stop: Option<Point>,
     len: usize,
 }
-
-crate::opaque!(Reader);
 
 impl Reader {
     /// How many steps have been read, which is the number of the latest.
@@ -134,15 +137,25 @@ impl Reader {
         self.len - self.unread.len()
     }
 
-    /// The index that was taken at the next step, or `None` if all the steps have been read.
+    /// Whether the journal says nothing of what the code comes to next.
+    pub fn is_at_end(&self) -> bool {
+        self.unread.is_empty() && self.stop.is_none()
+    }
+
+    /// The indices that [`Journal::push_choice`] was given for the next step, or `None` if all the steps have been read.
     ///
     /// # Errors
     /// If that step is not a choice among `count` alternatives.
-    pub fn choice(&mut self, count: Option<usize>) -> Result<Option<usize>, Error> {
+    pub fn choice(&mut self, count: Option<usize>) -> Result<Option<Range<usize>>, Error> {
         let point = Point::Choice(count);
         let Some(link) = self.next(&point)? else { return Ok(None) };
-        match link.value.parse() {
-            Ok(index) if count.is_none_or(|count| index < count) => Ok(Some(index)),
+        let indices = || match link.value.split_once("..") {
+            None => link.value.parse().ok().and_then(|index: usize| Some(index..index.checked_add(1)?)),
+            Some((start, "")) => Some(start.parse().ok()?..usize::MAX),
+            Some((start, end)) => Some(start.parse().ok()?..end.parse().ok()?),
+        };
+        match indices() {
+            Some(indices) if indices.start < count.unwrap_or(usize::MAX).min(indices.end) => Ok(Some(indices)),
             _ => Err(point.bad_value(link.number, format_args!("there is no alternative {}", link.value))),
         }
     }

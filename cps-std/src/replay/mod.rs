@@ -35,7 +35,8 @@ mod value;
 mod with_serde;
 
 pub use error::{Error, Fault};
-pub use journal::{Journal, Reader};
+pub use journal::Journal;
+pub(crate) use journal::{Point, Reader};
 pub use run::{Recorder, Replay, Step};
 pub use run::{SendMultiRecorder, SendMultiReplay, SendMultiStep, SendRecorder, SendReplay, SendStep};
 pub use value::{Value, ValueError};

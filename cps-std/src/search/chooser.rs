@@ -1,6 +1,7 @@
 //! The handle through which a search chooses and fails.
 
-use super::{Commitment, Node, State, Step, Var};
+use super::state::State;
+use super::{Step, Var, branches};
 use cps_runtime::{Cont, MultiShiftingFnOnce, Tag, abort, cps, shift};
 use std::cell::Cell;
 use std::rc::Rc;
@@ -23,9 +24,7 @@ impl<'a> Chooser<'a> {
     /// They cannot borrow the body's locals; for that there is [`pick`](Self::pick).
     #[inline]
     pub fn choose<I: IntoIterator + 'a>(&self, items: I) -> I::Item {
-        shift!(self.0, |k: Cont<'a, I::Item, Step<'a>>| {
-            Step(Node::Choice(Box::new(items.into_iter().map(move |item| k.resume(item)))))
-        })
+        shift!(self.0, |k: Cont<'a, I::Item, Step<'a>>| branches::choose(items.into_iter(), k))
     }
 
     /// As [`choose`](Self::choose), for the elements of a slice, which may be a local.
@@ -36,7 +35,7 @@ impl<'a> Chooser<'a> {
     /// Ends this branch without a solution.
     #[inline]
     pub fn fail(&self) -> ! {
-        abort!(self.0, Step(Node::End))
+        abort!(self.0, Step::FAILED)
     }
 
     /// Fails unless the condition holds.
@@ -51,11 +50,9 @@ impl<'a> Chooser<'a> {
     #[cps('k, B, multi)]
     pub fn first<'k, B, F: MultiShiftingFnOnce<'k, (), B>>(&self, body: F) -> F::Output {
         let (body, state) = self.with_state(body);
-        let own = Rc::new(Commitment { is_made: Cell::new(false), outer: state.commitment.take() });
-        state.commitment.replace(Some(Rc::clone(&own)));
+        state.enter_first();
         let result = F::call_once(body, ()).cps();
-        own.is_made.set(true);
-        state.commitment.replace(own.outer.clone());
+        state.leave_first();
         result
     }
 
@@ -73,7 +70,7 @@ impl<'a> Chooser<'a> {
         (value.take().expect("the search gives its state once"), state)
     }
 
-    fn state(&self) -> Rc<State<'a>> {
-        shift!(self.0, |k: Cont<'a, Rc<State<'a>>, Step<'a>>| Step(Node::WantsState(k)))
+    pub(super) fn state(&self) -> Rc<State<'a>> {
+        shift!(self.0, |k: Cont<'a, Rc<State<'a>>, Step<'a>>| Step::of(k))
     }
 }
