@@ -3,6 +3,7 @@
 use crate::syntax_tree::{self, Expr, Node, Numbers, Stmt};
 use cps_runtime::{OnceCont, abort, cps, escape, reset, shift, shifting};
 use cps_std::generator::{Generator, Yielder};
+use cps_std::search::{Chooser, Search};
 use std::cell::RefCell;
 use std::ops::ControlFlow;
 
@@ -111,4 +112,47 @@ fn impls_of_a_trait_pass_the_callback_to_each_other() {
     let (object, mut sum): (&dyn Numbers, _) = (&block, 0);
     object.numbers(&mut |n| sum += n);
     assert_eq!(sum, 3);
+}
+
+/// Takes the tree as `&mut`, and gives it to a visitor that only reads it.
+#[cps(multi)]
+fn some_names(tree: &mut Node, s: Chooser<'_>) -> String {
+    let mut names = String::new();
+    syntax_tree::forking_names(tree, |name| {
+        if s.choose([false, true]).cps() {
+            names.push(name);
+        }
+    })
+    .cps();
+    names
+}
+
+#[test]
+fn each_branch_has_its_own_copy_of_what_a_callback_changes() {
+    let subsets =
+        Search::depth_first(shifting!(multi, |s: Chooser<'_>| some_names(&mut node('a', [node('b', [])]), s).cps()));
+    assert_eq!(subsets.collect::<Vec<_>>(), ["", "b", "a", "ab"]);
+}
+
+#[test]
+fn each_branch_has_its_own_copy_of_the_tree_that_a_visitor_changes() {
+    let trees = Search::depth_first(shifting!(multi, |s: Chooser<'_>| {
+        let mut tree = node('a', [node('b', [])]);
+        tree.forking_rename(&mut |name: &mut char| *name = s.choose([*name, '_']).cps()).cps();
+        plain_names(&tree)
+    }));
+    assert_eq!(trees.collect::<Vec<_>>(), ["ab", "a_", "_b", "__"]);
+}
+
+#[test]
+fn a_forking_visitor_takes_a_temporary_and_a_plain_closure() {
+    let sums = Search::depth_first(shifting!(multi, |s: Chooser<'_>| {
+        let mut sum = 0;
+        node('a', [node('b', [])]).forking_walk(&mut |_| sum += s.choose([1, 10]).cps()).cps();
+        sum
+    }));
+    assert_eq!(sums.collect::<Vec<_>>(), [2, 11, 11, 20]);
+    let mut names = String::new();
+    syntax_tree::forking_names(&tree(), |name| names.push(name));
+    assert_eq!(names, "abcd");
 }

@@ -2,5 +2,6 @@
 
 mod callbacks;
 mod handlers;
+mod model_checker;
 mod particle_filter;
 mod syntax_tree;

@@ -3,6 +3,7 @@
 use cps_runtime::cps;
 use std::ops::ControlFlow;
 
+#[derive(Clone)]
 pub struct Node {
     pub name: char,
     pub children: Vec<Node>,
@@ -46,6 +47,28 @@ impl Node {
     pub fn for_each(&self, mut f: impl FnMut(char)) {
         self.walk(&mut |node| f(node.name));
     }
+}
+
+#[cps(callbacks, multi)]
+impl Node {
+    pub fn forking_walk(&self, f: &mut dyn FnMut(&Node)) {
+        f(self);
+        for child in &self.children {
+            child.forking_walk(f);
+        }
+    }
+
+    pub fn forking_rename(&mut self, f: &mut dyn FnMut(&mut char)) {
+        f(&mut self.name);
+        for child in &mut self.children {
+            child.forking_rename(f);
+        }
+    }
+}
+
+#[cps(callbacks, multi)]
+pub fn forking_names(tree: &Node, mut f: impl FnMut(char)) {
+    tree.forking_walk(&mut |node| f(node.name));
 }
 
 #[cps(callbacks)]

@@ -12,10 +12,10 @@ pub fn check(function: &Function, body: Option<&Expr>) -> syn::Result<()> {
     let Some(word) = &function.options.callbacks else { return Ok(()) };
     let (name, takes_closures) =
         (&function.signature.ident, closure_inputs(&function.signature).iter().any(Option::is_some));
-    let (problem, help) = if function.options.mode != Mode::ESCAPE {
+    let (problem, help) = if function.options.has_more_than_multi() {
         (
-            "`callbacks` goes with no other argument".to_owned(),
-            "a callback from out of sight can capture only a `OnceCont`",
+            "`callbacks` goes with no argument but `multi`".to_owned(),
+            "a closure that is given from out of sight works with any answer type, and stays on its thread",
         )
     } else if !takes_closures && function.is_annotated {
         (
@@ -38,7 +38,7 @@ pub fn export(variant: &mut Function, has_body: bool) {
     if !variant.is_exported_variant() {
         return;
     }
-    variant.options.mode = Mode::ONCE;
+    variant.options.mode = variant.options.mode.join(Mode::ONCE);
     // The variant is generic, and must not keep its trait from being made into an object.
     if variant.owner.kind == OwnerKind::Trait || !has_body {
         let span = generated(variant.signature.ident.span());

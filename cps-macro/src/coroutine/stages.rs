@@ -33,6 +33,7 @@ impl Stages {
     pub fn of(program: &Program, body: &mut Expr) -> Option<Self> {
         let takes_task = |site: &&Site| {
             matches!(site.kind, SiteKind::Macro | SiteKind::LocalCall | SiteKind::Parameter)
+                || program.shifts.calls_exported_variant(site)
                 || site
                     .callees
                     .iter()

@@ -63,6 +63,11 @@ impl Shifts {
         self[site.id] && site.kind != SiteKind::Defined
     }
 
+    /// Whether a call gives a closure that shifts to a function out of sight, which has to have `#[cps(callbacks)]`.
+    pub fn calls_exported_variant(&self, call: &Site) -> bool {
+        call.kind == SiteKind::Marked && call.callees.is_empty() && call.closures.iter().any(|&closure| self[closure])
+    }
+
     /// The site of an expression that itself shifts.
     pub fn site_of<'a>(&self, program: &'a Resolved, expr: &Expr) -> Option<&'a Site> {
         Mark::Site.of(expr).map(|site| &program.sites[site]).filter(|site| self.when_evaluated(site))

@@ -37,7 +37,8 @@ impl Index<SiteId> for Effects {
 impl Effects {
     /// All that a site may do with the code around it, itself or through its callees.
     pub fn mode_of(&self, site: &Site) -> Mode {
-        let own = if site.kind == SiteKind::Marked { Mode::UNKNOWN } else { self[site.id].mode };
+        let own = self[site.id].mode;
+        let own = if site.kind == SiteKind::Marked && !own.clones { Mode::UNKNOWN } else { own };
         site.callees.iter().fold(own, |mode, &callee| mode.join(self[callee].mode))
     }
 

@@ -143,6 +143,8 @@ impl Inference<'_> {
                 (Some(Operation::Resume), _) => {
                     modes.push((site.id, Mode::ONCE.join(self.effects[region].mode.known()).join(stated)));
                 }
+                // The form of the closures depends on the variant's mode, which is taken to be the caller's.
+                _ if stated.clones && self.shifts.calls_exported_variant(site) => modes.push((site.id, Mode::MULTI)),
                 _ => {}
             }
             inner.extend(site.callees.iter().chain(&site.body).map(|&callee| (callee, around)));

@@ -56,7 +56,7 @@ fn may_change_a_variable(program: &Program, closure: RegionId) -> bool {
 
 /// Rewrites the closures that `call` passes, if it is a call of a multi-shot shifting variant.
 pub fn pass(program: &mut Program, function: FunctionId, call: &mut Expr) {
-    let Some(mode) = program.callee(call).map(|it| program.effects[it.id.region()].mode).filter(|it| it.clones) else {
+    let Some(mode) = program.variant_mode(call).filter(|it| it.clones) else {
         return;
     };
     for (argument, inputs) in program.closure_arguments(call) {

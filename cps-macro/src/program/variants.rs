@@ -4,29 +4,43 @@
 
 use super::Program;
 use crate::desugar::called;
-use crate::resolve::SiteKind;
+use crate::mode::Mode;
 use crate::syntax::closures::{closure_inputs, passed_mut};
 use crate::syntax::marks::Mark;
-use crate::syntax::start_of;
 use crate::syntax::template::template;
+use crate::syntax::{input_type, start_of};
 use proc_macro2::Span;
 use quote::format_ident;
-use syn::{Expr, ExprClosure, Ident, Type};
+use syn::{Expr, ExprClosure, Ident, Pat, Type};
 
 impl Program {
-    /// Whether `call` gives a closure that shifts to a function out of sight, which has to have `#[cps(callbacks)]`.
+    /// Whether `call` is a call of the shifting variant of a function out of sight.
     pub fn calls_exported_variant(&self, call: &Expr) -> bool {
-        self.shifting_site(call).is_some_and(|site| {
-            site.kind == SiteKind::Marked && site.callees.is_empty() && site.closures.iter().any(|&it| self.shifts[it])
-        })
+        self.shifting_site(call).is_some_and(|site| self.shifts.calls_exported_variant(site))
     }
 
-    /// The arguments of such a call that are evidently closures or functions. Their inputs have no known types.
+    /// The mode of the shifting variant that `call` calls, in sight or not, if it calls one.
+    pub fn variant_mode(&self, call: &Expr) -> Option<Mode> {
+        match self.callee(call) {
+            Some(callee) => callee.is_shifting_variant.then(|| self.effects[callee.id.region()].mode),
+            None => {
+                self.shifting_site(call).filter(|it| self.shifts.calls_exported_variant(it)).map(|it| self.mode_of(it))
+            }
+        }
+    }
+
+    /// The arguments of such a call that are evidently closures or functions. Their inputs have the types that
+    /// they show themselves.
     fn evident_closures<'a>(&self, call: &'a mut Expr) -> Vec<(&'a mut Expr, Vec<Type>)> {
         let with_inputs = |argument: &'a mut Expr| {
             let site = &self.sites[Mark::Site.of(passed_mut(argument))?];
             let function = site.callees.first().and_then(|&callee| self.as_function(callee));
-            Some((argument, vec![syn::parse_quote!(_); function.map_or(0, |it| it.signature.inputs.len())]))
+            let written = |input: &Pat| if let Pat::Type(it) = input { (*it.ty).clone() } else { syn::parse_quote!(_) };
+            let inputs = match passed_mut(argument) {
+                Expr::Closure(closure) => closure.inputs.iter().map(written).collect(),
+                _ => function.iter().flat_map(|it| &it.signature.inputs).map(|it| input_type(it).clone()).collect(),
+            };
+            Some((argument, inputs))
         };
         match call {
             Expr::Call(syn::ExprCall { args, .. }) | Expr::MethodCall(syn::ExprMethodCall { args, .. }) => {

@@ -39,6 +39,10 @@ impl Options {
         Self { effect: None, shared: None, ..self.clone() }
     }
 
+    pub fn has_more_than_multi(&self) -> bool {
+        self.lifetime.is_some() || self.answers.is_some() || self.mode.sends || self.effect.is_some()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.mode == Mode::ESCAPE && !self.is_in_place && self.callbacks.is_none()
     }

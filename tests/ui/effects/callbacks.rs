@@ -3,7 +3,7 @@ use cps_runtime::{Cont, cps, shift};
 #[cps(callbacks)]
 fn no_closure(_: u32) {}
 
-#[cps(callbacks, multi)]
+#[cps(callbacks, send)]
 fn with_flag(f: impl Fn()) {
     f();
 }

@@ -54,9 +54,9 @@ impl Lowerer<'_> {
                 let problem = "this calls a closure that shifts, and that owns what it captures, is not only called, or reads through a `&` that is replaced";
                 self.refuse(span, problem, "make the closure a function");
             }
-            _ if self.program.calls_exported_variant(&expr) => {
+            _ if self.program.calls_exported_variant(&expr) && !mode.clones => {
                 let problem = "this gives a closure that shifts to a function out of sight";
-                self.refuse(span, problem, "have the closure collect the items, and loop over them afterwards");
+                self.refuse(span, problem, "write `multi` in the `#[cps(…)]` or `shifting!` around this, and `#[cps(callbacks, multi)]` on that function");
             }
             _ if callee.is_variant && !mode.clones => {
                 self.refuse(
@@ -104,7 +104,8 @@ impl Lowerer<'_> {
         }
         self.lend_to_bodies(&mut expr, mode, &mut parts);
         let is_in_doubt = |part: &Part| part.position.is_some() && !part.is_passed_on;
-        let needs_rehearsal = !callee.is_variant && (has_temporary_receiver || parts.iter().any(is_in_doubt));
+        let needs_rehearsal = !(callee.is_variant && callee.inputs.is_some())
+            && (has_temporary_receiver || parts.iter().any(is_in_doubt));
         Call { expr, mode, parts, has_temporary_receiver, needs_rehearsal }
     }
 
@@ -131,7 +132,7 @@ impl Lowerer<'_> {
         };
         let is_same_call = |tail: &&Expr| Mark::Site.of(bare(tail)) == Mark::Site.of(call);
         Callee {
-            is_variant: self.program.callee(call).is_some_and(|it| it.is_shifting_variant),
+            is_variant: self.program.variant_mode(call).is_some(),
             is_returned: self.region == self.function.region() && tails(&self.whole).iter().any(is_same_call),
             inputs,
             returned,
@@ -312,7 +313,7 @@ impl Lowerer<'_> {
 
     /// The body of an operator, or a closure for a shifting variant, gets a loan of each variable around it that it may change.
     fn lend_to_bodies(&mut self, call: &mut Expr, mode: Mode, parts: &mut Vec<Part>) {
-        let is_variant = self.program.callee(call).is_some_and(|callee| callee.is_shifting_variant);
+        let is_variant = self.program.variant_mode(call).is_some();
         let arguments = match call {
             Expr::Call(call) => &mut call.args,
             Expr::MethodCall(call) => &mut call.args,

@@ -14,8 +14,9 @@ use crate::mode::Mode;
 use crate::resolve::{RegionKind, SiteKind};
 use crate::syntax::macros::{self, Kind as MacroKind};
 use crate::syntax::template::template;
-use crate::syntax::{generated, refusal, start_of};
+use crate::syntax::{bare_mut, generated, refusal, start_of};
 use crate::ty::Ty;
+use crate::uses::operands;
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use std::rc::Rc;
@@ -163,7 +164,9 @@ impl<'a> Writer<'a> {
             Part { is_passed_on: true, root, .. } => this.handed(&[*root], &fork.departure).remove(0),
             Part { name, .. } => quote_spanned!(name.span()=> #runtime::Probe(#name)),
         });
-        let call = self.call_with(fork, arguments, quote_spanned!(span=> #rehearsal.context().offer(#offers).pass()));
+        let rehearsed = self.without_closure_bodies(&fork.expr);
+        let call =
+            self.call_with(rehearsed, arguments, quote_spanned!(span=> #rehearsal.context().offer(#offers).pass()));
         quote_spanned! {span=>
             #code
             let #rehearsal = #runtime::Rehearsal::NEW;
@@ -173,6 +176,18 @@ impl<'a> Writer<'a> {
                 #runtime::diverge()
             }
         }
+    }
+
+    /// The closures for a shifting variant name loans that do not exist yet, so a rehearsal has ones that do nothing.
+    fn without_closure_bodies(&self, call: &Expr) -> Expr {
+        let (mut call, is_variant) = (call.clone(), self.program.variant_mode(call).is_some());
+        for (argument, _) in operands(&mut call).into_iter().filter(|_| is_variant) {
+            if let Expr::Closure(closure) = bare_mut(argument) {
+                let (span, runtime, inputs) = (self.span, self.runtime(), closure.inputs.iter().map(|_| quote!(_)));
+                *argument = template!(span, [] => |#(#inputs),*| #runtime::unreached());
+            }
+        }
+        call
     }
 
     /// The list with an entry for each argument up to the last part. `temporary` is the entry for such a receiver.
@@ -190,12 +205,7 @@ impl<'a> Writer<'a> {
         emit::list(self.span, entries)
     }
 
-    fn call_with(
-        &mut self,
-        fork: &Fork<'a>,
-        arguments: Vec<(Ident, TokenStream)>,
-        context: TokenStream,
-    ) -> TokenStream {
+    fn call_with(&mut self, mut expr: Expr, arguments: Vec<(Ident, TokenStream)>, context: TokenStream) -> TokenStream {
         struct Arguments(Vec<(Ident, TokenStream)>);
 
         impl VisitMut for Arguments {
@@ -209,7 +219,6 @@ impl<'a> Writer<'a> {
             }
         }
 
-        let mut expr = fork.expr.clone();
         Arguments(arguments).visit_expr_mut(&mut expr);
         let call = self.program.with_context(expr, Expr::Verbatim(context));
         self.finished(call)
@@ -248,18 +257,25 @@ impl<'a> Writer<'a> {
             })
             .into_iter();
         let Some(rehearsal) = &fork.rehearsal else {
-            let step = self.call_with(fork, arguments, quote_spanned!(span=> cx #(.offer(#offers))*.pass()));
+            let step =
+                self.call_with(fork.expr.clone(), arguments, quote_spanned!(span=> cx #(.offer(#offers))*.pass()));
             return self.for_closures(fork, step);
         };
-        let step = self.call_with(fork, arguments, quote_spanned!(span=> #rehearsal.on(cx) #(.offer(#offers))*.pass()));
-        quote_spanned!(span=> #rehearsal.gives(#step))
+        let step = self.call_with(
+            fork.expr.clone(),
+            arguments,
+            quote_spanned!(span=> #rehearsal.on(cx) #(.offer(#offers))*.pass()),
+        );
+        self.for_closures(fork, quote_spanned!(span=> #rehearsal.gives(#step)))
     }
 
     /// A shifting variant keeps its closures, which borrow the loans that they name. So those need a frame to stay in.
     fn for_closures(&mut self, fork: &Fork<'a>, step: TokenStream) -> TokenStream {
         let lent = || fork.call.parts.iter().filter(|part| !part.is_passed_on);
         let arguments = lent().filter(|part| part.position.is_some()).map(|part| part.name.clone());
-        let loans: Vec<_> = lent().map(|part| self.loan_of(part)).chain(arguments).collect();
+        let stand_in = fork.temporary.as_ref().map(|_| Ident::new("stand_in", fork.span));
+        let others = arguments.chain(fork.rehearsal.clone()).chain(stand_in);
+        let loans: Vec<_> = lent().map(|part| self.loan_of(part)).chain(others).collect();
         if !self.lends_to_closures(fork.call) {
             return step;
         }
@@ -275,8 +291,7 @@ impl<'a> Writer<'a> {
     }
 
     fn lends_to_closures(&self, call: &Call) -> bool {
-        self.program.callee(&call.expr).is_some_and(|callee| callee.is_shifting_variant)
-            && call.parts.iter().any(|part| part.position.is_none())
+        self.program.variant_mode(&call.expr).is_some() && call.parts.iter().any(|part| part.position.is_none())
     }
 
     /// Puts `lend` around code, for each of these locals and loans.

@@ -505,7 +505,7 @@ impl Rewriter<'_, '_> {
         }
         let (span, runtime) = (start_of(expr), self.writer.runtime());
         if matches!(site.kind, SiteKind::Macro | SiteKind::LocalCall)
-            || !site.closures.is_empty() && self.writer.program.callee(expr).is_some_and(|it| it.is_shifting_variant)
+            || !site.closures.is_empty() && self.writer.program.variant_mode(expr).is_some()
         {
             let problem = "this shifts inside a macro or a closure, in code that may be resumed more than once";
             let error = crate::syntax::refusal(span, problem, "make the shifting call outside it, or from a function");
