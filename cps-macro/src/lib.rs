@@ -165,7 +165,7 @@ fn operator(name: &str, input: TokenStream) -> TokenStream {
 /// those places if some `impl` needs it. Add `shared` on the trait to implement it for `Shared`.
 ///
 /// `#[cps(callbacks)]` on a function that takes closures leaves it as it is for plain callers. A caller in any file can
-/// also give it a closure that shifts, by marking the call with `.cps()`.
+/// also give it a closure that shifts, by marking the call with `.cps()`. Add `multi` for callers that have it.
 #[proc_macro_attribute]
 pub fn cps(arguments: TokenStream, item: TokenStream) -> TokenStream {
     attribute(arguments.into(), item.into()).into()

@@ -168,6 +168,21 @@ fn a_failure_ends_one_branch_or_all_as_the_order_says() {
     assert_eq!(whole, Err("heads".to_owned()));
 }
 
+#[cps(multi)]
+fn pick_then_fail(registry: &mut (impl Registry<Key = char> + Fail)) {
+    registry.pick(&mut Vec::new(), &['p']).cps();
+    registry.fail("picked").cps();
+}
+
+#[test]
+fn one_parameter_names_several_effects() {
+    let result = reset!(escape!(|out| {
+        pick_then_fail(&mut Leave(out)).cps();
+        Ok(())
+    }));
+    assert_eq!(result, Err("picked".to_owned()));
+}
+
 #[cps(effect)]
 trait Ask {
     fn ask(&mut self, question: &str) -> String;

@@ -202,6 +202,10 @@ struct Opaque<'a, 'b> {
 
 impl VisitMut for Opaque<'_, '_> {
     fn visit_type_mut(&mut self, ty: &mut Type) {
+        // The parentheses of `&mut (impl A + B)` would be needless around what it becomes.
+        if let opaque @ Type::ImplTrait(_) = crate::syntax::bare_type(ty) {
+            *ty = opaque.clone();
+        }
         visit_mut::visit_type_mut(self, ty);
         let (Type::ImplTrait(syn::TypeImplTrait { bounds, .. }), lifetimes) = (&*ty, self.lifetimes) else { return };
         let bounds = bounds.iter();
