@@ -4,6 +4,7 @@ use crate::{Noisy, events, log, panic_message, quiet_panic};
 use cps_runtime::{cps, shifting};
 use cps_std::replay::{Error, Fault, Journal, Json, Recorder, Replay, Value};
 use cps_std::replay::{SendMultiRecorder, SendMultiReplay, SendRecorder, SendReplay};
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::rc::Rc;
@@ -12,6 +13,7 @@ use std::time::{Duration, SystemTime};
 
 const WAITING: &str = include_str!("../samples/journal-1-waiting.txt");
 const WAITING_JSON: &str = include_str!("../samples/journal-1-waiting.json");
+const NAMED: &str = include_str!("../samples/journal-2-named.txt");
 const RETURNED: &str = include_str!("../samples/journal-1-returned.txt");
 const CHOICES: &str = include_str!("../samples/journal-1-choices.txt");
 
@@ -127,6 +129,20 @@ fn changed_code_is_refused_at_the_step_that_differs_and_runs_no_effect() {
     }
     assert_eq!(events(), "");
     assert_eq!(script(&waiting, "?a !pay ?b ?c !new ?d").unwrap().question().unwrap(), "c");
+}
+
+#[test]
+fn a_recorded_version_keeps_a_new_step_from_older_journals() {
+    let body = shifting!(|r: Recorder<'_>| -> u32 {
+        if r.once("version", || 200).cps() >= 200 {
+            r.once("new", || log("new")).cps();
+        }
+        r.ask("a").cps()
+    });
+    for (journal, effects) in [(journal_of("!version ?a", &[]), ""), (Journal::new(), "new")] {
+        assert_eq!(Replay::rebuild(&journal, body).unwrap().question().unwrap(), "a");
+        assert_eq!(events(), effects);
+    }
 }
 
 #[test]
@@ -274,7 +290,7 @@ fn a_journal_of_100_000_steps_needs_little_stack_and_one_pass() {
 }
 
 #[test]
-fn the_stored_samples_of_version_1_open_and_are_written_alike() {
+fn the_stored_samples_of_version_1_open_and_only_their_version_is_written_otherwise() {
     #[cps]
     fn expect<V: Value + PartialEq + Debug>(r: Recorder<'_>, question: &str, value: V) {
         let answer: V = r.ask(question).cps();
@@ -301,12 +317,112 @@ fn the_stored_samples_of_version_1_open_and_are_written_alike() {
     }
     let mut run = Replay::start(body).unwrap();
     run.answer(name).and_then(|()| run.answer(&numbers)).and_then(|()| run.answer(&seats())).unwrap();
-    assert_eq!(run.journal().to_string(), WAITING);
-    assert_eq!(serde_json::to_string_pretty(run.journal()).unwrap(), WAITING_JSON.trim_end());
-    assert_eq!(WAITING.replace('\n', "\r\n").parse().as_ref(), Ok(run.journal()));
+    assert_eq!(run.journal().to_string(), WAITING.replacen('1', "2", 1));
+    assert_eq!(serde_json::to_string_pretty(run.journal()).unwrap(), WAITING_JSON.trim_end().replacen('1', "2", 1));
 
     let run = script(&RETURNED.parse().unwrap(), "$name").unwrap();
-    assert_eq!((run.result(), run.journal().to_string().as_str()), (Some(&3), RETURNED));
+    assert_eq!((run.result(), run.journal().to_string()), (Some(&3), RETURNED.replacen('1', "2", 1)));
+}
+
+#[test]
+fn what_editors_add_to_a_file_changes_nothing() {
+    let journal: Journal = WAITING.parse().unwrap();
+    for text in [
+        format!("\u{feff}{WAITING}"),
+        format!("\n{WAITING}\n  \n"),
+        WAITING.replace('\n', "\r\n"),
+        WAITING.replace('\n', " \n    "),
+        WAITING.trim_end().to_owned(),
+    ] {
+        assert_eq!(text.parse().as_ref(), Ok(&journal), "{text:?}");
+    }
+}
+
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+struct Euros(u32);
+
+/// Gives a question that needs a `V` the answer, first live and then from a journal. Both must come out alike.
+fn read_as<V: Value + PartialEq + Debug, A: Value>(answer: A) -> Result<V, String> {
+    fn ask<'a, V: Value + 'a>(journal: &Journal) -> Result<Replay<'a, String, V>, Error> {
+        Replay::rebuild(journal, shifting!(|r: Recorder<'_>| -> V { r.ask("price").cps() }))
+    }
+
+    let empty = Journal::new();
+    let (mut live, mut earlier) = (ask::<V>(&empty).unwrap(), ask::<A>(&empty).unwrap());
+    let answered = live.answer(&answer).map(|()| live.into_result().unwrap());
+    earlier.answer(&answer).unwrap();
+    assert_eq!(ask::<V>(&stored(earlier.journal())).map(|run| run.into_result().unwrap()), answered);
+    answered.map_err(|error| error.to_string())
+}
+
+#[test]
+fn json_is_not_read_as_another_struct_or_enum_of_the_same_shape() {
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Cents(u32);
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Charge {
+        amount: u32,
+    }
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Refund {
+        amount: u32,
+    }
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    enum Keep {
+        Yes,
+    }
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    enum Delete {
+        Yes,
+    }
+
+    for (error, expected, found) in [
+        (read_as::<Json<Cents>, _>(Json(Euros(5))).err(), "Cents", "Euros"),
+        (read_as::<Json<Charge>, _>(Json(Refund { amount: 5 })).err(), "Charge", "Refund"),
+        (read_as::<Json<Delete>, _>(Json(Keep::Yes)).err(), "Delete", "Keep"),
+        (read_as::<Json<Option<Vec<Cents>>>, _>(Json(Some(vec![Box::new(Euros(5))]))).err(), "Cents", "Euros"),
+        (read_as::<(u8, Json<Cents>), _>((1, Json(Euros(5)))).err(), "Cents", "Euros"),
+    ] {
+        let reason = format!("expected `{expected}`, found `{found}`");
+        assert_eq!(error, Some(format!("step 1: the value for the question \"price\" does not fit: {reason}")));
+    }
+}
+
+#[test]
+fn json_is_read_by_a_renamed_type_and_where_either_has_no_name() {
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    #[serde(rename = "Euros")]
+    struct Price(u64);
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    #[serde(transparent)]
+    struct Tree(Vec<Tree>);
+
+    assert_eq!(read_as(Json(Euros(5))), Ok(Json(Price(5))));
+    assert_eq!(read_as(Json(serde_json::json!(5))), Ok(Json(Euros(5))));
+    assert_eq!(read_as(Json(Euros(5))), Ok(Json(serde_json::json!(5))));
+    assert_eq!(read_as(Json(Tree(vec![]))), Ok(Json(Tree(vec![]))));
+    assert_eq!(read_as(Json(vec![">(".to_owned()])), Ok(Json([">(".to_owned()])));
+}
+
+#[test]
+fn the_stored_sample_of_version_2_opens_and_is_written_alike() {
+    let body = shifting!(|r: Recorder<'_>| {
+        (r.once("price", || Json(Euros(5))).cps().0, r.once("fees", || Json(vec![Euros(1), Euros(2)])).cps().0)
+    });
+    assert_eq!(Replay::start(body).unwrap().journal().to_string(), NAMED);
+    let run = Replay::rebuild(&NAMED.parse().unwrap(), body).unwrap();
+    assert_eq!(run.into_result(), Some((Euros(5), vec![Euros(1), Euros(2)])));
+}
+
+#[test]
+fn a_journal_is_saved_with_the_errors_of_files() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("saved");
+    let save = |journal: &Journal| std::fs::write(&file, journal.to_string());
+    let mut run = script(&Journal::new(), "?a ?b").unwrap();
+    assert_eq!(run.answer_saving("one", save).unwrap_err().kind(), std::io::ErrorKind::InvalidData);
+    run.answer_saving(&1, save).unwrap();
+    assert_eq!(std::fs::read_to_string(&file).unwrap().parse().as_ref(), Ok(run.journal()));
 }
 
 /// The step that the byte at `offset` belongs to, which is 0 in the title.
@@ -357,8 +473,8 @@ fn lines_cannot_be_lost_repeated_moved_or_added() {
 #[test]
 fn other_texts_and_versions_are_refused() {
     assert_eq!("{}".parse::<Journal>().unwrap_err().fault, Fault::NotAJournal);
-    let error = RETURNED.replacen('1', "2", 1).parse::<Journal>().unwrap_err();
-    assert_eq!(error.to_string(), "the journal has format version 2, and this release reads 1");
+    let error = RETURNED.replacen('1', "3", 1).parse::<Journal>().unwrap_err();
+    assert_eq!(error.to_string(), "the journal has format version 3, and this release reads 1 to 2");
 }
 
 #[test]

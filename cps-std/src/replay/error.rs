@@ -1,6 +1,7 @@
 //! Why a journal cannot be read, replayed or added to.
 
-use std::fmt;
+use super::text::VERSION;
+use std::{fmt, io};
 
 /// What is wrong, and at which step of a journal.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,7 +41,7 @@ impl fmt::Display for Error {
         match &self.fault {
             Fault::NotAJournal => write!(f, "this is not a journal, or its first line is damaged"),
             Fault::UnknownVersion { version } => {
-                write!(f, "the journal has format version {version}, and this release reads {}", super::text::VERSION)
+                write!(f, "the journal has format version {version}, and this release reads 1 to {VERSION}")
             }
             Fault::CutShort => write!(f, "the journal is cut short"),
             Fault::Corrupt => write!(f, "the journal is corrupt"),
@@ -54,3 +55,10 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// So that a closure that saves a journal to a file can return an `io::Result`.
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        Self::new(io::ErrorKind::InvalidData, error)
+    }
+}

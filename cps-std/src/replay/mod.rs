@@ -28,6 +28,8 @@
 
 mod error;
 mod journal;
+#[cfg(feature = "serde")]
+mod json;
 mod run;
 mod text;
 mod value;
@@ -37,8 +39,8 @@ mod with_serde;
 pub use error::{Error, Fault};
 pub use journal::Journal;
 pub(crate) use journal::{Point, Reader};
+#[cfg(feature = "serde")]
+pub use json::Json;
 pub use run::{Recorder, Replay, Step};
 pub use run::{SendMultiRecorder, SendMultiReplay, SendMultiStep, SendRecorder, SendReplay, SendStep};
 pub use value::{Value, ValueError};
-#[cfg(feature = "serde")]
-pub use with_serde::Json;

@@ -84,7 +84,8 @@ macro_rules! replays {
             }
         }
 
-        // Apart from their callers, or the macro would see a question reach a handler, and forbid `ask` to borrow.
+        // These have a `#[cps]` of their own. Seen together with `ask`, the macro would find that its argument reaches a
+        // handler, and so would not let that argument borrow from the body's locals.
         #[cps]
         impl<'a, Q> $Recorder<'a, Q> {
             fn asking(&self, question: Q, check: Check) -> Option<String> {

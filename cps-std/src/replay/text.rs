@@ -6,7 +6,8 @@ use crc32fast::Hasher;
 use std::fmt;
 use std::str::FromStr;
 
-pub(super) const VERSION: u32 = 1;
+/// Whatever an earlier version holds is valid in this one, with the same meaning.
+pub(super) const VERSION: u32 = 2;
 const TITLE: &str = "cps-journal\t";
 
 /// Each character that a field cannot hold, and the letter that stands for it after a backslash.
@@ -79,7 +80,9 @@ impl FromStr for Journal {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let mut parser = LineParser::default();
-        text.lines().try_for_each(|line| parser.add(line))?;
+        // Editors add a byte order mark, blank lines and spaces. No line starts or ends with a name or a value.
+        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim_ascii);
+        lines.filter(|line| !line.is_empty()).try_for_each(|line| parser.add(line))?;
         parser.finish()
     }
 }
@@ -127,7 +130,7 @@ impl LineParser {
 
     fn title(line: &str) -> Result<Needs, Fault> {
         match line.strip_prefix(TITLE).and_then(|version| version.parse().ok()) {
-            Some(VERSION) => Ok(Needs::Step),
+            Some(1..=VERSION) => Ok(Needs::Step),
             Some(version) => Err(Fault::UnknownVersion { version }),
             None if TITLE.starts_with(line) => Ok(Needs::RestOfLine),
             None => Err(Fault::NotAJournal),

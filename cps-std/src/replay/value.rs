@@ -10,7 +10,8 @@ pub type ValueError = Box<dyn std::error::Error + Send + Sync>;
 /// The code is always given the value that was read back from the text, so a first run sees just what a replay will.
 #[diagnostic::on_unimplemented(
     message = "a journal cannot hold a `{Self}`",
-    note = "wrap it in `cps_std::replay::Json`, which needs the feature `serde`, or implement `Value` for it"
+    note = "wrap it in `cps_std::replay::Json`, which needs the feature `serde`, or implement `Value` for it",
+    note = "a `&str` or an error can be made a `String`, with `to_string`"
 )]
 pub trait Value {
     /// The text to record.

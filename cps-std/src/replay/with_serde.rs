@@ -1,25 +1,10 @@
-//! A journal in any format of `serde`, and any type of `serde` in a journal.
+//! A journal in any format of `serde`.
 
+use super::Journal;
 use super::text::LineParser;
-use super::value::between;
-use super::{Journal, Value, ValueError};
-use serde::de::{DeserializeOwned, Error, SeqAccess, Visitor};
+use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
-
-/// Lets a journal hold any type that `serde` can write as JSON and read back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Json<T>(pub T);
-
-impl<T: Serialize + DeserializeOwned> Value for Json<T> {
-    fn to_text(&self) -> Result<String, ValueError> {
-        Ok(format!("Json({})", serde_json::to_string(&self.0)?))
-    }
-
-    fn from_text(text: &str) -> Result<Self, ValueError> {
-        Ok(Self(serde_json::from_str(between(text, "Json(", ")")?)?))
-    }
-}
 
 /// Writes the lines of the stored form, as a sequence of strings.
 impl Serialize for Journal {
