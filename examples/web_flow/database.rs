@@ -10,7 +10,9 @@ use std::time::{Duration, Instant, SystemTime};
 use std::{fmt, thread};
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"cpsW");
-const VERSION: i32 = 1;
+/// Each makes its version from the one before, and a new file takes them all. To change the tables, add one.
+const MIGRATIONS: [&str; 2] = [include_str!("schema/1.sql"), include_str!("schema/2.sql")];
+const VERSION: i32 = MIGRATIONS.len() as i32;
 
 /// How long a call waits for other threads and processes.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -26,7 +28,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NotOurs => write!(f, "it is not a database of this program"),
-            Self::Version(version) => write!(f, "it has format version {version}, and this program reads {VERSION}"),
+            Self::Version(found) => write!(f, "it has format version {found}, and this program reads 1 to {VERSION}"),
             Self::Io(error) => error.fmt(f),
             Self::Sqlite(error) => error.fmt(f),
         }
@@ -52,7 +54,7 @@ pub struct Database {
 }
 
 impl Database {
-    /// Makes the file if there is none, or if it is empty. One that is refused is not changed.
+    /// Makes the file if there is none or it is empty, and upgrades an older one. One that is refused is not changed.
     pub fn open(path: &Path) -> Result<Self, Error> {
         // To SQLite some relative names, such as `:memory:`, mean no file at all.
         let path = std::path::absolute(path)?;
@@ -77,6 +79,12 @@ pub fn now() -> i64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_micros() as i64)
 }
 
+/// How many rows `table` has, which is `pages` or `orders`. Unlike `count(*)`, it reads none of them.
+pub fn count_rows(sql: &Connection, table: &str) -> rusqlite::Result<i64> {
+    const COUNT: &str = "SELECT ifnull(sum(size), 0) FROM counts WHERE whole = 'file' AND part = ?";
+    sql.prepare_cached(COUNT)?.query_one([table], |row| row.get(0))
+}
+
 /// Reads the header without SQLite, which may repair a file, or make others beside it, just by opening it.
 fn check_header(path: &Path) -> Result<(), Error> {
     let mut options = OpenOptions::new();
@@ -99,7 +107,7 @@ fn check_header(path: &Path) -> Result<(), Error> {
 }
 
 fn check_version(version: i32) -> Result<(), Error> {
-    if version == VERSION { Ok(()) } else { Err(Error::Version(version)) }
+    if (1..=VERSION).contains(&version) { Ok(()) } else { Err(Error::Version(version)) }
 }
 
 fn version(sql: &Connection) -> rusqlite::Result<i32> {
@@ -117,10 +125,10 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
 
 fn prepare(writer: &mut Connection) -> Result<(), Error> {
     writer.pragma_update(None, "synchronous", "FULL")?;
-    // If two processes both find it new, one fails as busy and tries again.
+    // If two processes both find it new or old, one fails as busy and tries again.
     let transaction = writer.transaction()?;
-    if version(&transaction)? == 0 {
-        transaction.execute_batch(include_str!("schema.sql"))?;
+    if let found @ 0..VERSION = version(&transaction)? {
+        MIGRATIONS[found as usize..].iter().try_for_each(|migration| transaction.execute_batch(migration))?;
         transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
         transaction.pragma_update(None, "user_version", VERSION)?;
     }

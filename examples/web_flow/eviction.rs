@@ -1,16 +1,22 @@
 //! Decides which stored pages go, so that a flood pushes out its own pages and not those of other users.
+//!
+//! Each query goes straight to its rows through an index, since every write to a full store runs them.
 
+use crate::database;
 use rusqlite::{Connection, OptionalExtension, params};
 
-/// The client with the most pages, if they are more than `?1`.
+/// The client with the most pages, if they are more than `?1`. Of equals, the one with the least recently used page.
 const GREEDY_CLIENT: &str = "
-    SELECT client FROM pages GROUP BY client HAVING count(*) > ?1 ORDER BY count(*) DESC, min(used) LIMIT 1";
+    SELECT part FROM counts WHERE whole = 'pages' AND size > ?1
+    ORDER BY size DESC, (SELECT min(used) FROM pages WHERE client = part) LIMIT 1";
 
-/// The least recently used page of the client `?2`: in its largest visit if that has over `?1` pages, else in any.
-/// First pages count together as one visit, since their `first_page` is null.
-const OLDEST_OF_CLIENT: &str = "
-    SELECT rowid, min(used) AS oldest FROM pages WHERE client = ?2 GROUP BY first_page
-    ORDER BY max(count(*), ?1) DESC, oldest LIMIT 1";
+/// The least recently used page in the largest visit of the client `?2`, if that has more than `?1` pages.
+const OLDEST_OF_GREEDY_VISIT: &str = "
+    SELECT pages.rowid FROM counts CROSS JOIN pages ON pages.rowid = (
+        SELECT rowid FROM pages WHERE client = ?2 AND first_page IS unhex(nullif(part, '')) ORDER BY used LIMIT 1)
+    WHERE whole = ?2 AND size > ?1 ORDER BY size DESC, used LIMIT 1";
+
+const OLDEST_OF_CLIENT: &str = "SELECT rowid FROM pages WHERE client = ? ORDER BY used LIMIT 1";
 
 const DELETE_OLDEST: &str = "DELETE FROM pages WHERE rowid IN (SELECT rowid FROM pages ORDER BY used LIMIT ?)";
 
@@ -20,8 +26,7 @@ pub fn delete_expired(sql: &Connection, now: i64) -> rusqlite::Result<()> {
 
 /// Leaves fewer than `capacity` pages.
 pub fn make_room(sql: &Connection, capacity: u32) -> rusqlite::Result<()> {
-    let count: i64 = sql.prepare_cached("SELECT count(*) FROM pages")?.query_one([], |row| row.get(0))?;
-    let excess = count - i64::from(capacity);
+    let excess = database::count_rows(sql, "pages")? - i64::from(capacity);
     if excess < 0 {
         return Ok(());
     }
@@ -31,6 +36,10 @@ pub fn make_room(sql: &Connection, capacity: u32) -> rusqlite::Result<()> {
     let fair_share = capacity / 10;
     let greedy = sql.prepare_cached(GREEDY_CLIENT)?.query_one([fair_share], |row| row.get::<_, String>(0));
     let Some(client) = greedy.optional()? else { return delete_oldest(1) };
-    let page: i64 = sql.prepare_cached(OLDEST_OF_CLIENT)?.query_one(params![fair_share, client], |row| row.get(0))?;
+    let of_visit = sql.prepare_cached(OLDEST_OF_GREEDY_VISIT)?.query_one(params![fair_share, client], |row| row.get(0));
+    let page: i64 = match of_visit.optional()? {
+        Some(page) => page,
+        None => sql.prepare_cached(OLDEST_OF_CLIENT)?.query_one([client], |row| row.get(0))?,
+    };
     sql.prepare_cached("DELETE FROM pages WHERE rowid = ?")?.execute([page]).map(drop)
 }

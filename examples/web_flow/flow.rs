@@ -2,13 +2,11 @@
 //!
 //! Stored pages are journals of `order_tickets`, so a change to its steps, or to `Answers`, is a change of format.
 
-use crate::database::Database;
-use crate::orders::{self, Order, Receipt};
+use crate::orders::{Order, Orders, Receipt};
 use crate::question::Question;
 use cps_runtime::{cps, shifting};
 use cps_std::replay::{self, Journal, Json, SendMultiRecorder, SendMultiReplay};
 use serde::{Deserialize, Serialize};
-use std::sync::Arc;
 use uuid::Uuid;
 
 /// `order_tickets`, suspended at a question or ended. It holds a `SendCont`, and the journal that leads there.
@@ -17,7 +15,7 @@ pub type Form = SendMultiReplay<'static, Question, Ending>;
 #[derive(Clone)]
 pub enum Ending {
     Ordered(Receipt),
-    /// The database failed, for this reason.
+    /// The database failed or is full, for this reason.
     NotOrdered(String),
     /// The user wants to change the tickets. A loop would do, but then its journal could grow without end.
     Again(Answers),
@@ -40,17 +38,18 @@ impl Answers {
     }
 }
 
-/// Runs the form through the steps in `journal`, and on to the next question. Only an empty one has use for `earlier`.
-pub fn run(journal: &Journal, earlier: Option<Answers>, database: &Arc<Database>) -> Result<Form, replay::Error> {
-    let database = Arc::clone(database);
+/// Runs the form through the steps in `journal`, and on to the next question. If the journal is empty, its first step
+/// records `earlier`, the answers from before the tickets were changed.
+pub fn run(journal: &Journal, earlier: Option<Answers>, orders: &Orders) -> Result<Form, replay::Error> {
+    let orders = orders.clone();
     let body = shifting!(multi, send, move |r: SendMultiRecorder<'static, Question>| {
-        order_tickets(r, earlier, &database).cps()
+        order_tickets(r, earlier, &orders).cps()
     });
     Form::rebuild(journal, body)
 }
 
 #[cps(multi, send)]
-fn order_tickets(r: SendMultiRecorder<'_, Question>, earlier: Option<Answers>, database: &Database) -> Ending {
+fn order_tickets(r: SendMultiRecorder<'_, Question>, earlier: Option<Answers>, orders: &Orders) -> Ending {
     let Json(answers) = r.once("answers so far", || Json(earlier.unwrap_or_else(Answers::new))).cps();
     let Answers { key, buyer, count, mut guests } = answers;
     let buyer = match buyer {
@@ -68,7 +67,7 @@ fn order_tickets(r: SendMultiRecorder<'_, Question>, earlier: Option<Answers>, d
     if !is_confirmed {
         return Ending::Again(Answers { key, buyer: Some(buyer), count: Some(count), guests });
     }
-    match r.once("receipt number", || orders::place(database, key, &order).map_err(|error| error.to_string())).cps() {
+    match r.once("receipt number", || orders.place(key, &order)).cps() {
         Ok(number) => Ending::Ordered(Receipt { number, order }),
         Err(reason) => Ending::NotOrdered(reason),
     }

@@ -14,6 +14,7 @@ mod store;
 use clap::{Parser, value_parser};
 use database::Database;
 use failure::report;
+use orders::Orders;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -44,6 +45,9 @@ struct Options {
     /// How many pages are kept, for all users together
     #[arg(long, value_name = "PAGES", default_value_t = 10_000, value_parser = value_parser!(u32).range(1..))]
     capacity: u32,
+    /// How many orders the database may hold; more are refused, and none is deleted
+    #[arg(long, value_name = "N", default_value_t = 100_000)]
+    max_orders: u32,
 }
 
 #[tokio::main]
@@ -60,9 +64,11 @@ async fn serve(options: Options) -> Result<(), String> {
     let cannot_listen = |error| format!("cannot listen on {address}: {error}");
     let listener = TcpListener::bind(address).await.map_err(cannot_listen)?;
     let database = Database::open(&options.database)
+        .map(Arc::new)
         .map_err(|error| format!("cannot use the database {}: {error}", options.database.display()))?;
     let lifetime = Duration::from_secs(options.lifetime);
-    let store = Arc::new(Store::new(database, options.capacity, lifetime));
+    let orders = Orders { database: Arc::clone(&database), limit: options.max_orders };
+    let store = Arc::new(Store::new(database, orders, options.capacity, lifetime));
     sweep(Arc::clone(&store), lifetime.min(Duration::from_secs(60)));
     println!("listening on {}", listener.local_addr().map_err(cannot_listen)?);
     let service = routes::router(store).into_make_service_with_connect_info::<SocketAddr>();

@@ -1,12 +1,10 @@
 //! What the user sees each time the form stops, and how an answer leads from one page to the next.
 
-use crate::database::Database;
 use crate::failure::Failure;
 use crate::flow::{self, Answers, Ending, Form};
-use crate::orders::Receipt;
+use crate::orders::{Orders, Receipt};
 use crate::question::{Answer, Question};
 use cps_std::replay::Journal;
-use std::sync::Arc;
 
 pub struct Page {
     form: Form,
@@ -20,17 +18,17 @@ pub enum Content<'a> {
 }
 
 impl Page {
-    pub fn first(database: &Arc<Database>) -> Result<Self, Failure> {
-        Self::new_round(None, database)
+    pub fn first(orders: &Orders) -> Result<Self, Failure> {
+        Self::new_round(None, orders)
     }
 
     /// Makes a stored page live again, by replay.
-    pub fn rebuild(journal: &str, refused: Option<String>, database: &Arc<Database>) -> Result<Self, Failure> {
-        Self::showing(flow::run(&journal.parse()?, None, database)?, refused, database)
+    pub fn rebuild(journal: &str, refused: Option<String>, orders: &Orders) -> Result<Self, Failure> {
+        Self::showing(flow::run(&journal.parse()?, None, orders)?, refused, orders)
     }
 
     /// Resumes a clone of the continuation, so this page can be answered again.
-    pub fn next(&self, text: &str, database: &Arc<Database>) -> Result<Self, Failure> {
+    pub fn next(&self, text: &str, orders: &Orders) -> Result<Self, Failure> {
         let question = self.form.question().ok_or(Failure::AlreadyOrdered)?;
         let mut form = self.form.clone();
         match question.read(text) {
@@ -39,17 +37,17 @@ impl Page {
             Ok(Answer::Confirmed(is_confirmed)) => form.answer(&is_confirmed)?,
             Err(_) => return Ok(Self { form, refused: Some(text.to_owned()) }),
         }
-        Self::showing(form, None, database)
+        Self::showing(form, None, orders)
     }
 
-    fn new_round(earlier: Option<Answers>, database: &Arc<Database>) -> Result<Self, Failure> {
-        Self::showing(flow::run(&Journal::new(), earlier, database)?, None, database)
+    fn new_round(earlier: Option<Answers>, orders: &Orders) -> Result<Self, Failure> {
+        Self::showing(flow::run(&Journal::new(), earlier, orders)?, None, orders)
     }
 
-    fn showing(form: Form, refused: Option<String>, database: &Arc<Database>) -> Result<Self, Failure> {
+    fn showing(form: Form, refused: Option<String>, orders: &Orders) -> Result<Self, Failure> {
         match form.result() {
             None | Some(Ending::Ordered(_)) => Ok(Self { form, refused }),
-            Some(Ending::Again(answers)) => Self::new_round(Some(answers.clone()), database),
+            Some(Ending::Again(answers)) => Self::new_round(Some(answers.clone()), orders),
             Some(Ending::NotOrdered(reason)) => Err(Failure::Database(reason.clone())),
         }
     }

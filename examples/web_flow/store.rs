@@ -3,6 +3,7 @@
 use crate::database::{self, Database};
 use crate::eviction;
 use crate::failure::Failure;
+use crate::orders::Orders;
 use crate::page::Page;
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
@@ -16,6 +17,7 @@ use uuid::Uuid;
 pub struct Store {
     /// It alone says which pages exist, since other processes add and delete them too.
     database: Arc<Database>,
+    orders: Orders,
     /// Pages with their continuations, which spare a replay.
     live: Cache<Uuid, Arc<Page>>,
     /// When pages were last used. These times wait for the next write, so that viewing a page writes nothing.
@@ -25,22 +27,22 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn new(database: Database, capacity: u32, lifetime: Duration) -> Self {
+    pub fn new(database: Arc<Database>, orders: Orders, capacity: u32, lifetime: Duration) -> Self {
         // Under the default policy a full cache turns away new pages, as nobody has read them yet.
         let builder = Cache::builder().eviction_policy(EvictionPolicy::lru());
         let live = builder.max_capacity(capacity.into()).time_to_live(lifetime).build();
-        Self { database: Arc::new(database), live, uses: Mutex::default(), capacity, lifetime }
+        Self { database, orders, live, uses: Mutex::default(), capacity, lifetime }
     }
 
     /// Stores the first page of a new visit.
     pub fn start(&self, client: IpAddr) -> Result<Uuid, Failure> {
-        self.insert(Page::first(&self.database)?, client, None)
+        self.insert(Page::first(&self.orders)?, client, None)
     }
 
     /// Stores the page that follows from an answer. The old page stays: to answer it again is to branch.
     pub fn answer(&self, id: Uuid, text: &str, client: IpAddr) -> Result<Uuid, Failure> {
         let (page, first_page) = self.find(id)?;
-        self.insert(page.next(text, &self.database)?, client, Some(first_page))
+        self.insert(page.next(text, &self.orders)?, client, Some(first_page))
     }
 
     pub fn get(&self, id: Uuid) -> Result<Arc<Page>, Failure> {
@@ -63,7 +65,7 @@ impl Store {
         self.uses().insert(id, now);
         let page = match self.live.get(&id) {
             Some(page) => page,
-            None => self.keep_live(id, Page::rebuild(&journal, refused, &self.database)?),
+            None => self.keep_live(id, Page::rebuild(&journal, refused, &self.orders)?),
         };
         Ok((page, first_page))
     }

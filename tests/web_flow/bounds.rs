@@ -1,4 +1,4 @@
-//! Stored pages expire, and are bounded in number and in size.
+//! Stored pages expire, and are bounded in number and in size. Orders are bounded in number.
 
 use crate::site::Site;
 use std::thread;
@@ -40,6 +40,7 @@ fn expired_pages_leave_the_file_with_no_visitor() {
         assert!(start.elapsed() < Duration::from_secs(30), "the page is still there");
         thread::sleep(Duration::from_millis(100));
     }
+    assert_eq!(site.disk.number("SELECT count(*) FROM counts"), 0, "the client's address is still there");
 }
 
 #[test]
@@ -110,4 +111,46 @@ fn where_no_client_has_more_than_its_share_the_oldest_page_goes() {
     site.disk.sql().execute("UPDATE pages SET client = CAST(rowid / 2 AS TEXT)", []).unwrap();
     site.get("/");
     assert_eq!([0, 1, 2].map(|at| tabs[at].reload().status), [404, 200, 200]);
+    site.disk.has_right_counts();
+}
+
+#[test]
+fn a_full_store_drops_the_page_that_the_rule_names() {
+    /// The manual's rule for a capacity of 30, as passes over the whole table.
+    const VICTIM: &str = "
+        WITH greedy AS (
+            SELECT client FROM pages GROUP BY client HAVING count(*) > 3 ORDER BY count(*) DESC, min(used) LIMIT 1),
+        of_greedy AS (
+            SELECT rowid AS page, min(used) AS oldest FROM pages WHERE client IN greedy GROUP BY first_page
+            ORDER BY max(count(*), 3) DESC, oldest LIMIT 1)
+        SELECT ifnull((SELECT used FROM pages, of_greedy WHERE pages.rowid = page), min(used)) FROM pages";
+    let site = Site::start(&["--capacity", "30"]);
+    let (mut sql, mut random) = (site.disk.sql(), fastrand::Rng::with_seed(16));
+    for _ in 0..60 {
+        let (clients, visits) = (random.u8(1..20), random.u8(1..8));
+        let fill = sql.transaction().unwrap();
+        fill.execute("DELETE FROM pages", []).unwrap();
+        for used in 0..30 {
+            let (client, first_page) = (random.u8(..clients).to_string(), random.u8(..visits).checked_sub(1));
+            let insert = "INSERT INTO pages VALUES (randomblob(16), '', NULL, 1 << 62, ?, ?, ?)";
+            fill.execute(insert, (used, client, first_page.map(|page| [page; 16]))).unwrap();
+        }
+        fill.commit().unwrap();
+        let victim = site.disk.number(VICTIM);
+        site.get("/").shows("What is your name?");
+        assert_eq!(site.disk.number("SELECT sum(used) FROM pages WHERE used < 30"), (0..30).sum::<i64>() - victim);
+        site.disk.has_right_counts();
+    }
+}
+
+#[test]
+fn orders_past_the_limit_are_refused_until_some_are_moved_out() {
+    let site = Site::start(&["--max-orders", "2"]);
+    let [first, second, third] = [(); 3].map(|()| site.get("/").answers(&["Ada", "1", "Bob"]));
+    assert_eq!([&first, &second].map(|tab| tab.answer("yes").receipt_number()), [1, 2]);
+    third.answer("yes").is_refused(503);
+    assert!(site.disk.errors().contains("--max-orders 2"), "{}", site.disk.errors());
+    assert_eq!(first.answer("yes").receipt_number(), 1);
+    site.disk.sql().execute("DELETE FROM orders", []).unwrap();
+    assert_eq!(third.answer("yes").receipt_number(), 3, "a receipt's number is never used again");
 }

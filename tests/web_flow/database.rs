@@ -9,16 +9,21 @@ use std::process::Command;
 use std::sync::mpsc;
 use std::{fs, thread};
 
-/// A copy of the sample. Its pages expire in the year 2255.
-fn sample() -> Disk {
+const LATEST: i64 = 2;
+
+/// A copy of the sample of that version. All have the same pages, which expire in the year 2255.
+fn sample(version: i64) -> Disk {
     let disk = Disk::new();
-    fs::copy(format!("{ROOT}/tests/samples/web-flow-1.sqlite"), disk.file()).unwrap();
+    fs::copy(format!("{ROOT}/tests/samples/web-flow-{version}.sqlite"), disk.file()).unwrap();
     disk
 }
 
 #[test]
-fn the_stored_sample_of_version_1_goes_on() {
-    let disk = sample();
+fn the_stored_sample_of_each_version_goes_on() {
+    (1..=LATEST).map(sample).for_each(goes_on);
+}
+
+fn goes_on(disk: Disk) {
     let sql = disk.sql();
     let mut ids = sql.prepare("SELECT '/page/' || lower(hex(id)) FROM pages ORDER BY rowid").unwrap();
     let paths: Vec<String> = ids.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect();
@@ -39,15 +44,27 @@ fn the_stored_sample_of_version_1_goes_on() {
     let tabs: Vec<_> = paths.iter().zip(texts).map(|(path, text)| site.get(path).shows(text)).collect();
     assert_eq!([8, 5].map(|confirm| tabs[confirm].answer("yes").receipt_number()), [1, 2]);
     tabs[6].answers(&["2", "Di"]).shows(r#"value="李 &quot;明&quot;""#);
+    disk.has_right_counts();
 }
 
 #[test]
-fn a_new_database_has_the_schema_of_the_latest_sample() {
+fn servers_that_start_together_upgrade_a_file_once() {
+    let disk = sample(1);
+    let sites = thread::scope(|scope| [(); 3].map(|()| scope.spawn(|| disk.serve(&[]))).map(|start| start.join()));
+    sites.into_iter().for_each(|site| drop(site.unwrap().get("/").shows("What is your name?")));
+    assert_eq!(disk.number("PRAGMA user_version"), LATEST);
+    disk.has_right_counts();
+}
+
+#[test]
+fn a_new_or_upgraded_database_has_the_schema_of_the_latest_sample() {
     let schema = |disk: &Disk| -> (String, i64) {
         let query = "SELECT group_concat(sql ORDER BY name), user_version FROM sqlite_schema, pragma_user_version";
         disk.sql().query_one(query, [], |row| row.try_into()).unwrap()
     };
-    assert_eq!(schema(&Site::start(&[]).disk), schema(&sample()), "a new schema needs a version and a migration");
+    for disk in [Disk::new(), sample(1)] {
+        assert_eq!(schema(&disk.serve(&[]).disk), schema(&sample(LATEST)), "a new schema needs a new version");
+    }
 }
 
 /// All that is in the folder, except SQLite's shared memory, which holds no data.
@@ -90,17 +107,17 @@ fn a_file_that_is_not_ours_is_refused_untouched() {
 
 #[test]
 fn a_newer_version_is_refused_untouched() {
-    let (closed, crashed) = (sample(), sample());
-    closed.sql().execute_batch("PRAGMA user_version = 2").unwrap();
-    change_and_crash(&crashed, "PRAGMA user_version = 2");
+    let (closed, crashed) = (sample(1), sample(LATEST));
+    closed.sql().execute_batch("PRAGMA user_version = 3").unwrap();
+    change_and_crash(&crashed, "PRAGMA user_version = 3");
     for disk in [closed, crashed] {
-        is_refused_untouched(&disk, "it has format version 2, and this program reads 1");
+        is_refused_untouched(&disk, "it has format version 3, and this program reads 1 to 2");
     }
 }
 
 #[test]
 fn a_file_that_is_cut_short_or_cannot_be_written_is_refused() {
-    let disk = sample();
+    let disk = sample(LATEST);
     fs::File::options().write(true).open(disk.file()).unwrap().set_len(5000).unwrap();
     let output = disk.command().output().unwrap();
     assert!(String::from_utf8_lossy(&output.stderr).ends_with("test.sqlite: database disk image is malformed\n"));
@@ -113,10 +130,10 @@ fn a_file_that_is_cut_short_or_cannot_be_written_is_refused() {
 #[test]
 fn a_running_server_stops_using_a_file_that_has_been_upgraded() {
     let site = Site::start(&[]);
-    site.disk.sql().execute_batch("PRAGMA user_version = 2").unwrap();
+    site.disk.sql().execute_batch("PRAGMA user_version = 3").unwrap();
     site.get("/").is_refused(503);
     assert_eq!(site.disk.number("SELECT count(*) FROM pages"), 0);
-    assert!(site.disk.errors().contains("it has format version 2"));
+    assert!(site.disk.errors().contains("it has format version 3"));
 }
 
 #[cfg(unix)]

@@ -34,6 +34,20 @@ impl Disk {
         self.sql().query_one(query, [], |row| row.get(0)).unwrap()
     }
 
+    /// Compares the table of counts with the rows that it counts.
+    #[track_caller]
+    pub fn has_right_counts(&self) {
+        let rows = |query: &str| -> Option<String> {
+            let list = "SELECT group_concat(concat_ws(' ', a, b, c) ORDER BY a, b) FROM list";
+            self.sql().query_one(&format!("WITH list (a, b, c) AS ({query}) {list}"), [], |row| row.get(0)).unwrap()
+        };
+        let counted = "SELECT 'file', 'orders', count(*) FROM orders HAVING count(*) > 0
+            UNION SELECT 'file', 'pages', count(*) FROM pages HAVING count(*) > 0
+            UNION SELECT 'pages', client, count(*) FROM pages GROUP BY client
+            UNION SELECT client, hex(first_page), count(*) FROM pages GROUP BY client, first_page";
+        assert_eq!(rows("SELECT whole, part, size FROM counts"), rows(counted));
+    }
+
     pub fn command(&self) -> Command {
         let mut command = Command::new(&*PROGRAM);
         command.args(["--port", "0", "--database"]).arg(self.file());

@@ -1,4 +1,4 @@
--- Version 1, which docs/web-flow.md explains. A change needs a new version, and a migration from each older one.
+-- Version 1 has the pages and the orders, whose columns docs/web-flow.md explains.
 -- Times are microseconds since 1970.
 
 CREATE TABLE pages (
