@@ -95,3 +95,54 @@ multi_shot! { the_key_of_an_entry_is_coerced:
         format!("{sizes:?}")
     }
 }
+
+multi_shot! { a_search_tells_slices_of_zero_sized_items_apart:
+    fn run() -> (usize, Vec<usize>, usize) {
+        let (mut units, mut more) = (vec![(); 3], vec![(); 5]);
+        let short = units.chunks_mut(2).find(|chunk| chunk.len() == 1).unwrap();
+        let odd: Vec<_> = more.chunks_mut(2).filter(|chunk| chunk.len() == 1).collect();
+        let choice = choose(2);
+        (short.len(), odd.iter().map(|chunk| chunk.len()).collect(), choice)
+    }
+}
+
+multi_shot! { a_guard_is_dropped_before_an_earlier_local_that_is_changed:
+    use std::cell::RefCell;
+
+    #[derive(Clone)]
+    struct Named<'a>(&'static str, &'a RefCell<String>);
+
+    impl Drop for Named<'_> {
+        fn drop(&mut self) {
+            self.1.borrow_mut().push_str(self.0);
+        }
+    }
+
+    /// It is not `Clone`.
+    fn guard<'a>(name: &'static str, log: &'a RefCell<String>) -> impl Sized + use<'a> {
+        Named(name, log)
+    }
+
+    fn scopes(log: &RefCell<String>) {
+        let _outer = guard("outer ", log);
+        for turn in 0..3 {
+            let mut changed = Named("old ", log);
+            let _guard = guard("guard ", log);
+            let read = Named("read ", log);
+            if turn == 9 {
+                choose(2);
+            }
+            changed.0 = "changed ";
+            assert!(!read.0.is_empty());
+            if turn == 1 {
+                break;
+            }
+        }
+    }
+
+    fn run() -> (usize, String) {
+        let (choice, log) = (choose(2), RefCell::default());
+        scopes(&log);
+        (choice, log.take())
+    }
+}

@@ -124,7 +124,7 @@ pub struct Variable {
     /// Its name in chained closures, which nothing shadows.
     pub generated_name: Option<Ident>,
     pub ty: Ty,
-    /// A guess for when `ty` is unknown. It serves only to find a method that has a standard name.
+    /// A guess for when `ty` is unknown. It serves to find a method that has a standard name, and a destructor.
     pub likely_type: Ty,
     /// Its type as the user wrote it.
     pub annotation: Option<Type>,

@@ -9,6 +9,7 @@ use alloc::collections::{BTreeMap, BTreeSet, LinkedList, VecDeque, btree_map, bt
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::any::Any;
+use core::hash::Hasher;
 use core::{iter, ops, option, ptr, slice};
 #[cfg(feature = "std")]
 use std::collections::{HashMap, hash_map};
@@ -304,9 +305,32 @@ pub fn exclusive<T: Exclusive>(value: T) -> T {
     value
 }
 
+/// The words of a pointer. Slices of zero-sized items share their address, and differ only in the second.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Address([usize; 2]);
+
+impl Address {
+    fn of<T: ?Sized>(item: &T) -> Self {
+        let mut words = Self::default();
+        ptr::hash(item, &mut words);
+        words
+    }
+}
+
+/// Hashing is the one stable way to read the second word of any pointer.
+impl Hasher for Address {
+    fn write(&mut self, word: &[u8]) {
+        self.0 = [self.0[1], word.iter().fold(0, |all, &byte| all << 8 | usize::from(byte))];
+    }
+
+    fn finish(&self) -> u64 {
+        self.0[1] as u64
+    }
+}
+
 /// Where each item of an iterator lies, before it is searched.
-pub fn addresses<'a, T: ?Sized + 'a>(items: impl Repeatable + IntoIterator<Item = &'a mut T>) -> Option<Vec<usize>> {
-    Some(items.into_iter().map(|item| ptr::from_mut(item).addr()).collect())
+pub fn addresses<'a, T: ?Sized + 'a>(items: impl Repeatable + IntoIterator<Item = &'a mut T>) -> Option<Vec<Address>> {
+    Some(items.into_iter().map(|item| Address::of(item)).collect())
 }
 
 /// What a search among such items gave.
@@ -314,19 +338,19 @@ pub struct Chosen<Items>(pub Items);
 
 impl<'a, T: ?Sized> Chosen<Option<&'a mut T>> {
     #[inline]
-    pub fn note_one(self, addresses: &Option<Vec<usize>>, position: &mut Option<usize>) -> Option<&'a mut T> {
-        let is_at = |item: &T, address| ptr::from_ref(item).addr() == address;
-        *position = self.0.as_deref().map(|item| found(kept_owned(addresses).iter().position(|&it| is_at(item, it))));
+    pub fn note_one(self, addresses: &Option<Vec<Address>>, position: &mut Option<usize>) -> Option<&'a mut T> {
+        let chosen = self.0.as_deref().map(Address::of);
+        *position = chosen.map(|chosen| found(kept_owned(addresses).iter().position(|&it| it == chosen)));
         self.0
     }
 }
 
 impl<'a, T: ?Sized> Chosen<Vec<&'a mut T>> {
-    pub fn note_all(self, addresses: &Option<Vec<usize>>, positions: &mut Option<Vec<usize>>) -> Vec<&'a mut T> {
+    pub fn note_all(self, addresses: &Option<Vec<Address>>, positions: &mut Option<Vec<usize>>) -> Vec<&'a mut T> {
         // Items without a size share an address, so each position is taken once.
-        let mut free: BTreeSet<(usize, usize)> = kept_owned(addresses).iter().copied().zip(0..).collect();
+        let mut free: BTreeSet<(Address, usize)> = kept_owned(addresses).iter().copied().zip(0..).collect();
         let position = |item: &&mut T| {
-            let first = *found(free.range((ptr::from_ref::<T>(item).addr(), 0)..).next());
+            let first = *found(free.range((Address::of::<T>(item), 0)..).next());
             free.remove(&first);
             first.1
         };
