@@ -4,8 +4,10 @@ use crate::{Noisy, events, panics};
 use cps_runtime::__private::a::{send_task, task, then};
 use cps_runtime::__private::{Escape, Once, SendOnce, reset, ret};
 use cps_runtime::{OnceCont, cps, shift};
-use std::pin::pin;
-use std::task::{Context, Waker};
+use std::future::poll_fn;
+use std::mem::replace;
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, Waker};
 
 #[cps]
 fn reads_later(text: &str) -> usize {
@@ -13,8 +15,9 @@ fn reads_later(text: &str) -> usize {
     text.len()
 }
 
-fn poll_once(future: std::pin::Pin<&mut impl Future>) {
-    assert!(future.poll(&mut Context::from_waker(Waker::noop())).is_pending());
+/// Polls with the context of the coroutine that awaits this, and lets that go on.
+async fn poll_once(mut future: Pin<&mut impl Future>) {
+    poll_fn(|context| Poll::Ready(_ = future.as_mut().poll(context))).await;
 }
 
 /// Runs the current test again in a process of its own, and checks that `misuse` aborts that.
@@ -69,7 +72,7 @@ fn leaking_a_wait_aborts() {
             task(cx, Once, async |task| {
                 let text = String::from("freed");
                 let mut wait = Box::pin(reads_later(&text, task.pass()).future_on(task));
-                poll_once(wait.as_mut());
+                poll_once(wait.as_mut()).await;
                 std::mem::forget(wait);
                 drop(text);
                 std::future::pending().await
@@ -86,7 +89,7 @@ fn dropping_a_wait_aborts() {
                 {
                     let text = String::from("freed");
                     let mut wait = pin!(reads_later(&text, task.pass()).future_on(task));
-                    poll_once(wait.as_mut());
+                    poll_once(wait.as_mut()).await;
                     if text.is_empty() {
                         wait.await;
                     }
@@ -95,6 +98,71 @@ fn dropping_a_wait_aborts() {
             })
         })
     });
+}
+
+#[test]
+fn polling_a_wait_twice_before_its_call_returns_aborts() {
+    aborts("a shift was dropped", || {
+        reset(|cx| {
+            task(cx, Once, async |task| {
+                let mut wait = pin!(reads_later("text", task.pass()).future_on(task));
+                poll_once(wait.as_mut()).await;
+                wait.await
+            })
+        })
+    });
+}
+
+#[test]
+fn polling_a_wait_with_another_waker_aborts() {
+    aborts("a shift was dropped", || {
+        reset(|cx| {
+            task(cx, Once, async |task| {
+                let mut wait = pin!(reads_later("text", task.pass()).future_on(task));
+                poll_fn(|_| wait.as_mut().poll(&mut Context::from_waker(Waker::noop()))).await
+            })
+        })
+    });
+}
+
+#[test]
+fn awaiting_the_call_of_another_coroutine_aborts() {
+    aborts("a shift was dropped", || {
+        reset(|cx| {
+            task(cx, Once, async |outer| {
+                let call = reads_later("text", outer.pass()).future_on(outer);
+                reset(|cx| task(cx, Once, async |_| call.await))
+            })
+        })
+    });
+}
+
+#[test]
+fn a_wait_that_has_its_value_cannot_take_that_of_a_later_call() {
+    aborts("a shift was dropped", || {
+        reset(|cx| {
+            task(cx, Once, async |task| {
+                let wait = || reads_later("text", task.pass()).on(task).err().expect("it shifts").into_future();
+                let mut first = pin!(wait());
+                first.as_mut().await;
+                let mut second = pin!(wait());
+                poll_once(second.as_mut()).await;
+                let mut is_resumed = false;
+                poll_fn(|it| if replace(&mut is_resumed, true) { first.as_mut().poll(it) } else { Poll::Pending }).await
+            })
+        })
+    });
+}
+
+#[test]
+fn staying_pending_when_resumed_panics() {
+    assert!(panics(|| reset(|cx| {
+        task(cx, Once, async |task| {
+            let mut wait = pin!(reads_later("text", task.pass()).future_on(task));
+            poll_once(wait.as_mut()).await;
+            std::future::pending().await
+        })
+    })));
 }
 
 #[test]

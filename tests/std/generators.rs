@@ -2,7 +2,7 @@
 
 use crate::counting::allocations;
 use crate::{AGES, MOMENT, Noisy, events, log, panic_message, quiet_panic, run};
-use cps_runtime::{cps, shifting};
+use cps_runtime::{abort, cps, escape, prompt, shifting, wind};
 use cps_std::generator::Resumed::{Returned, Yielded};
 use cps_std::generator::{Coroutine, Generator, SendCoroutine, SendGenerator, SendYielder, Yielder};
 use cps_std::thread::{Io, TimedOut};
@@ -101,6 +101,54 @@ fn dropping_a_generator_drops_its_locals_whether_or_not_it_has_started() {
         drop(items);
         assert_eq!(events(), dropped);
     }
+}
+
+#[test]
+fn generators_can_nest_deeper_than_the_native_stack() {
+    let mut items = Generator::new(shifting!(|out: Yielder<'_, u32>| out.give(0).cps()));
+    for _ in 0..50_000 {
+        items = Generator::new(shifting!(move |out: Yielder<'_, u32>| {
+            for item in items {
+                out.give(item + 1).cps();
+            }
+        }));
+    }
+    assert_eq!(items.next(), Some(50_000));
+}
+
+#[test]
+fn items_and_inputs_can_be_large_aligned_and_have_destructors() {
+    #[repr(align(64))]
+    struct Large([u64; 40], Noisy);
+
+    let mut echo = Coroutine::new(shifting!(|out: Yielder<'_, Large, Large, Large>, mut large: Large| {
+        large = out.give(large).cps();
+        prompt!(|_| out.give(large).cps())
+    }));
+    for (turn, name) in (0..).zip(["given", "nested", "returned"]) {
+        let Some(Yielded(large) | Returned(large)) = echo.resume(Large([turn; 40], Noisy(name))) else { panic!() };
+        assert_eq!((large.0, large.1.0, events()), ([turn; 40], name, "".into()));
+        drop(large);
+        assert_eq!(events(), name);
+    }
+    assert_eq!((echo.resume(Large([0; 40], Noisy("unused"))).is_none(), events()), (true, "unused".into()));
+}
+
+#[test]
+fn gives_mix_with_the_other_operators() {
+    let items = Generator::new(shifting!(|out: Yielder<'_, u32>| {
+        for turn in 0..2 {
+            out.give(turn).cps();
+            let left = escape!(|exit| {
+                out.give(10).cps();
+                abort!(exit, 20)
+            });
+            out.give(left).cps();
+            wind!(log("in"), out.give(30).cps(), log("out"));
+        }
+    }));
+    assert_eq!(items.collect::<Vec<_>>(), [0, 10, 20, 30, 1, 10, 20, 30]);
+    assert_eq!(events(), ["in out"; 4].join(" "));
 }
 
 #[test]

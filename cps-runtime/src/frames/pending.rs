@@ -145,8 +145,10 @@ impl<'k, 's, 'p, 'a, B, C, M: Mode, W: Way> PendingShift<'k, 's, 'p, 'a, B, C, M
             let manner = if W::CHANGES_ANSWER { Manner::Changing } else { Manner::Plain };
             &Request::owning::<H>(run::<K, C, H, W>, Passage::of::<M, K::Value>(manner))
         };
+        // Only the drivers on the way, and a debug build's continuation, ask where the shift was written.
+        let at = (cfg!(debug_assertions) || !self.destination.is(self.driver.prompt())).then_some(self.at);
         // SAFETY: the context has been given up, so control goes outward. The handler outlives the frames on the way.
-        unsafe { self.driver.submit(request, handler, self.destination.0, self.at) };
+        unsafe { self.driver.submit(request, handler, self.destination.0, at) };
         Step::new(None)
     }
 }
@@ -169,7 +171,7 @@ where
         if is_one_shot && !driver.stack().has_chunk() {
             return driver.retry_with_chunk();
         }
-        let origin = Origin::new(W::prompt_for_frames(driver.prompt()), driver.requested_at());
+        let origin = Origin::new(W::prompt_for_frames(driver.prompt()), || driver.requested_at());
         let handler = driver.collect::<H>();
         handler(K::capture(driver.stack(), origin), Reached { driver, types: PhantomData }).0
     }

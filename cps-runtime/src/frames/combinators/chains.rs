@@ -232,17 +232,16 @@ where
 {
     // SAFETY: `each` pushed this frame under a turn of the loop, and without it the stack is as `each` found it.
     unsafe {
-        if N::Clones::SET {
+        // Only a frame in a frozen chunk can have other owners.
+        if N::Clones::SET && !driver.stack().has_chunk() {
             let (guard, turns, body, ()) = ClosureFrame::<N, (I, E), F>::resume(frame, driver);
             let result = each::<B, N, I, E, F>(Cx::new(driver), turns, body).value;
             guard.dismiss();
             return driver.conclude(result);
         }
-        driver.run_locally::<B>(frame, |driver| {
             let guard = OnPanic::new(driver, frame.below(ClosureFrame::<N, (I, E), F>::SIZE));
             let result = take_turns::<B, N, I, E, F>(driver, Pushed::of_top(driver, frame));
             guard.dismiss();
             driver.conclude(result)
-        })
     }
 }

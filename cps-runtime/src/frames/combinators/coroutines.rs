@@ -2,7 +2,7 @@
 
 use super::with_room_for;
 use crate::frames::context::{Cx, Step};
-use crate::frames::driver::{Driver, OnPanic, Ran};
+use crate::frames::driver::{Driver, Ran};
 use crate::frames::kinds::coroutine::{Control, Polling, Scope, Spread, Task, TaskFrame};
 use crate::frames::kinds::parked::FutureSendIf;
 use crate::frames::kinds::stages::{Progress, SendsCoroutine, Staged};
@@ -11,7 +11,7 @@ use crate::frames::native_stack::is_low;
 use crate::frames::stack::{Frame, Room};
 #[cfg(feature = "std")]
 use crate::frames::{kinds::coroutine::SendBody, mode::SendOnce};
-use core::mem::MaybeUninit;
+use core::mem::{ManuallyDrop, MaybeUninit, forget};
 use core::pin::pin;
 use core::ptr::NonNull;
 use core::task::{Context, Poll, Waker};
@@ -129,66 +129,101 @@ unsafe fn start<'j, N: Mode, S, F: Future>(
         });
     }
     let (ops, room) = const { (&TaskFrame::<N, F>::ops(run_task::<N, F>), &Room::of::<TaskFrame<N, F>>(false)) };
-    // SAFETY: the future is written into the room that `prepare` made, before the frame is pushed.
+    // SAFETY: the future is written into the room that was made for it, before the frame is pushed.
     with_room_for_coroutine!(F, unsafe {
-        let (frame, task) = Control::<N>::prepare(driver, ops, room);
+        let (driver, make) = driver.make_room(room, make);
+        let (frame, task) = Control::<N>::prepare(driver, ops);
         TaskFrame::<N, F>::future(frame).write(make(task));
         Control::<N>::push(frame, driver);
-        if is_low() { advance_with_room::<N, F>(frame) } else { advance::<N, F>(frame) }
+        if const { is_nothing::<F::Output>() } {
+            (advance_with_room::<N, F, Ran>(frame) == Ran::On).then(|| driver.collect())
+        } else {
+            advance_with_room::<N, F, _>(frame)
+        }
     })
 }
 
 /// # Safety
 /// As for `Ops::run`, where `start` pushed the frame with these types.
 unsafe fn run_task<N: Mode, F: Future>(frame: Frame, driver: Driver<'_>) -> Ran {
-    // SAFETY: `start` pushed this frame, and left it there because it was waiting for the value that is now posted.
+    // SAFETY: `start` pushed this frame, and left it there because it was waiting for the value that is now posted. The
+    // frame below expects the coroutine's result.
     with_room_for_coroutine!(F, unsafe {
         Control::<N>::resume(frame, driver);
-        match advance::<N, F>(frame) {
-            None => Ran::Requested,
-            Some(value) => {
+        if const { is_nothing::<F::Output>() } {
+            advance::<N, F, Ran>(frame)
+        } else {
+            advance::<N, F, Option<_>>(frame).map_or(Ran::Requested, |value| {
                 driver.post(value);
                 Ran::On
-            }
+            })
         }
     })
+}
+
+/// A result like this needs no posting, so [`advance`] can give a [`Ran`] for it, and `run_task` can jump there.
+const fn is_nothing<T>() -> bool {
+    size_of::<T>() == 0 && align_of::<T>() == 1
+}
+
+/// How [`advance`] gives its result: as it is, or as a [`Ran`] if it [is nothing](is_nothing).
+trait Outcome<T> {
+    fn of(result: Option<T>) -> Self;
+}
+
+impl<T> Outcome<T> for Option<T> {
+    #[inline(always)]
+    fn of(result: Self) -> Self {
+        result
+    }
+}
+
+impl<T> Outcome<T> for Ran {
+    #[inline(always)]
+    fn of(result: Option<T>) -> Self {
+        result.map(forget).map_or(Self::Requested, |()| Self::On)
+    }
 }
 
 /// Polls a coroutine, for the native caller that pushed it or else for the driver, and pops its frame if it finishes.
 ///
 /// As the one place that polls, this gets the coroutine's body inlined. The rest of [`start`] is then small enough to be
-/// inlined into the coroutine's callers, so a shifting call is one native call, and so is a resumption.
+/// inlined into the coroutine's callers, so a shifting call is one native call.
 ///
 /// # Safety
 /// `frame` is a `TaskFrame<N, F>` on top of its driver's stack. It has just been pushed, or resumed on an idle driver.
 #[inline(never)]
-unsafe fn advance<N: Mode, F: Future>(frame: Frame) -> Option<F::Output> {
-    let size = size_of::<TaskFrame<N, F>>();
-    // SAFETY: when the future is dropped no context is out, so nothing can push over it.
+unsafe fn advance<N: Mode, F: Future, O: Outcome<F::Output>>(frame: Frame) -> O {
+    // SAFETY: these ask the same of the frame.
     unsafe {
-        // First, so that a panic drops the result before the frames that it may borrow from.
-        let below;
         let polling = Polling::<N>::new(frame);
         let Poll::Ready(value) = polling.poll::<F>() else {
             polling.leave();
-            return None;
+            return O::of(None);
         };
         polling.expect_ready();
-        let (driver, is_resumed) = polling.pop(size);
-        below = is_resumed.then(|| OnPanic::new(driver, frame.below(size)));
-        TaskFrame::<N, F>::discard(frame);
-        core::mem::forget(below);
-        Some(value)
+        // No finished `async` closure has a destructor to panic. If another future does, what the value borrows is gone.
+        let value = ManuallyDrop::new(value);
+        polling.finish::<F>();
+        O::of(Some(ManuallyDrop::into_inner(value)))
     }
 }
 
-/// As [`advance`], on more native stack.
+/// As [`advance`], after a check of the native stack.
 ///
 /// # Safety
 /// As for [`advance`].
-#[cold]
-#[inline(never)]
-unsafe fn advance_with_room<N: Mode, F: Future>(frame: Frame) -> Option<F::Output> {
-    // SAFETY: it is the same call, on another stack.
-    with_room_for(0, move || unsafe { advance::<N, F>(frame) })
+#[inline(always)]
+unsafe fn advance_with_room<N: Mode, F: Future, O: Outcome<F::Output>>(frame: Frame) -> O {
+    /// # Safety
+    /// As for [`advance`].
+    #[cold]
+    #[inline(never)]
+    unsafe fn on_more_stack<N: Mode, F: Future, O: Outcome<F::Output>>(frame: Frame) -> O {
+        // SAFETY: it is the same call, on another stack.
+        with_room_for(0, move || unsafe { advance::<N, F, O>(frame) })
+    }
+
+    // SAFETY: both ask the same.
+    unsafe { if is_low() { on_more_stack::<N, F, O>(frame) } else { advance::<N, F, O>(frame) } }
 }

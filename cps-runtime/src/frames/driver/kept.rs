@@ -7,12 +7,14 @@ use super::nesting::Under;
 use super::request::{Passage, Request};
 use super::{Driver, Mailbox, Ran, State, WithAnswer};
 use crate::frames::prompt::Prompt;
-use crate::frames::stack::Stack;
-use alloc::boxed::Box;
+use crate::frames::stack::{Stack, pool};
 use core::marker::PhantomData;
-use core::mem::{MaybeUninit, needs_drop};
+use core::mem::needs_drop;
 use core::panic::Location;
 use core::ptr::{self, NonNull};
+
+/// The place where every kept driver counts as started. Its address tells them from other drivers.
+static KEPT: Location<'static> = *Location::caller();
 
 /// The request to pause with a value that needs no dropping. It owns nothing, so it can stay for the next pause, which
 /// saves two stores. A shift of any other kind replaces it.
@@ -23,7 +25,12 @@ const fn needs_owner<T>() -> bool {
 }
 
 /// Owns the memory of a driver whose answer type is `C`. Its user answers for the frames.
-pub struct KeptDriver<C>(NonNull<State>, PhantomData<fn(C) -> C>);
+pub struct KeptDriver<C> {
+    state: NonNull<State>,
+    /// The block of the pool that `state` lies in.
+    block: *mut u8,
+    answer: PhantomData<fn(C) -> C>,
+}
 
 // SAFETY: it is only memory, whose address no frame relies on between runs. Its user answers for what is in it.
 unsafe impl<C> Send for KeptDriver<C> {}
@@ -31,14 +38,21 @@ unsafe impl<C> Send for KeptDriver<C> {}
 unsafe impl<C> Sync for KeptDriver<C> {}
 
 impl<C> KeptDriver<C> {
+    /// The state needs more alignment than the pool gives, so there is room to move it up.
+    const BLOCK_SIZE: usize = size_of::<WithAnswer<C>>() + align_of::<WithAnswer<C>>() - pool::ALIGN;
+
     /// # Safety
     /// As for [`Driver::with`]. Whoever runs the driver expects [`Ran::Paused`].
     #[inline]
     pub unsafe fn new(stack: Stack, prompt: Prompt) -> Self {
-        let this = Self(NonNull::from(Box::leak(Box::<WithAnswer<C>>::new_uninit())).cast(), PhantomData);
-        // SAFETY: the new memory has no frames or request.
-        unsafe { this.restart(stack, prompt) };
-        this
+        let block = pool::allocate(Self::BLOCK_SIZE);
+        // SAFETY: the block is not null, and has room for the padding. It has no frames or request.
+        unsafe {
+            let state = block.add(block.addr().wrapping_neg() % align_of::<WithAnswer<C>>());
+            let this = Self { state: NonNull::new_unchecked(state.cast()), block, answer: PhantomData };
+            this.restart(stack, prompt);
+            this
+        }
     }
 
     /// Gives the driver other frames, and no request.
@@ -48,21 +62,20 @@ impl<C> KeptDriver<C> {
     #[inline]
     pub unsafe fn restart(&self, stack: Stack, prompt: Prompt) {
         // SAFETY: the memory is freed only when `self` is dropped.
-        let driver = unsafe { Driver::init(self.0, stack, prompt, Under::plain_code(Location::caller())) };
-        driver.state().pauses_for.set(prompt);
+        unsafe { Driver::init(self.state, stack, prompt, Under::plain_code(&KEPT)) };
     }
 
     #[inline]
     pub fn get(&self) -> Driver<'_> {
-        Driver(self.0, PhantomData)
+        Driver(self.state, PhantomData)
     }
 }
 
 impl<C> Drop for KeptDriver<C> {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: `new` leaked this box.
-        drop(unsafe { Box::from_raw(self.0.cast::<MaybeUninit<WithAnswer<C>>>().as_ptr()) });
+        // SAFETY: `new` took the block for this size.
+        unsafe { pool::free(self.block, Self::BLOCK_SIZE) }
     }
 }
 
@@ -70,7 +83,7 @@ impl Driver<'_> {
     /// Whether a shift to `target` would stop right here, at a kept driver.
     #[inline]
     pub fn can_pause_for(self, target: Prompt) -> bool {
-        self.state().pauses_for.get() == target
+        self.prompt() == target && self.under() == Under::plain_code(&KEPT)
     }
 
     /// Gives the posted value to the top frame, and goes on as [`Self::drive`] does. Most pauses come from that frame.
@@ -84,10 +97,10 @@ impl Driver<'_> {
             // SAFETY: `On` means that the next frame's value is posted, and any other result describes the driver.
             unsafe {
                 let ran = (top.ops().run)(top, self);
-                if ran != Ran::On {
-                    let is_stopping = ran == Ran::Requested || ran == Ran::Paused;
-                    let is_paused = is_stopping && matches!(self.request().passage, Passage::Pauses);
-                    return if is_paused { Ran::Paused } else { self.drive_on(ran) };
+                if ran == Ran::Requested && matches!(self.request().passage, Passage::Pauses) || ran == Ran::Paused {
+                    return Ran::Paused;
+                } else if ran != Ran::On {
+                    return self.drive_on(ran);
                 }
             }
         }

@@ -28,9 +28,6 @@ pub struct Mail {
 }
 
 impl Mail {
-    /// For forwarding whatever the mailbox holds.
-    pub const UNKNOWN_SIZE: Self = Self { drop: |_| {}, is_one_word: false };
-
     pub const fn of<T>() -> Self {
         Self {
             // SAFETY: the caller of `drop` owns the `T` that was posted.

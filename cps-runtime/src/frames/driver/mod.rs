@@ -33,8 +33,6 @@ use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
 /// What became of the frame or the request that was run.
-///
-/// The first two have the values of `None` and `Some(())`, which spares a coroutine's frame a conversion.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ran {
     /// It left a request that has yet to be run.
@@ -58,8 +56,6 @@ struct State {
     request: Cell<&'static Request>,
     chunk: Cell<*mut Chunk>,
     prompt: Cell<Prompt>,
-    /// The prompt again, if this is a [`KeptDriver`] and has not been given another. Otherwise [`Prompt::THROUGH`].
-    pauses_for: Cell<Prompt>,
     /// It lives as long as the driver, which is all that any [`Driver`] claims.
     under: Cell<Under<'static>>,
     /// Where the request's shift was written.
@@ -105,7 +101,6 @@ impl Driver<'_> {
             (&raw mut (*state).chunk).write(Cell::new(stack.chunk));
             (&raw mut (*state).request).write(Cell::new(Request::NONE));
             (&raw mut (*state).prompt).write(Cell::new(prompt));
-            (&raw mut (*state).pauses_for).write(Cell::new(Prompt::THROUGH));
             (&raw mut (*state).under).cast::<Under<'_>>().write(under);
         }
         Self(state, PhantomData)
@@ -124,17 +119,16 @@ impl Driver<'_> {
             Self::with::<B, _>(stack, prompt, under, |driver| {
                 driver.post(value);
                 let mut ran = (stack.top.ops().run)(stack.top, driver);
-                while ran == Ran::On {
-                    let top = driver.stack().top;
-                    ran = (top.ops().run)(top, driver);
-                }
-                if ran == Ran::Requested {
-                    ran = driver.handle();
-                }
-                match ran {
-                    Ran::Answered => {}
-                    Ran::Out => driver.answer::<B>().write(driver.collect()),
-                    _ => driver.answer::<B>().write(driver.finish(ran)),
+                while ran != Ran::Answered {
+                    if ran == Ran::On {
+                        let top = driver.stack().top;
+                        ran = (top.ops().run)(top, driver);
+                    } else if ran == Ran::Requested {
+                        ran = driver.handle();
+                    } else {
+                        driver.answer::<B>().write(if ran == Ran::Out { driver.collect() } else { driver.finish(ran) });
+                        break;
+                    }
                 }
                 // From one place only, or it would be copied on its way to the caller.
                 driver.answer::<B>().read()
@@ -244,7 +238,6 @@ impl Driver<'_> {
     #[inline]
     pub unsafe fn set_prompt(self, prompt: Prompt) {
         self.state().prompt.set(prompt);
-        self.state().pauses_for.set(Prompt::THROUGH);
     }
 
     /// Makes room for a frame, and returns what the stack will be once the frame is written and made the top.
@@ -262,6 +255,35 @@ impl Driver<'_> {
             }
             Stack { top: Frame(stack.top.0.sub(room.frame_size())), ..stack }
         }
+    }
+
+    /// Makes sure that a frame fits on the stack, and gives back the driver and `held`.
+    ///
+    /// They go through memory if the stack has to grow. Otherwise the caller would save registers for them on every call.
+    ///
+    /// # Safety
+    /// The caller runs the driver.
+    #[inline(always)]
+    pub unsafe fn make_room<T>(self, room: &'static Room, held: T) -> (Self, T) {
+        #[repr(C)]
+        struct Both<'d, T>(Driver<'d>, T);
+
+        /// # Safety
+        /// The pointer is valid, and the caller runs that driver.
+        #[cold]
+        #[inline(never)]
+        unsafe fn grow(driver: *mut Driver<'_>, room: &'static Room) {
+            // SAFETY: as the contract says.
+            unsafe { (*core::hint::black_box(driver)).reserve(room) };
+        }
+
+        if self.stack().fits(room) {
+            return (self, held);
+        }
+        let mut both = Both(self, held);
+        // SAFETY: `both` starts with the driver.
+        unsafe { grow((&raw mut both).cast(), room) };
+        (both.0, both.1)
     }
 
     /// Pops the top frame, and says what right the caller has to its contents.
@@ -411,35 +433,5 @@ impl Driver<'_> {
         // when it runs.
         let mut copy = unsafe { self.0.cast::<MaybeUninit<WithAnswer<C>>>().read() };
         work(Driver(NonNull::from_mut(&mut copy).cast(), PhantomData))
-    }
-
-    /// Runs the top frame on a temporary copy of the driver, which the optimiser can keep in registers.
-    ///
-    /// # Safety
-    /// The driver is idle, and `top` is its top frame, which has no count. Unless the driver stops no shift, its answer
-    /// type is `C`.
-    #[inline(always)]
-    pub unsafe fn run_locally<C>(self, top: Frame, run: impl FnOnce(Driver<'_>) -> Ran) -> Ran {
-        // SAFETY: a frame without a count is never frozen, so the stack has a chunk. The stack, the request and the
-        // answer all come back, and the answer only to a slot of its own type.
-        unsafe {
-            let stack = Stack { top, ..self.stack() };
-            core::hint::assert_unchecked(stack.has_chunk());
-            Self::with::<C, _>(stack, self.prompt(), self.under(), |local| {
-                let ran = run(local);
-                // A request can own a value in the slot too. A driver that stops no shift has no slot for a `C`.
-                if ran == Ran::Answered || ran == Ran::Requested && local.prompt() != Prompt::THROUGH {
-                    self.answer::<C>().copy_from_nonoverlapping(local.answer::<C>(), 1);
-                }
-                if ran != Ran::Answered {
-                    self.set_stack(local.stack());
-                    self.state().prompt.set(local.prompt());
-                    self.state().under.set(local.state().under.get());
-                    local.forward_mail(Mail::UNKNOWN_SIZE, self);
-                    local.forward_request(self);
-                }
-                ran
-            })
-        }
     }
 }

@@ -12,7 +12,7 @@ use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
 
 /// What a driver runs on: a [`Nesting`], or the place where plain code called. The low bits of the pointer tell which.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Under<'d>(*const u8, PhantomData<&'d ()>);
 
 impl<'d> Under<'d> {

@@ -89,13 +89,15 @@ impl Driver<'_> {
     ///
     /// # Safety
     /// As for [`Self::set_request`]. The request takes a `T` from the mailbox, and `contents` outlives every frame that
-    /// it drops or captures first.
+    /// it drops or captures first. A request that may leave this driver has its place.
     #[inline]
-    pub unsafe fn submit<T>(self, request: &'static Request, contents: T, target: Option<Prompt>, at: Place) {
+    pub unsafe fn submit<T>(self, request: &'static Request, contents: T, target: Option<Prompt>, at: Option<Place>) {
         if let Some(target) = target {
             self.state().target.set(MaybeUninit::new(target));
         }
-        self.state().requested_at.set(MaybeUninit::new(at));
+        if let Some(at) = at {
+            self.state().requested_at.set(MaybeUninit::new(at));
+        }
         // SAFETY: the contents are posted before the request can be seen.
         unsafe {
             self.post(contents);
@@ -125,7 +127,7 @@ impl Driver<'_> {
     }
 
     /// # Safety
-    /// The request came from [`Self::submit`].
+    /// The request came from [`Self::submit`], with a place.
     #[inline]
     pub unsafe fn requested_at(self) -> Place {
         // SAFETY: `submit` wrote the place, and `forward_request` copies it.

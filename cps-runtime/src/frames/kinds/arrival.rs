@@ -49,7 +49,7 @@ impl<'k, 's, 'p, 'a, B, M: Mode, W: Way> PendingShift<'k, 's, 'p, 'a, B, B, M, W
         // SAFETY: the context has been given up, so control goes outward. The caller expects what `arrive` gives.
         unsafe {
             Framed::<Yes, ()>::push::<M>(driver, ops, ()).leave();
-            driver.submit(request, (), destination.0, at);
+            driver.submit(request, (), destination.0, Some(at));
         }
         Step::new(None)
     }
@@ -69,9 +69,9 @@ unsafe fn copy<'a, K: Copyable<'a>, W: Way>(driver: Driver<'_>) -> Ran {
             driver.set_prompt(Prompt::fresh());
         }
         let at = driver.requested_at();
-        let k = K::capture(driver.take_stack(), Origin::new(driver.prompt().opened(), at));
+        let k = K::capture(driver.take_stack(), Origin::new(driver.prompt().opened(), || at));
         driver.set_stack(k.clone().into_frames().into_suspended().into_parts().0);
-        driver.submit(const { &Request::owning::<K>(|_| Ran::On, Passage::Returns) }, k, None, at);
+        driver.submit(const { &Request::owning::<K>(|_| Ran::On, Passage::Returns) }, k, None, Some(at));
     }
     Ran::On
 }

@@ -74,7 +74,7 @@ impl<M: Mode, E: Locals<M>, R: Fits<M>> ClosureFrame<M, E, R> {
             // In this order, so that a panic drops the value before the frames that it may borrow from.
             let (guard, claim, value) = (OnPanic::new(driver, driver.stack().top), claim, driver.collect());
             let (locals, closure) = match claim {
-                Claim::Only => ((&raw const (*this).locals).read(), (&raw const (*this).closure).read()),
+                Claim::Only => (E::move_out(&(*this).locals), (&raw const (*this).closure).read()),
                 _ => ((*this).locals.clone_locals(), R::clone_if(&(*this).closure)),
             };
             drop(claim);

@@ -17,7 +17,7 @@ use super::framed::Pushed;
 use crate::frames::context::{Callee, Cx, Here, Invariant, MetBy, Running, Step};
 use crate::frames::driver::{Driver, OnPanic, Ran};
 use crate::frames::mode::{Flag, Mode, Once, Yes};
-use crate::frames::stack::{Frame, Kind, Ops, Room};
+use crate::frames::stack::{Frame, Kind, Ops};
 use crate::frames::{DROPPED_SHIFT, abort, native_stack};
 use core::cell::Cell;
 use core::marker::{PhantomData, PhantomPinned};
@@ -367,25 +367,25 @@ impl<M: Mode> Control<M> {
         unsafe { ((*control).state, (*control).thread) = (State::CLOSED, M::Sends::word(native_stack::thread)) }
     }
 
-    /// Makes room for a frame, and returns it with its task. While the future is being made, the task is closed, so
+    /// Starts a frame, and returns it with its task. While the future is being made, the task is closed, so
     /// nothing can push over the frame.
     ///
     /// # Safety
     /// The caller has the driver's context, whose mode allows `M`; `M` keeps frames and does not clone them. The task
-    /// can be kept nowhere but in the frame's future.
+    /// can be kept nowhere but in the frame's future. The frame fits on the stack.
     #[inline]
-    pub unsafe fn prepare<'k, S>(driver: Driver<'_>, ops: &'static Ops, room: &'static Room) -> (Frame, Task<'k, S>) {
-        // SAFETY: `reserve` makes aligned room for the frame, which starts with its `Control`.
+    pub unsafe fn prepare<'k, S>(driver: Driver<'_>, ops: &'static Ops) -> (Frame, Task<'k, S>) {
+        // SAFETY: there is aligned room for the frame, which starts with its `Control`.
         unsafe {
-            let stack = driver.reserve(room);
-            stack.top.as_ptr::<Self>().write(Self {
+            let frame = Frame(driver.stack().top.0.sub(ops.size));
+            frame.as_ptr::<Self>().write(Self {
                 ops,
                 driver: driver.unbounded(),
                 state: State::CLOSED,
                 is_resumed: false,
                 thread: M::Sends::word(native_stack::thread),
             });
-            (stack.top, Task { control: stack.top.0, brand: PhantomData })
+            (frame, Task { control: frame.0, brand: PhantomData })
         }
     }
 
@@ -501,22 +501,55 @@ impl<M: Mode> Polling<M> {
         }
     }
 
-    /// Takes the frame off the stack. Returns the driver, and whether that polled it.
+    /// Drops the coroutine, which has returned, and pops its frame.
     ///
     /// # Safety
-    /// [`Self::expect_ready`] has passed, and the frame has this size. The caller drops its future before anything else
-    /// is pushed, and uses the driver only during the poll's native call.
+    /// The frame is a `TaskFrame<M, F>`, and [`Self::expect_ready`] has passed.
     #[inline(always)]
-    pub unsafe fn pop<'d>(self, size: usize) -> (Driver<'d>, bool) {
-        let frame = ManuallyDrop::new(self).0;
-        // SAFETY: no call is under way, so only links lie on the frame.
-        unsafe {
-            let Control { driver, is_resumed, .. } = *frame.as_ptr::<Control<M>>();
-            if driver.stack().top != frame {
+    pub unsafe fn finish<F: Future>(self) {
+        /// The frame is popped last, so that the optimiser still knows that the coroutine has nothing left to drop.
+        struct Pop<'d>(Driver<'d>, Frame, Frame);
+
+        /// It cannot unwind and comes last, so its caller need keep nothing in registers.
+        ///
+        /// # Safety
+        /// As for [`Driver::pop_links_above`]. The frame's contents have been dropped.
+        #[cold]
+        #[inline(never)]
+        #[expect(improper_ctypes_definitions, reason = "only Rust calls it")]
+        unsafe extern "C" fn pop_with_links(driver: Driver<'_>, frame: Frame, below: Frame) {
+            // SAFETY: `below` is in the same chunk as the frame.
+            unsafe {
                 driver.pop_links_above(frame);
+                driver.set_top(below);
             }
-            driver.set_top(frame.below(size));
-            (driver, is_resumed)
+        }
+
+        impl Drop for Pop<'_> {
+            #[inline(always)]
+            fn drop(&mut self) {
+                let Self(driver, frame, below) = *self;
+                // SAFETY: no call is under way, so only links lie on the frame, and its contents have been dropped.
+                unsafe {
+                    if driver.stack().top == frame {
+                        driver.set_top(below)
+                    } else {
+                        pop_with_links(driver, frame, below)
+                    }
+                }
+            }
+        }
+
+        // SAFETY: the frame is alive, and its driver is polling it.
+        unsafe {
+            let (frame, below) = (self.0, self.0.below(size_of::<TaskFrame<M, F>>()));
+            let Control { driver, is_resumed, .. } = *frame.as_ptr::<Control<M>>();
+            forget(self);
+            let rest = is_resumed.then(|| OnPanic::new(driver, below));
+            let pop = Pop(driver, frame, below);
+            TaskFrame::<M, F>::discard(frame);
+            drop(pop);
+            forget(rest);
         }
     }
 

@@ -48,7 +48,9 @@ pub fn abort<'k, 's, B, R>(
         cx.driver.find(target, at);
     }
     // SAFETY: the context is consumed, and `Target` promises that the value outlives the frames on its way.
-    unsafe { cx.driver.submit(const { &Request::owning::<R>(run::<R>, Passage::Aborts) }, value, Some(target), at) };
+    unsafe {
+        cx.driver.submit(const { &Request::owning::<R>(run::<R>, Passage::Aborts) }, value, Some(target), Some(at))
+    };
     Step::new(None)
 }
 

@@ -2,7 +2,7 @@
 
 use crate::frames::mode::{Fits, Mode};
 use core::marker::PhantomData;
-use core::mem::ManuallyDrop;
+use core::mem::{ManuallyDrop, MaybeUninit};
 
 /// Locals, in the order of their declarations, that a frame of mode `M` may hold.
 ///
@@ -13,8 +13,35 @@ use core::mem::ManuallyDrop;
 pub unsafe trait Locals<M> {
     fn clone_locals(&self) -> Self;
 
+    /// # Safety
+    /// The caller owns the value, and neither uses nor drops it again.
+    unsafe fn move_out(&self) -> Self;
+
     /// Drops the last first, as leaving their scope would.
     fn drop_in_order(self);
+}
+
+/// Moves a local out of its frame. One of a few words, such as an iterator, is read a word at a time.
+///
+/// It may have just been written that way, and a wider read of several recent stores stalls the processor.
+///
+/// # Safety
+/// As for [`Locals::move_out`].
+#[inline(always)]
+unsafe fn move_out<T>(local: *const T) -> T {
+    type Word = MaybeUninit<*const u8>;
+    let words = size_of::<T>() / size_of::<Word>();
+    // SAFETY: a `T` with this alignment is a whole number of words, and a `Word` can hold any bytes.
+    unsafe {
+        if const { align_of::<T>() != size_of::<Word>() || !matches!(size_of::<T>() / size_of::<Word>(), 2..=4) } {
+            return local.read();
+        }
+        let mut moved = MaybeUninit::<T>::uninit();
+        for at in 0..words {
+            moved.as_mut_ptr().cast::<Word>().add(at).write(local.cast::<Word>().add(at).read_volatile());
+        }
+        moved.assume_init()
+    }
 }
 
 macro_rules! tuples {
@@ -23,6 +50,9 @@ macro_rules! tuples {
         unsafe impl<M> Locals<M> for () {
             #[inline]
             fn clone_locals(&self) {}
+
+            #[inline]
+            unsafe fn move_out(&self) {}
 
             #[inline]
             fn drop_in_order(self) {}
@@ -36,6 +66,13 @@ macro_rules! tuples {
             fn clone_locals(&self) -> Self {
                 let ($first, $($local),*) = self;
                 ($first::clone_if($first), $($local::clone_if($local)),*)
+            }
+
+            #[inline(always)]
+            unsafe fn move_out(&self) -> Self {
+                let ($first, $($local),*) = self;
+                // SAFETY: the caller gives up every part.
+                unsafe { (move_out($first), $(move_out($local)),*) }
             }
 
             #[inline]
@@ -58,6 +95,12 @@ unsafe impl<M, Older: Locals<M>, Newer: Locals<M>> Locals<M> for And<Older, Newe
     #[inline]
     fn clone_locals(&self) -> Self {
         Self(self.0.clone_locals(), self.1.clone_locals())
+    }
+
+    #[inline(always)]
+    unsafe fn move_out(&self) -> Self {
+        // SAFETY: the caller gives up both parts.
+        unsafe { Self(self.0.move_out(), self.1.move_out()) }
     }
 
     fn drop_in_order(self) {

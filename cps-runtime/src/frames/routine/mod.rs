@@ -44,6 +44,9 @@ pub trait Answer<'a>: Sized + 'a {
     fn open(self) -> Stop<Self::Item, Self::Rest, Self::Output>;
 }
 
+/// Room for the frames of most bodies that call no deeper, so that those need no second chunk.
+const FIRST_CHUNK: &Room = &Room::of::<[usize; 36]>(false);
+
 /// The driver has frames, and no clone has shared them since they last ran.
 const READY: u8 = 0;
 /// It has frames that a clone may share, so it must push nothing over them.
@@ -84,6 +87,7 @@ impl<'a, S: Answer<'a>> Routine<S, S::Rest> {
         // SAFETY: nothing else has the new driver. The two frames meet the mode, and take an `S::Input` to an `S`.
         unsafe {
             let driver = KeptDriver::new(Stack::empty(), name);
+            driver.get().reserve(FIRST_CHUNK);
             Framed::<<S::Mode as Mode>::Clones, ()>::push::<S::Mode>(driver.get(), finish, ()).leave();
             ClosureFrame::<S::Mode, (), F>::push(driver.get(), start, (), body).leave();
             Self { driver, name, status: AtomicU8::new(READY), frames: PhantomData }
@@ -148,7 +152,7 @@ impl<'a, S: Answer<'a>> Routine<S, S::Rest> {
             if !<S::Mode as Mode>::Clones::SET && !stack.has_chunk() {
                 stack = stack.grown(const { &Room::of::<()>(false) });
             }
-            Some(S::Rest::capture(stack, Origin::new(driver.prompt(), Location::caller())))
+            Some(S::Rest::capture(stack, Origin::new(driver.prompt(), Location::caller)))
         }
     }
 
@@ -207,7 +211,7 @@ impl<S, K> Drop for Routine<S, K> {
 unsafe fn freeze(driver: Driver<'_>) {
     // SAFETY: the stack goes straight back to the driver.
     unsafe {
-        let frozen = Frozen::new(driver.stack(), Origin::new(driver.prompt(), Location::caller()));
+        let frozen = Frozen::new(driver.stack(), Origin::new(driver.prompt(), Location::caller));
         driver.set_stack(frozen.into_suspended().into_parts().0);
     }
 }

@@ -18,12 +18,13 @@ pub struct Origin {
 }
 
 impl Origin {
+    /// Only a debug build calls `_at`.
     #[inline]
-    pub fn new(prompt: Prompt, _at: Place) -> Self {
+    pub fn new(prompt: Prompt, _at: impl FnOnce() -> Place) -> Self {
         Self {
             prompt,
             #[cfg(debug_assertions)]
-            at: _at,
+            at: _at(),
         }
     }
 
