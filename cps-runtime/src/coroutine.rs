@@ -50,15 +50,11 @@ impl<Y, R> Resumed<Y, R> {
 /// What the answer type, the handle and the coroutine of every kind implement. `$Y`, `$I` and `$R` are the types of the
 /// items, the inputs and the result.
 macro_rules! common {
-    ([$($generics:tt)*] $parameters:tt $Step:ident $Yielder:ident $Coroutine:ident, $Cont:ident, $Mode:ty, $Y:ty, $I:ty, $R:ty) => {
-        common!(@step [$($generics)*] $parameters $Step, $Cont, $Mode, $Y, $I, $R);
-        common!(@handle [$($generics)*] $parameters $Yielder);
-        common!(@debug [$($generics)*] $parameters $Step);
-        common!(@debug [$($generics)*] $parameters $Yielder);
-        common!(@debug [$($generics)*] $parameters $Coroutine);
-    };
-    (@step [$($generics:tt)*] [$($parameter:ident)*] $Step:ident, $Cont:ident, $Mode:ty, $Y:ty, $I:ty, $R:ty) => {
-        impl<'a, $($generics)*> Answer<'a> for $Step<'a, $($parameter),*> {
+    (
+        <$($T:ident $(: $Bound:ident)?),*> $Step:ident $Yielder:ident $Coroutine:ident,
+        $Cont:ident, $Mode:ty, $Y:ty, $I:ty, $R:ty
+    ) => {
+        impl<'a, $($T: 'a $(+ $Bound)?),*> Answer<'a> for $Step<'a, $($T),*> {
             type Item = $Y;
             type Input = $I;
             type Output = $R;
@@ -75,19 +71,26 @@ macro_rules! common {
                 self.0
             }
         }
-    };
-    (@handle [$($generics:tt)*] [$($parameter:ident)*] $Yielder:ident) => {
-        impl<'a, $($generics)*> Clone for $Yielder<'a, $($parameter),*> {
+
+        impl<$($T $(: $Bound)?),*> Clone for $Yielder<'_, $($T),*> {
             #[inline]
             fn clone(&self) -> Self {
                 *self
             }
         }
 
-        impl<'a, $($generics)*> Copy for $Yielder<'a, $($parameter),*> {}
+        impl<$($T $(: $Bound)?),*> Copy for $Yielder<'_, $($T),*> {}
+
+        opaque!($Step<$($T $(: $Bound)?),*>);
+        opaque!($Yielder<$($T $(: $Bound)?),*>);
+        opaque!($Coroutine<$($T $(: $Bound)?),*>);
     };
-    (@debug [$($generics:tt)*] [$($parameter:ident)*] $name:ident) => {
-        impl<'a, $($generics)*> fmt::Debug for $name<'a, $($parameter),*> {
+}
+
+/// `Debug` for a type whose contents are suspended code.
+macro_rules! opaque {
+    ($name:ident<$($T:ident $(: $Bound:ident)?),*>) => {
+        impl<$($T $(: $Bound)?),*> fmt::Debug for $name<'_, $($T),*> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.debug_struct(stringify!($name)).finish_non_exhaustive()
             }
@@ -190,7 +193,7 @@ macro_rules! coroutines {
             }
         }
 
-        common!([Y: 'a, I: 'a, R: 'a] [Y I R] $Step $Yielder $Coroutine, $Cont, $Mode, Y, I, R);
+        common!(<Y, I, R> $Step $Yielder $Coroutine, $Cont, $Mode, Y, I, R);
     };
 }
 
@@ -219,7 +222,7 @@ macro_rules! forkable {
     ($($Coroutine:ident)*) => {$(
         /// Forks the body where it stands, in constant time. The two share its locals, until one changes or moves a
         /// local and so gets a clone of it.
-        impl<'a, Y: 'a, I: 'a, R: 'a> Clone for $Coroutine<'a, Y, I, R> {
+        impl<Y, I, R> Clone for $Coroutine<'_, Y, I, R> {
             #[inline]
             fn clone(&self) -> Self {
                 Self(self.0.clone())
@@ -291,7 +294,7 @@ macro_rules! lending_generators {
             type Lent = T;
         }
 
-        common!([T: Lendable + 'a] [T] $Step $Yielder $Generator, $Cont, $Mode, Borrowed<'a, T>, (), ());
+        common!(<T: Lendable> $Step $Yielder $Generator, $Cont, $Mode, Borrowed<'a, T>, (), ());
     };
 }
 

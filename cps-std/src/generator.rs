@@ -93,7 +93,7 @@ generators! {
 macro_rules! forkable {
     ($($Generator:ident)*) => {$(
         /// Forks the body where it stands, as cloning a [`MultiCoroutine`] does.
-        impl<'a, Y: 'a> Clone for $Generator<'a, Y> {
+        impl<Y> Clone for $Generator<'_, Y> {
             #[inline]
             fn clone(&self) -> Self {
                 Self(self.0.clone())

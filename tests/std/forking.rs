@@ -82,6 +82,32 @@ fn forks_taken_anywhere_and_run_in_any_order_give_the_rest() {
 }
 
 #[test]
+fn a_lexer_with_a_peekable_and_an_inner_generator_forks_inside_a_generic_struct() {
+    #[derive(Clone, Debug)]
+    struct Tokens<'a, T>(MultiGenerator<'a, T>);
+
+    fn letters(text: &str) -> MultiGenerator<'_, char> {
+        MultiGenerator::new(shifting!(multi, move |out: MultiYielder<'_, char>| {
+            for letter in text.chars() {
+                out.give(letter).cps();
+            }
+        }))
+    }
+
+    let text = String::from("ab c de");
+    let letters = letters(&text);
+    let mut words = Tokens(MultiGenerator::new(shifting!(multi, move |out: MultiYielder<'_, String>| {
+        let mut letters = letters.peekable();
+        while letters.peek().is_some() {
+            let word: String = letters.by_ref().take_while(|it| *it != ' ').collect();
+            out.give(word).cps();
+        }
+    })));
+    assert_eq!(words.0.next().unwrap(), "ab");
+    assert!(words.clone().0.eq(["c", "de"]) && words.0.eq(["c", "de"]));
+}
+
+#[test]
 fn a_flat_loop_that_was_never_cloned_allocates_nothing() {
     let mut items = MultiGenerator::new(shifting!(multi, |out: MultiYielder<'_, u64>| {
         let (mut last, mut next) = (0_u64, 1_u64);

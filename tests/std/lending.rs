@@ -8,6 +8,7 @@ use cps_std::generator::{
     Coroutine, Generator, Lent, MultiCoroutine, MultiYielder, SendCoroutine, SendYielder, Yielder,
 };
 use cps_std::generator::{Lendable, LendingGenerator, LendingYielder, SendLendingGenerator, SendLendingYielder};
+use cps_std::generator::{SendMultiCoroutine, SendMultiYielder};
 use cps_std::thread::Io;
 use std::cell::Cell;
 use std::fmt::Write;
@@ -143,6 +144,49 @@ fn an_item_can_borrow_a_local_from_many_calls_down() {
         log(word);
     }
     assert_eq!((events(), words.next()), ("aa ab ba bb".into(), None));
+}
+
+#[test]
+fn a_function_can_return_a_lending_generator_over_generic_or_borrowed_input() {
+    fn windows<'a, T: 'a>(items: impl Iterator<Item = T> + 'a) -> LendingGenerator<'a, &'a [T]> {
+        LendingGenerator::new(shifting!(move |out: LendingYielder<'a, &'a [T]>| {
+            let mut window = Vec::new();
+            for item in items {
+                window.push(item);
+                if window.len() == 2 {
+                    out.give(&window).cps();
+                    window.remove(0);
+                }
+            }
+        }))
+    }
+
+    let text = String::from("a b c");
+    let mut pairs = windows(text.split(' '));
+    while let Some(pair) = pairs.next() {
+        log(pair.concat());
+    }
+    assert_eq!(events(), "ab bc");
+}
+
+#[test]
+fn a_send_body_can_hold_a_lending_generator_and_a_forkable_one() {
+    let mut outer = SendCoroutine::new(shifting!(send, |out: SendYielder<'_, usize>, ()| {
+        let mut words = SendLendingGenerator::new(shifting!(send, |out: SendLendingYielder<'_, &str>| {
+            out.give(&"word".repeat(2)).cps();
+        }));
+        let mut script =
+            SendMultiCoroutine::new(shifting!(multi, send, |_: SendMultiYielder<'_, (), _>, n: Lent<usize>| {
+                n.with(|n| *n += 1)
+            }));
+        while let Some(word) = words.next_here().cps() {
+            let mut length = word.len();
+            out.give(length).cps();
+            script.resume_with(&mut length);
+            out.give(length).cps();
+        }
+    }));
+    assert_eq!([outer.resume(()), outer.resume(())], [Some(Yielded(8)), Some(Yielded(9))]);
 }
 
 #[test]

@@ -12,7 +12,7 @@ use super::continuation::{Continuation, Resumable};
 use super::driver::{Driver, KeptDriver, Ran};
 use super::kinds::closure::ClosureFrame;
 use super::kinds::framed::Framed;
-use super::mode::{Fits, Flag, Mode, Yes};
+use super::mode::{Fits, Flag, Mode};
 use super::native_stack;
 use super::prompt::{NewTag, Prompt, Tag};
 use super::stack::{Frame, Frozen, Origin, Room, Stack};
@@ -177,14 +177,14 @@ impl<'a, S: Answer<'a>> Routine<S, S::Rest> {
 }
 
 /// Shares the frames, in constant time. Each routine clones one when it returns into it, unless it is the last owner.
-impl<'a, S: Answer<'a, Mode: Mode<Clones = Yes>>> Clone for Routine<S, S::Rest> {
+impl<S, K: Clone> Clone for Routine<S, K> {
     fn clone(&self) -> Self {
         let driver = self.driver.get();
         let (mut stack, mut status) = (Stack::empty(), EMPTY);
         if self.status.load(Relaxed) != EMPTY {
             // The next `&mut` to this routine comes after the end of this borrow, and so sees the store.
             self.status.store(CLONED, Relaxed);
-            // SAFETY: the mode makes every frame counted or a link. The links on top stay the original's own.
+            // SAFETY: only a multi-shot `K` is `Clone`, so every frame is counted or a link. The links on top stay the original's own.
             (stack, status) = (unsafe { Stack::lent(driver.stack().top.past_links()).owned() }, READY);
         }
         // SAFETY: the stack is a share of frames with the same prompt, and has no chunk to push in.
