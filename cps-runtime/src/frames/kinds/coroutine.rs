@@ -132,9 +132,8 @@ impl<B, M: Mode> Task<'_, Scope<'_, B, M>> {
     fn control(self) -> *mut Control<M> {
         let control = self.control.cast::<Control<M>>().as_ptr();
         // SAFETY: the brand keeps the control alive, and `thread` changes only between polls.
-        if M::Sends::SET
-            && M::Sends::read(unsafe { &(*control).thread }).is_some_and(|thread| thread != native_stack::thread())
-        {
+        let polling = || M::Sends::read(unsafe { &(*control).thread });
+        if M::Sends::SET && polling().is_some_and(|thread| thread != native_stack::thread()) {
             // Not a panic: a `Wait` that is being dropped must not go unrecorded.
             abort("a shifting call was made from another thread");
         }
