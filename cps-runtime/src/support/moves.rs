@@ -23,7 +23,7 @@ pub fn mode_of<M>(_here: &impl Here<Mode = M>) -> ModeOf<M> {
     ModeOf(PhantomData)
 }
 
-/// The mode here, except that it keeps frames only if a call under it makes the literal `keeps` a [`Yes`].
+/// The mode here, except that it keeps frames only if a call under it makes the literal `keeps` a `Yes`.
 #[inline]
 pub fn least_mode<M, Kept, Keeps, Clones: Default, Sends: Default>(
     _here: &impl Here<Mode = M>,
