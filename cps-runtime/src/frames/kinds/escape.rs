@@ -37,7 +37,9 @@ pub fn abort<'k, 's, B, R>(
                 return Ran::Leaving;
             }
             let answer = driver.accept::<R>();
-            driver.take_stack().release();
+            if !driver.stack().is_lent() {
+                driver.take_stack().release();
+            }
             driver.answer::<R>().write(answer);
         }
         Ran::Answered

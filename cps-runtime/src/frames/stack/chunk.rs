@@ -96,6 +96,22 @@ impl Link {
         }
     }
 
+    /// The cheap case of [`Self::consume`]: the frame is the base of a run of one chunk, which the pool takes back.
+    ///
+    /// # Safety
+    /// The frame is alive and has these `ops`. The caller gives it up if there is a result.
+    #[inline]
+    pub unsafe fn recycle(frame: Frame, ops: &Ops) -> Option<Frame> {
+        if ops.kind != Kind::Base {
+            return None;
+        }
+        // SAFETY: as in `consume`. A base ends its chunk, so it tells the chunk's size.
+        unsafe {
+            let (chunk, below) = (frame.as_ptr::<Chunk>().byte_sub(ops.size), (*frame.as_ptr::<Self>()).below);
+            ((*chunk).next.is_null() && pool::give(chunk.cast(), ops.size + size_of::<Self>())).then_some(below)
+        }
+    }
+
     /// # Safety
     /// As for [`Ops::run`], where `link` is an [`InnerLink`].
     unsafe fn run_inner(link: Frame, driver: Driver<'_>) -> Ran {

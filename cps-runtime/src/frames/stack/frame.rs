@@ -155,7 +155,30 @@ impl Owned {
         Self(top)
     }
 
+    /// Drops frames for as long as that needs no call, as it does not for most branches of a search. A function without
+    /// calls saves no registers. `GENERIC` has it compiled in the user's crate, where a thread-local is cheaper to reach.
+    #[inline(never)]
+    fn drop_plain_frames<const GENERIC: bool>(self) {
+        let mut top = self.into_top();
+        // SAFETY: as in `drop_frames`. A frame without a destructor needs nothing done when its last owner goes.
+        unsafe {
+            loop {
+                let ops = top.ops();
+                if ops.kind == Kind::Counted && top.count().decrement_if_shared() {
+                    return;
+                } else if ops.kind == Kind::Counted && top.count().is_unique() && ops.drop.is_none() {
+                    top = top.below(ops.size);
+                } else if let Some(below) = Link::recycle(top, ops) {
+                    top = below;
+                } else {
+                    return Self(top).drop_frames();
+                }
+            }
+        }
+    }
+
     /// The slow part of dropping. It is a loop, as a stack may be too deep for recursion.
+    #[inline(never)]
     fn drop_frames(self) {
         let mut top = self.into_top();
         // SAFETY: we own a share of `top`, and each frame that is dropped passes on its share of the next.
@@ -178,7 +201,7 @@ impl Owned {
     }
 
     /// Runs the destructor of the frame above. This share is released only if that panics.
-    #[inline(never)]
+    #[inline]
     fn keep_during(self, destructor: impl FnOnce()) {
         // A frame's local may be another continuation, and so on to any depth.
         native_stack::with_room(destructor);
@@ -194,6 +217,7 @@ impl Drop for Owned {
             match self.0.ops().kind {
                 Kind::Bottom => {}
                 Kind::Counted if self.0.count().decrement_if_shared() => {}
+                Kind::Counted if self.0.ops().drop.is_none() => Self(self.0).drop_plain_frames::<true>(),
                 _ => Self(self.0).drop_frames(),
             }
         }

@@ -5,7 +5,7 @@
 
 use alloc::alloc::{Layout, alloc, dealloc, handle_alloc_error};
 
-pub use kept::take;
+pub use kept::{give, take};
 
 pub const ALIGN: usize = 8;
 
@@ -152,7 +152,9 @@ mod kept {
         None
     }
 
-    pub fn give(_: *mut u8, _: usize) -> bool {
+    /// # Safety
+    /// As for [`super::free`].
+    pub unsafe fn give(_: *mut u8, _: usize) -> bool {
         false
     }
 }
