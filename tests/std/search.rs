@@ -331,6 +331,45 @@ fn first_can_be_written_in_the_body_and_borrow_its_locals() {
 }
 
 #[test]
+fn a_branch_that_fails_before_it_changes_anything_allocates_nothing() {
+    fn is_next(row: &[u32; 3], at: usize, item: u32) -> bool {
+        item == row[..at].iter().sum::<u32>()
+    }
+
+    #[cps(multi)]
+    fn in_a_loop(s: Chooser<'_>, width: u32) {
+        let mut row = [0; 3];
+        for at in 0..3 {
+            let item = s.choose(0..width).cps();
+            if item > 5 {
+                s.fail().cps();
+            }
+            s.require(is_next(&row, at, item)).cps();
+            row[at] = item + 1;
+        }
+    }
+
+    #[cps(multi)]
+    fn by_recursion(s: Chooser<'_>, mut row: [u32; 3], at: usize, width: u32) {
+        if at < 3 {
+            let item = s.choose(0..width).cps();
+            s.require(is_next(&row, at, item)).cps();
+            row[at] = item + 1;
+            by_recursion(s, row, at + 1, width);
+        }
+    }
+
+    let [narrow, wide] = [8, 16].map(|width| {
+        let search = Search::depth_first(shifting!(multi, move |s: Chooser<'_>| {
+            in_a_loop(s, width).cps();
+            by_recursion(s, [0; 3], 0, width).cps();
+        }));
+        allocations(|| search.count())
+    });
+    assert_eq!((narrow.0, narrow), (1, wide));
+}
+
+#[test]
 fn a_panic_that_is_caught_loses_only_its_own_branch() {
     for order in ORDERS {
         let mut search = order.search(shifting!(multi, |s: Chooser<'_>| {

@@ -8,7 +8,8 @@ use crate::syntax::hygiene::is_generated;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, variable, variables_bound, variables_free};
 use crate::syntax::{
-    FieldPath, bare, bare_mut, block_tail, is_comparison, is_compound_assignment, is_deferred, is_place, name_of,
+    FieldPath, bare, bare_mut, block_tail, is_capitalised, is_comparison, is_compound_assignment, is_deferred,
+    is_place, name_of,
 };
 use crate::uses::{Classifier, Role as Operand, assignees, macro_role};
 use std::collections::BTreeMap;
@@ -99,6 +100,8 @@ pub struct Declaration {
     pub is_mutable: bool,
     /// As in `let mut all = Vec::new()`, only its later uses may tell `rustc` its type.
     pub is_typed_later: bool,
+    /// It is an input of the body, and has no `mut`. Its type is settled outside, so it cannot come to borrow a local.
+    pub is_fixed_input: bool,
     /// The uses that its value may have been made from.
     pub sources: Vec<usize>,
 }
@@ -201,6 +204,7 @@ impl Marker<'_> {
                     is_initialised,
                     is_mutable: self.program.variables[id].is_mutable,
                     is_typed_later: false,
+                    is_fixed_input: false,
                     sources,
                 },
             );
@@ -216,7 +220,9 @@ impl Marker<'_> {
             .map(|it| it.variable)
             .collect();
         for id in changed {
-            self.found.declared.entry(id).and_modify(|it| it.sources.extend(all.clone()));
+            if let Some(declared) = self.found.declared.get_mut(&id).filter(|it| !it.is_fixed_input) {
+                declared.sources.extend(all.clone());
+            }
         }
         all
     }
@@ -234,8 +240,10 @@ impl Marker<'_> {
                             .init
                             .as_ref()
                             .is_some_and(|init| matches!(bare(&init.expr), Expr::Call(_) | Expr::Path(_)));
+                        let is_input = local.init.as_ref().is_some_and(|init| self.is_input(&init.expr));
                         for id in variables_bound(&local.pat) {
                             self.found.declared.entry(id).and_modify(|it| {
+                                it.is_fixed_input = is_input && !it.is_mutable;
                                 it.is_typed_later = is_closure || is_open && self.program.variables[id].is_mutable
                             });
                         }
@@ -257,6 +265,13 @@ impl Marker<'_> {
             }
         }
         self.value(&mut block.tail);
+    }
+
+    /// Whether this names a parameter or a variable from around the body, perhaps by way of another name.
+    fn is_input(&self, value: &Expr) -> bool {
+        let Expr::Path(path) = bare(value) else { return false };
+        path.path.get_ident().is_some_and(|name| !is_capitalised(&name_of(name)))
+            && variable(value).and_then(|id| self.found.declared.get(&id)).is_none_or(|it| it.is_fixed_input)
     }
 
     fn nested(&mut self, visit: impl FnOnce(&mut Self)) {

@@ -6,11 +6,11 @@ use crate::ids::VariableId;
 use crate::mode::Mode;
 use crate::program::Program;
 use crate::syntax::marks::variables_used;
-use crate::syntax::{name_of, start_of};
+use crate::syntax::{bare_type, name_of, start_of};
 use crate::ty::Ty;
 use proc_macro2::Span;
 use std::collections::BTreeMap;
-use syn::Expr;
+use syn::{Expr, GenericArgument, PathArguments, Type};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Home {
@@ -116,6 +116,10 @@ impl Plan {
         self.uses_of.get(&id).into_iter().flatten().map(|&at| &self.uses[at])
     }
 
+    pub fn is_fixed_input(&self, id: VariableId) -> bool {
+        self.declared.get(&id).is_some_and(|it| it.is_fixed_input)
+    }
+
     /// Whether a use comes after a fork that its variable's declaration comes before.
     pub fn is_late(&self, used: &Use) -> bool {
         used.context.forks_before > self.declared.get(&used.variable).map_or(0, |it| it.context.forks_before)
@@ -146,7 +150,18 @@ impl Plan {
                 && !it.context.is_captured
                 && !it.context.is_deferred
         });
-        let is_held = all().any(|it| it.may_borrow() || self.is_nested(it) || it.context.is_argument && !it.is_last);
+        // The borrow that a comparison takes, for one, is over before any fork.
+        let is_lasting =
+            |it: &Use| it.may_borrow() && (!it.context.is_dead_end || it.context.is_argument || it.context.is_deferred);
+        let is_held = all().any(|it| is_lasting(it) || self.is_nested(it) || it.context.is_argument && !it.is_last);
+        // As in `s.choose(items); next(s)`. The fork borrows it, so even a `PerBranch` would have to give a clone. Most
+        // such parameters are `Copy`, and then cost nothing where they are.
+        let is_handle = self.is_fixed_input(id)
+            && variable.annotation.as_ref().is_some_and(has_lifetime_argument)
+            && all().any(|it| {
+                it.context.is_argument && it.access == Access::Unknown(Hint::None) && it.depth == Depth::Whole
+            });
+        let in_recipe = || body.recipes.iter().any(|it| variables_used(&it.value).contains(&id));
         match body.roles.get(&id) {
             Some(Role::Loan { .. }) => Home::Loan,
             Some(Role::Found(_)) => Home::Found,
@@ -159,10 +174,11 @@ impl Plan {
             _ if is_changed => Home::PerBranch,
             _ if late().any(|it| it.access == Access::Drop) => Home::PerBranch,
             _ if late().any(Use::moves_whole) && is_reused && !variable.is_mutable => Home::Copied,
+            _ if late().any(Use::moves_whole) && is_handle && !in_recipe() => Home::StaysBorrowed,
             _ if late().any(Use::moves_whole) && is_held => Home::PerBranch,
             _ if late().any(Use::moves_whole) => Home::Moved,
             // A recipe needs a name for it that nothing shadows.
-            _ if body.recipes.iter().any(|it| variables_used(&it.value).contains(&id)) => Home::PerBranch,
+            _ if in_recipe() => Home::PerBranch,
             _ if late().any(Use::may_move) && self.is_contested(id) => Home::StaysBorrowed,
             _ => Home::Stays,
         }
@@ -238,6 +254,14 @@ impl Plan {
             }
         }
     }
+}
+
+fn has_lifetime_argument(ty: &Type) -> bool {
+    let Type::Path(path) = bare_type(ty) else { return false };
+    let Some(PathArguments::AngleBracketed(list)) = path.path.segments.last().map(|it| &it.arguments) else {
+        return false;
+    };
+    matches!(list.args.first(), Some(GenericArgument::Lifetime(_)))
 }
 
 fn add_lent(block: &Block, lent: &mut Variables) {

@@ -7,7 +7,7 @@ use crate::emit::{reachable, runtime};
 use crate::ids::Id;
 use crate::syntax::marks::{variable, variables_bound, variables_used};
 use crate::syntax::template::{block_expr, template};
-use crate::syntax::{bare, bare_mut, contains, generated, is_deferred, macros, same_name, start_of, take};
+use crate::syntax::{bare, bare_mut, contains, generated, is_deferred, is_place, macros, same_name, start_of, take};
 use crate::ty::Ty;
 use crate::uses::Role;
 use proc_macro2::Span;
@@ -135,6 +135,11 @@ impl Lowerer<'_> {
         if !self.forks(&then) && !self.forks(&otherwise) {
             return Value::Plain(template!(span, [condition, then, otherwise] => if _0 { _1 } else { _2 }));
         }
+        // The closure for the branches would otherwise have to be given what is compared, and to give it back.
+        if only_compares(&condition) && !is_place(bare(&condition)) {
+            let test = self.variable("test", span, Ty::Primitive, None);
+            self.push_let(self.pattern(test), std::mem::replace(&mut condition, self.path(test)));
+        }
         for link in chain_links(&mut condition) {
             if let Expr::Let(test) = link {
                 self.bind_pattern(&[&test.pat], &mut test.expr, self.forks(&then));
@@ -227,6 +232,14 @@ fn is_sequence(block: &syn::ExprBlock) -> bool {
             &block.block.stmts[..],
             [syn::Stmt::Local(syn::Local { pat: Pat::Wild(_), .. }), syn::Stmt::Expr(_, None)]
         )
+}
+
+/// Whether a condition is made of places, literals and operators alone.
+fn only_compares(condition: &Expr) -> bool {
+    use Expr::{Binary, Cast, Field, Index, Lit, Path, Unary};
+    !contains(condition, |part| {
+        !matches!(bare(part), Binary(_) | Cast(_) | Field(_) | Index(_) | Lit(_) | Path(_) | Unary(_))
+    })
 }
 
 /// The conditions in `a && b && c`.

@@ -386,9 +386,7 @@ impl<'a> Writer<'a> {
             scope.owned.iter().copied().filter(|id| kept.contains(id) || fork.lent.contains(id) && self.is_local(*id));
         let after = self.segment(scope.next(owned.collect()), vec![quote!(#result)], after);
         let step = self.then(&fork, (&fork.lent, true), &kept, (&result, after), self.context(), &scope);
-        [std::mem::take(&mut fork.departure.code), self.fork(step, fork.departure.leaves_locals, &scope)]
-            .into_iter()
-            .collect()
+        [std::mem::take(&mut fork.departure.code), self.fork(step, &fork.departure, &scope)].into_iter().collect()
     }
 
     pub(super) fn bound_call(&mut self, bind: &'a Bind, call: &'a Call, rest: Rest<'a>, scope: Scope) -> TokenStream {
@@ -409,7 +407,7 @@ impl<'a> Writer<'a> {
             let (mut fork, _) = self.prepare(call, |_, _| Vec::new(), &Variables::new(), rest, &mut scope);
             let (cx, call) =
                 (self.has_segments.then(|| quote_spanned!(self.span=> let cx = cx.here();)), self.call(&fork));
-            let step = self.fork(call, fork.departure.leaves_locals, &scope);
+            let step = self.fork(call, &fork.departure, &scope);
             let code = std::mem::take(&mut fork.departure.code);
             return quote_spanned!(self.span=> #code #cx #step);
         }

@@ -382,7 +382,7 @@ impl<'a> Writer<'a> {
             true => self.least_mode(quote_spanned!(span=> #module::then(#cx, least_mode, #arguments))),
             false => quote_spanned!(span=> #module::join(#cx, #arguments)),
         };
-        let (code, fork) = (departure.code, self.fork(step, departure.leaves_locals, &scope));
+        let (fork, code) = (self.fork(step, &departure, &scope), departure.code);
         quote_spanned!(span=> #code #fork)
     }
 
@@ -435,7 +435,8 @@ impl<'a> Writer<'a> {
                 quote_spanned!(span=> #module::repeat(#cx.same(), (#(#values,)*), |(#(#names,)*), cx| { #turn }))
             }
         };
-        code.extend([departure.code, self.fork(step, departure.leaves_locals, &scope)]);
+        let fork = self.fork(step, &departure, &scope);
+        code.extend([departure.code, fork]);
         code
     }
 
@@ -493,7 +494,8 @@ impl<'a> Writer<'a> {
         self.is_exact = false;
         self.certain_forks += 1;
         let step = quote_spanned!(span=> #runtime::with_end(#cx, |#name, cx| { let (#(#names,)*) = (#(#values,)*); #inner }, #closure));
-        [departure.code, self.fork(step, departure.leaves_locals, &scope)].into_iter().collect()
+        let fork = self.fork(step, &departure, &scope);
+        [departure.code, fork].into_iter().collect()
     }
 
     pub(super) fn is_local(&self, id: VariableId) -> bool {

@@ -29,7 +29,7 @@ use quote::{quote, quote_spanned};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use syn::{Expr, Ident, Lifetime, Stmt, Type};
-use variables::Open;
+use variables::{Departure, Open};
 
 pub struct Written {
     /// An expression that takes `cx` and gives a step.
@@ -100,12 +100,21 @@ struct Writer<'a> {
 /// What is known of the segment that is being written.
 #[derive(Default)]
 struct Segment {
-    /// Some fork leaves locals behind in it.
-    is_parked: bool,
+    parks: Parks,
     /// The exits that have been taken by a `break` to a label at its start.
     exits: Vec<(Exit, Lifetime)>,
     /// It has to ask `rustc` for the mode.
     names_mode: bool,
+}
+
+/// Whether some fork leaves locals behind in a segment.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Parks {
+    #[default]
+    Never,
+    /// It depends on types, so `rustc` decides.
+    Perhaps,
+    Always,
 }
 
 /// What is in scope at a point of a segment.
@@ -247,7 +256,7 @@ impl<'a> Writer<'a> {
             code = quote_spanned!(span=> let value = #label: { #statement #code }; return #step);
         }
         let mode = segment.names_mode.then(|| quote_spanned!(span=> let mode = #runtime::mode_of(&cx);));
-        if !segment.is_parked {
+        if segment.parks == Parks::Never {
             if !self.has_segments || is_continued {
                 return quote_spanned!(span=> #mode #code);
             }
@@ -262,22 +271,28 @@ impl<'a> Writer<'a> {
         let cx = if is_continued { self.context() } else { quote_spanned!(span=> cx) };
         let narrow = may_be_brief.then(|| quote_spanned!(span=> .narrow(least_mode)));
         let keyword = (is_continued && target.uses_labels(self.plan)).then(|| quote_spanned!(span=> return));
-        let step = quote_spanned!(span=> #keyword #module::park(#cx #narrow, (#(#names,)* #(#inputs,)*), async |(#(#patterns,)* #(#inputs,)*), mut cx, parking| {
+        let (park, stays) = match segment.parks {
+            Parks::Perhaps => (quote_spanned!(span=> park_if_needed), Some(quote_spanned!(span=> 0,))),
+            _ => (quote_spanned!(span=> park), None),
+        };
+        let step = quote_spanned!(span=> #keyword #module::#park(#cx #narrow, #stays (#(#names,)* #(#inputs,)*), async |(#(#patterns,)* #(#inputs,)*), mut cx, parking| {
             #start #mode #code
         }));
         if may_be_brief { self.least_mode(step) } else { step }
     }
 
     /// Ends a segment with the step of a fork. If locals stay behind, that has to wait where they are.
-    fn fork(&mut self, step: TokenStream, leaves_locals: bool, scope: &Scope) -> TokenStream {
+    fn fork(&mut self, step: TokenStream, departure: &Departure, scope: &Scope) -> TokenStream {
         let (span, runtime) = (self.span, self.runtime());
         let keyword = scope.target.uses_labels(self.plan).then(|| quote_spanned!(span=> return));
-        if !leaves_locals {
-            return quote_spanned!(span=> #keyword #step);
-        }
-        self.segment.is_parked = true;
+        let (parks, stay) = match (departure.leaves_locals, &departure.doubts[..]) {
+            (false, []) => return quote_spanned!(span=> #keyword #step),
+            (false, doubts) => (Parks::Perhaps, quote_spanned!(span=> (#((#doubts))|*).stay(parking, #step))),
+            (true, _) => (Parks::Always, quote_spanned!(span=> parking.stay(#step))),
+        };
+        self.segment.parks = self.segment.parks.max(parks);
         quote_spanned! {span=>
-            let stay = match parking.stay(#step) {
+            let stay = match #stay {
                 #runtime::Ok(step) => return step,
                 #runtime::Err(stay) => stay,
             };

@@ -61,7 +61,7 @@ impl<'a> Writer<'a> {
         named.iter().for_each(|&id| code.extend(self.find(id, scope)));
         for used in uses.iter().filter(|it| it.access.suggests_change()) {
             // What was declared outside a branch or a loop goes on after it, so it cannot borrow from in there.
-            if !self.plan.is_nested(used) {
+            if !self.plan.is_nested(used) && !self.plan.is_fixed_input(used.variable) {
                 code.extend(self.touch(used.variable, scope));
             }
         }

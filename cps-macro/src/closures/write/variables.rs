@@ -37,6 +37,8 @@ pub struct Departure {
     /// The names of the variables that could not simply be moved on.
     handed: BTreeMap<VariableId, Ident>,
     pub leaves_locals: bool,
+    /// Questions to the types of what may borrow from the locals that go on. Those stay behind too if any may.
+    pub doubts: Vec<TokenStream>,
 }
 
 impl Departure {
@@ -391,7 +393,7 @@ impl Writer<'_> {
                         quote_spanned!(span=> let #next = #name[#borrowers].hand_on();)
                     });
                     departure.handed.insert(id, next);
-                    departure.leaves_locals = true;
+                    departure.doubts.push(borrowers);
                 }
                 (Some(Home::Copied), borrowers) => departure.leaves_locals |= borrowers.is_some(),
                 _ => departure.leaves_locals |= !handed.contains(&id),

@@ -9,7 +9,7 @@ use crate::frames::kinds::parked::{FutureSendIf, Parking, Watched};
 use crate::frames::kinds::segment::Segment;
 use crate::frames::lending::lender::{Found, Lender, Source};
 use crate::frames::lending::loan::Loans;
-use crate::frames::mode::{Fits, Flag, Mode};
+use crate::frames::mode::{Fits, Flag, Mode, Yes};
 use crate::frames::prompt::Prompt;
 use crate::frames::stack::Suspended;
 use core::marker::PhantomData;
@@ -34,26 +34,43 @@ where
     F: for<'j> AsyncFnOnce(E, Segment<'j, 's, 'e, B, C, M>, Parking<'j, 's, A>) -> Step<'j, 's, A> + 's,
     F: for<'j> FutureSendIf<M::Sends, (E, Segment<'j, 's, 'e, B, C, M>, Parking<'j, 's, A>)>,
 {
+    park_if_needed(cx, Yes::default(), locals, body)
+}
+
+/// As [`park`], with a frame only if the body makes the literal `stays` a [`Yes`], as it must in order to wait.
+#[inline(always)]
+pub fn park_if_needed<'k, 's, 'e, B, C, M, Stays: Flag, E: 's, A, F>(
+    cx: Cx<'k, 's, 'e, B, C, M>,
+    _stays: Stays,
+    locals: E,
+    body: F,
+) -> Step<'k, 's, A>
+where
+    M: Mode,
+    F: for<'j> AsyncFnOnce(E, Segment<'j, 's, 'e, B, C, M>, Parking<'j, 's, A, Stays>) -> Step<'j, 's, A> + 's,
+    F: for<'j> FutureSendIf<M::Sends, (E, Segment<'j, 's, 'e, B, C, M>, Parking<'j, 's, A, Stays>)>,
+{
     let driver = cx.driver;
     // SAFETY: the context is given up, and the body's brand is fresh. Branches share the coroutine only through what
     // the frames above it hold, which their own mode bounds; and it is `Send` if they may drop it on another thread.
     unsafe {
         let make = |parking| body(locals, cx.segment(), parking);
-        Step::new(if M::Keeps::SET { in_frame::<M, _, _>(driver, make) } else { on_native_stack(make) })
+        let needs_frame = const { M::Keeps::SET && Stays::SET };
+        Step::new(if needs_frame { in_frame::<M, _, _, _>(driver, make) } else { on_native_stack(make) })
     }
 }
 
 /// # Safety
 /// As for `Watched::push`.
 #[inline(always)]
-unsafe fn in_frame<'j, 's, M: Mode, A, F: Future<Output = Step<'j, 's, A>>>(
+unsafe fn in_frame<'j, 's, M: Mode, A, Stays, F: Future<Output = Step<'j, 's, A>>>(
     driver: Driver<'_>,
-    make: impl FnOnce(Parking<'j, 's, A>) -> F,
+    make: impl FnOnce(Parking<'j, 's, A, Stays>) -> F,
 ) -> Option<A> {
     // SAFETY: a frame never moves, and is dropped before its chunk is freed. A value shows that no frame is above it,
     // and that the step has come back, so nothing can push over the frame while it is dropped.
     unsafe {
-        let (frame, coroutine) = Watched::push::<M, A>(driver, make);
+        let (frame, coroutine) = Watched::push::<M, A, Stays>(driver, make);
         let value = Watched::poll(coroutine).and_then(|step| step.value);
         if value.is_some() {
             frame.pop(size_of::<Framed<M::Clones, Watched<F>>>());
@@ -67,10 +84,11 @@ unsafe fn in_frame<'j, 's, M: Mode, A, F: Future<Output = Step<'j, 's, A>>>(
 }
 
 /// # Safety
-/// The brand is fresh, and the coroutine's mode keeps no frames.
+/// The brand is fresh. The coroutine's mode keeps no frames, or else `Stays` is not set. Then it can only end, with a step
+/// whose frames borrow for `'s`, and so not from it.
 #[inline(always)]
-unsafe fn on_native_stack<'j, 's, A, F: Future<Output = Step<'j, 's, A>>>(
-    make: impl FnOnce(Parking<'j, 's, A>) -> F,
+unsafe fn on_native_stack<'j, 's, A, Stays, F: Future<Output = Step<'j, 's, A>>>(
+    make: impl FnOnce(Parking<'j, 's, A, Stays>) -> F,
 ) -> Option<A> {
     struct Discard<F>(*mut Watched<F>);
 

@@ -14,6 +14,8 @@ use crate::frames::context::{Invariant, Step};
 use crate::frames::driver::{Driver, Ran};
 use crate::frames::mode::{Mode, No, Yes};
 use crate::frames::stack::{Frame, Ops};
+use crate::support::borrowers::{MayBorrow, NoBorrow};
+use core::future::Pending;
 use core::marker::{PhantomData, PhantomPinned};
 use core::pin::Pin;
 use core::ptr::{self, NonNull};
@@ -50,7 +52,7 @@ impl<F: Future> Watched<F> {
     /// # Safety
     /// `this` is valid for writes. The brand is fresh, so that the `Parking` cannot outlive the coroutine.
     #[inline(always)]
-    pub unsafe fn write<'k, 's, A>(this: *mut Self, make: impl FnOnce(Parking<'k, 's, A>) -> F) {
+    pub unsafe fn write<'k, 's, A, Stays>(this: *mut Self, make: impl FnOnce(Parking<'k, 's, A, Stays>) -> F) {
         const { assert!(size_of::<Self>() <= u32::MAX as usize, "a frame is larger than 4 GiB") };
         // SAFETY: `this` is valid for writes, and not null.
         unsafe {
@@ -80,9 +82,9 @@ impl<F: Future> Watched<F> {
     /// The caller gives up the driver's context, whose mode is `M`, and the frame below expects an `A`. The brand is
     /// fresh.
     #[inline(always)]
-    pub unsafe fn push<'d, 'k, 's, M: Mode, A>(
+    pub unsafe fn push<'d, 'k, 's, M: Mode, A, Stays>(
         driver: Driver<'d>,
-        make: impl FnOnce(Parking<'k, 's, A>) -> F,
+        make: impl FnOnce(Parking<'k, 's, A, Stays>) -> F,
     ) -> (Pushed<'d>, *mut Self) {
         let ops: &'static Ops = const { &Framed::<M::Clones, Self>::ops(Self::run::<M, A>) };
         let empty = const { &Ops { drop: None, ..Framed::<M::Clones, Self>::ops(Self::run::<M, A>) } };
@@ -107,10 +109,12 @@ impl<F: Future> Watched<F> {
 }
 
 /// Lets parked code wait for a step that borrows its locals. The frame below gets that step's `A`.
-pub struct Parking<'k, 's, A>(NonNull<Status>, Invariant<(&'k (), &'s (), A)>);
+///
+/// It can wait only if the flag `Stays` is set. So code that never does can run without a frame.
+pub struct Parking<'k, 's, A, Stays = Yes>(NonNull<Status>, Invariant<(&'k (), &'s (), A, Stays)>);
 
 // SAFETY: the brand keeps it inside its coroutine, so the status is alive, and all that changes there is atomic.
-unsafe impl<A> Send for Parking<'_, '_, A> {}
+unsafe impl<A, Stays> Send for Parking<'_, '_, A, Stays> {}
 
 impl<'k, 's, A> Parking<'k, 's, A> {
     /// Gives the step back if it has a value. If not, it never finishes, so that the locals stay where they are.
@@ -120,6 +124,30 @@ impl<'k, 's, A> Parking<'k, 's, A> {
             Some(value) => Ok(Step::new(Some(value))),
             None => Err(Stay { parking: self, is_staying: false, types: PhantomData }),
         }
+    }
+}
+
+impl MayBorrow {
+    /// [`Parking::stay`], where the types of the locals show that a step may borrow one of them.
+    #[inline]
+    pub fn stay<'k, 's, 'borrow, A>(
+        self,
+        parking: Parking<'k, 's, A>,
+        step: Step<'k, 'borrow, A>,
+    ) -> Result<Step<'k, 's, A>, Stay<'k, 's, 'borrow, A>> {
+        parking.stay(step)
+    }
+}
+
+impl NoBorrow {
+    /// As [`MayBorrow::stay`], for a step that borrows no local, and so is given back at once.
+    #[inline]
+    pub fn stay<'k, 's, A, Stays>(
+        self,
+        _: Parking<'k, 's, A, Stays>,
+        step: Step<'k, 's, A>,
+    ) -> Result<Step<'k, 's, A>, Pending<Step<'k, 's, A>>> {
+        Ok(step)
     }
 }
 
