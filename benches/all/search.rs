@@ -149,8 +149,8 @@ groups! {
     array_derangements: derangements(8) == 14_833;
 }
 
-/// A second or more each, on one thread. `RAYON_NUM_THREADS` sets the number of threads.
-#[divan::bench_group(sample_count = 1, sample_size = 1)]
+/// A second or more each on one thread, and too slow for a debug build. `RAYON_NUM_THREADS` sets the number of threads.
+#[divan::bench_group(sample_count = 1, sample_size = 1, ignore = cfg!(debug_assertions))]
 mod long_search {
     use super::*;
 

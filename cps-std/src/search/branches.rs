@@ -60,6 +60,7 @@ impl<'a> Stop<'a> for Panicked {
 /// The most fuel that a search gives at a time.
 pub const MOST_FUEL: usize = 128;
 
+// Used through `with`, as `FUEL.set` is not always inlined.
 thread_local!(static FUEL: Cell<usize> = const { Cell::new(0) });
 
 /// Lets choices start this many more branches by themselves during `run`.
@@ -71,17 +72,17 @@ pub fn with_fuel<R>(fuel: usize, run: impl FnOnce() -> R) -> R {
     impl Drop for Outer {
         #[inline]
         fn drop(&mut self) {
-            FUEL.set(self.0);
+            FUEL.with(|fuel| fuel.set(self.0));
         }
     }
 
-    let _outer = Outer(FUEL.replace(fuel));
+    let _outer = Outer(FUEL.with(|outer| outer.replace(fuel)));
     run()
 }
 
 #[inline]
 fn take_fuel() -> bool {
-    FUEL.get().checked_sub(1).inspect(|&left| FUEL.set(left)).is_some()
+    FUEL.with(|fuel| fuel.get().checked_sub(1).inspect(|&left| fuel.set(left)).is_some())
 }
 
 /// How far a choice has got through its items.

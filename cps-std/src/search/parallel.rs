@@ -114,13 +114,11 @@ impl<T> Job<'_, T> {
     fn split_if_due(&mut self) -> Option<Journal> {
         let start = Some(Instant::now()).filter(|&now| now >= self.next_split)?;
         let part = self.search.choices.split_off();
-        if part.is_none() {
-            // Stop at the very next choice, to divide that.
-            self.fuel = 0;
-            // Looking takes a step for each choice on the way, and a long way may have nothing to spare.
-            if self.search.choices.open.len() > MOST_FUEL {
-                self.next_split = after_overhead(start);
-            }
+        // Stop soon, in case this part is a small one or the next choice is the first that can be divided.
+        self.fuel = 0;
+        // A split takes a step for each choice on the way.
+        if self.search.choices.open.len() > MOST_FUEL {
+            self.next_split = after_overhead(start);
         }
         part
     }

@@ -85,7 +85,8 @@ struct Run {
 
 impl Run {
     fn along(way: &Chain<Taken>) -> Self {
-        let ahead: Vec<Taken> = way.newest_first().copied().collect();
+        let mut ahead = Vec::with_capacity(way.newest_first().count());
+        ahead.extend(way.newest_first());
         Self { depth: ahead.len(), ahead: RefCell::new(ahead), firsts: Cell::default() }
     }
 
