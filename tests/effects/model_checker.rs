@@ -69,7 +69,6 @@ impl<'a> Memory for Paused<'a> {
     }
 }
 
-#[cps]
 fn spawn<'a>(body: impl MultiShiftingFnOnce<'a, (Paused<'a>,), Thread<'a>, Output = ()> + 'a) -> Thread<'a> {
     reset!(prompt!(move |tag| {
         body.call_once((Paused(tag.unscoped()),)).cps();

@@ -10,11 +10,12 @@ use crate::collect::{Function, OwnerKind};
 use crate::ids::{FunctionId, RegionId, VariableId};
 use crate::resolve::origins::{Origin, Reach};
 use crate::resolve::{Region, RegionKind, Resolved, Site, SiteKind};
+use crate::std_names;
 use crate::syntax::closures::closure_inputs;
-use crate::syntax::{bare_type, input_type, mentions, name_of};
+use crate::syntax::{bare_type, input_type, last_name, mentions, name_of};
 use crate::ty::Ty;
 use std::collections::BTreeSet;
-use syn::{FnArg, Type};
+use syn::{FnArg, Type, TypeParamBound};
 
 impl Inference<'_> {
     /// Adds the parameters of a site's function whose values may reach a handler through that site.
@@ -108,12 +109,18 @@ pub fn add_parameters_by_type(function: &Function, effect: &mut Effect) {
         effect.outer_types.iter().cloned().chain(lifetime.iter().map(|it| name_of(&it.ident))).collect();
     let closures = closure_inputs(&function.signature);
     for (at, input) in function.signature.inputs.iter().enumerate().filter(|&(at, _)| closures[at].is_none()) {
-        if names.iter().any(|name| mentions(input, name)) {
+        if !is_only_converted(input_type(input)) && names.iter().any(|name| mentions(input, name)) {
             let is_whole =
                 matches!(input_type(input), Type::Reference(it) if lifetime.is_some() && it.lifetime == lifetime);
             effect.add_outer_parameter(at, reach_of(input, if is_whole { Reach::Whole } else { Reach::Contents }));
         }
     }
+}
+
+/// An `impl Into<Q>` names `Q`, but may be a short borrow from which a lasting `Q` is made.
+fn is_only_converted(ty: &Type) -> bool {
+    let converts = |bound: &TypeParamBound| matches!(bound, TypeParamBound::Trait(it) if std_names::is_conversion(&last_name(&it.path)));
+    matches!(bare_type(ty), Type::ImplTrait(it) if it.bounds.iter().any(converts))
 }
 
 /// Only a reference has contents that can outlive it.

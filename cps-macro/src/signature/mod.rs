@@ -114,7 +114,13 @@ pub fn shifting(program: &Program, id: FunctionId) -> Shifting {
     generics.params.extend(new_types);
     generics.params.extend(generic_answer.iter().map(|answer| -> syn::GenericParam { parse_quote!(#answer) }));
     if is_opaque {
-        Captures(captures(function, generics)).visit_type_mut(&mut output);
+        let of_context = if is_matched_with_impl(program, function) {
+            own_outer.into_iter().chain([&lent]).collect()
+        } else {
+            Vec::new()
+        };
+        let is_in_trait = function.owner.kind == OwnerKind::Trait || program.bodies[id].is_none();
+        Captures { of_context, all: captures(function, generics, is_in_trait) }.visit_type_mut(&mut output);
     }
     for lifetime in own_outer.into_iter().chain([&lent, &brand]) {
         generics.params.insert(at + new_lifetimes.len(), parse_quote!(#lifetime));
@@ -145,32 +151,45 @@ pub fn shifting(program: &Program, id: FunctionId) -> Shifting {
     }
 }
 
+/// Whether `rustc` compares a trait's version of this method with an `impl`'s. It then wants a returned `impl Trait` to
+/// capture every lifetime that is in a bound, and so the context's too.
+fn is_matched_with_impl(program: &Program, function: &Function) -> bool {
+    function.is_operation
+        || program.bodies[function.id].is_none()
+        || function.owner.kind == OwnerKind::Impl && function.owner.trait_name.is_some()
+        || program.other_versions(function.id).into_iter().any(|other| other != function.id)
+}
+
 /// The list for the `use<…>` of a returned `impl Trait`: all that the user's could capture, and none of the context's
 /// lifetimes.
-fn captures(function: &Function, generics: &syn::Generics) -> TokenStream {
+fn captures(function: &Function, generics: &syn::Generics, is_in_trait: bool) -> TokenStream {
     let all = || [&function.owner.generics, generics].into_iter();
     let lifetimes = all().flat_map(|generics| generics.lifetimes()).map(|parameter| &parameter.lifetime);
     let types = all().flat_map(|generics| {
         generics.type_params().map(|it| &it.ident).chain(generics.const_params().map(|it| &it.ident))
     });
-    let this = (function.owner.kind == OwnerKind::Trait).then(|| quote!(Self,));
+    let this = is_in_trait.then(|| quote!(Self,));
     quote!(#(#lifetimes,)* #this #(#types),*)
 }
 
-/// Adds that list to each `impl Trait`.
-struct Captures(TokenStream);
+/// Adds that list to each `impl Trait`, after those of the context's lifetimes that it has to capture.
+struct Captures<'a> {
+    of_context: Vec<&'a Lifetime>,
+    all: TokenStream,
+}
 
-impl VisitMut for Captures {
+impl VisitMut for Captures<'_> {
     fn visit_type_impl_trait_mut(&mut self, opaque: &mut syn::TypeImplTrait) {
         visit_mut::visit_type_impl_trait_mut(self, opaque);
-        let (all, written) =
-            (&self.0, opaque.bounds.iter_mut().find(|bound| matches!(bound, TypeParamBound::PreciseCapture(_))));
-        match written {
-            Some(TypeParamBound::PreciseCapture(written)) if mentions(all, "CpsAnswer") => {
-                written.params.push(parse_quote!(CpsAnswer))
+        let Self { of_context, all } = self;
+        match opaque.bounds.iter_mut().find(|bound| matches!(bound, TypeParamBound::PreciseCapture(_))) {
+            Some(TypeParamBound::PreciseCapture(written)) => {
+                of_context.iter().for_each(|lifetime| written.params.insert(0, parse_quote!(#lifetime)));
+                if mentions(all, "CpsAnswer") {
+                    written.params.push(parse_quote!(CpsAnswer));
+                }
             }
-            Some(_) => {}
-            None => opaque.bounds.insert(0, TypeParamBound::Verbatim(quote!(use<#all>))),
+            _ => opaque.bounds.insert(0, TypeParamBound::Verbatim(quote!(use<#(#of_context,)* #all>))),
         }
     }
 }

@@ -58,6 +58,16 @@ pub fn consumes(name: &str, arguments: usize) -> bool {
         || name == "take" && arguments == 1
 }
 
+/// Whether this is the runtime's name for a method that calls a `shifting!` closure and uses it up.
+pub fn calls_once(name: &str) -> bool {
+    is_in("call_once call_boxed call_then", name)
+}
+
+/// Whether a trait of this name makes a value of its type argument.
+pub fn is_conversion(name: &str) -> bool {
+    is_in("Into TryInto", name)
+}
+
 /// Whether a method of this name takes `&mut self`, on any type that has it.
 pub fn mutates(name: &str) -> bool {
     is_in(MUTATORS, name) || name.starts_with("sort") || name.ends_with("_mut") && !name.ends_with("borrow_mut")

@@ -32,6 +32,8 @@ struct Callee {
     /// It is multi-shot, and is not a closure, whose loans have to be as short as its call.
     takes_any_loan: bool,
     is_method: bool,
+    /// It is out of sight, and its name says that it takes `self`. If it wants a loan after all, it does not compile.
+    seems_to_take_self: bool,
     /// It wants its receiver as a `dyn Trait`.
     wants_object: bool,
     is_variant: bool,
@@ -134,6 +136,8 @@ impl Lowerer<'_> {
         Callee {
             is_variant: self.program.variant_mode(call).is_some(),
             is_returned: self.region == self.function.region() && tails(&self.whole).iter().any(is_same_call),
+            seems_to_take_self: inputs.is_none()
+                && matches!(call, Expr::MethodCall(it) if crate::std_names::calls_once(&it.method.to_string())),
             inputs,
             returned,
             takes_any_loan: mode.clones && kind != SiteKind::Parameter,
@@ -155,7 +159,7 @@ impl Lowerer<'_> {
         };
         let is_by_value = access.is_none()
             && input.is_some_and(|(_, ty)| is_receiver || !matches!(ty, Ty::Bounded(_) | Ty::Unknown | Ty::Mutable(_)));
-        if is_by_value {
+        if is_by_value || is_receiver && callee.seems_to_take_self {
             return None;
         }
         if access == Some(false) {
