@@ -48,6 +48,7 @@ mod closure;
 pub mod coroutine;
 #[allow(missing_docs)]
 mod frames;
+mod lendable;
 #[allow(missing_docs)]
 mod operators;
 mod shared;

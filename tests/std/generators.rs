@@ -273,3 +273,33 @@ fn a_wait_under_plain_next_panics_and_leaves_no_timer() {
         io.sleep(5 * MOMENT).cps();
     }));
 }
+
+#[test]
+fn a_lifetime_that_is_left_out_of_a_handles_items_is_inferred() {
+    fn words(text: &str) -> Generator<'_, &str> {
+        Generator::new(shifting!(move |out: Yielder<'_, &str>| for word in text.split(' ') {
+            out.give(word).cps();
+        }))
+    }
+
+    let text = String::from("a bc def");
+    assert_eq!(words(&text).collect::<Vec<_>>(), ["a", "bc", "def"]);
+    let mut whole = Generator::new(shifting!(|out: Yielder<Option<&str>>| out.give(Some(&text)).cps()));
+    assert_eq!(whole.next(), Some(Some("a bc def")));
+
+    let mut previous =
+        Coroutine::new(shifting!(|out: Yielder<'_, &str, &str, &str>, first: &str| out.give(first).cps()));
+    assert_eq!(previous.resume(&text[..1]).and_then(|it| it.yielded()), Some("a"));
+}
+
+#[test]
+fn other_parameters_of_a_shifting_closure_take_any_lifetime() {
+    let mut lengths = Generator::new(shifting!(|out: Yielder<'_, usize>| {
+        let count = shifting!(|out: Yielder<'_, usize>, words: Vec<&str>| out.give(words[0].len()).cps());
+        for length in 1..3 {
+            let word = "x".repeat(length);
+            cps_runtime::ShiftingFn::call(&count, (out, vec![&word])).cps();
+        }
+    }));
+    assert_eq!([lengths.next(), lengths.next()], [Some(1), Some(2)]);
+}

@@ -298,3 +298,49 @@ fn a_send_lending_generator_goes_on_in_another_thread() {
     assert_eq!(items.next(), Some(&[1][..]));
     assert_eq!(std::thread::spawn(move || items.next().map(<[u32]>::to_vec)).join().unwrap(), Some(vec![1, 2]));
 }
+
+#[test]
+fn an_item_may_be_a_standard_type_with_borrows_in_it() {
+    type Row<'x> = std::io::Result<(usize, Vec<&'x str>, Option<&'x mut u32>, [std::borrow::Cow<'x, str>; 1])>;
+    let mut rows = LendingGenerator::new(shifting!(|out: LendingYielder<'_, Row<'_>>| {
+        let mut seen = 0;
+        for (number, line) in ["a,b", "c"].into_iter().enumerate() {
+            let line = line.to_uppercase();
+            out.give(Ok((number, line.split(',').collect(), Some(&mut seen), [line.as_str().into()]))).cps();
+        }
+        out.give(Err(std::io::Error::other(format!("{seen} fields")))).cps();
+    }));
+    let mut shown = Vec::new();
+    while let Some(row) = rows.next() {
+        shown.push(row.map_or_else(
+            |error| error.to_string(),
+            |(number, fields, seen, [line])| {
+                *seen.unwrap() += fields.len() as u32;
+                format!("{number} {fields:?} {line}")
+            },
+        ));
+    }
+    assert_eq!(shown, [r#"0 ["A", "B"] A,B"#, r#"1 ["C"] C"#, "3 fields"]);
+}
+
+#[test]
+fn a_guard_that_uses_the_loan_can_be_dropped_with_its_suspended_body() {
+    struct Busy(Lent<u32>);
+
+    impl Drop for Busy {
+        fn drop(&mut self) {
+            self.0.with(|busy| *busy -= 1);
+        }
+    }
+
+    let (lent, mut busy) = (Lent::<u32>::new(), 0);
+    let mut script = Generator::new(shifting!(|out: Yielder<'_, ()>| {
+        lent.with(|busy| *busy += 1);
+        let _busy = Busy(lent);
+        out.give(()).cps();
+    }));
+    lent.lend(&mut busy, || script.next());
+    assert_eq!(busy, 1);
+    lent.lend(&mut busy, || drop(script));
+    assert_eq!(busy, 0);
+}

@@ -9,6 +9,7 @@ mod broken;
 mod docs;
 mod effects;
 mod functions;
+mod handles;
 mod lone_shift;
 
 use crate::closures::bounds::clone_bound;
@@ -194,21 +195,26 @@ impl VisitMut for Writer<'_> {
         }
         if let (Some(kind), Expr::Call(_)) = (kind, &*expr) {
             let Expr::Call(call) = take(expr) else { unreachable!("just matched") };
-            *expr = if kind == Kind::Shifting { shifting_value(call) } else { macros::close(kind, call) };
+            *expr = if kind == Kind::Shifting { shifting_value(self.program, call) } else { macros::close(kind, call) };
         }
     }
 }
 
 /// `shifting!(closure)`, whose closure has been rewritten, becomes the runtime's wrapper for its mode.
-fn shifting_value(call: syn::ExprCall) -> Expr {
-    let (mut mac, span, closure) = (macros::original(&call).clone(), start_of(&call.func), &call.args[0]);
+fn shifting_value(program: &Program, mut call: syn::ExprCall) -> Expr {
+    let (mut mac, span, closure) = (macros::original(&call).clone(), start_of(&call.func), &mut call.args[0]);
     let runtime = runtime(span);
     mac.tokens = expanded::arguments(match macros::flags(&mac).filter(|&mode| mode != Mode::ONCE) {
         Some(mode) => {
             let mode = crate::emit::mode(mode, span);
             quote!(#runtime::body(#mode, #closure))
         }
-        None => quote!(#runtime::Shifting(#closure)),
+        None => {
+            if let Expr::Closure(closure) = crate::syntax::bare_mut(closure) {
+                handles::infer_lifetimes(program, closure);
+            }
+            quote!(#runtime::Shifting(#closure))
+        }
     });
     Expr::Macro(syn::ExprMacro { attrs: call.attrs, mac })
 }

@@ -11,7 +11,8 @@ use core::mem::{MaybeUninit, transmute_copy};
 
 /// The type of a lending generator's items, whatever their lifetime.
 ///
-/// `&T` and `&mut T` implement it. A type of your own needs only to be covariant in its lifetime:
+/// References, numbers and strings implement it, and so do tuples, `Option`s, `Result`s and `Vec`s of those. A type
+/// of your own needs only to be covariant in its lifetime:
 ///
 /// ```
 /// use cps_runtime::coroutine::Lendable;
@@ -29,6 +30,10 @@ use core::mem::{MaybeUninit, transmute_copy};
 ///     }
 /// }
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be the item of a lending generator",
+    note = "give a reference to it, or implement `Lendable` for it"
+)]
 pub trait Lendable {
     /// An item that borrows for `'x`.
     type For<'x>
