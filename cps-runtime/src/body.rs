@@ -20,12 +20,17 @@ where
 }
 
 macro_rules! bodies {
-    ($($(#[$doc:meta])* $name:ident($($flag:ident),*), $mode:ty, $loans:ty;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident($($flag:ident),*), $mode:ty, $loans:ty, $message:tt;)*) => {$(
         $(#[$doc])*
         ///
         /// `Args` is a tuple. `B` is the answer type, which is the type of the `reset!` that the call runs under.
         /// Continuations live for `'a`.
         #[cps]
+        #[diagnostic::on_unimplemented(
+            message = $message,
+            label = "this has other flags, other parameters, or no `shifting!` around it",
+            note = "its parameters must be `{Args}`"
+        )]
         pub trait $name<'a, Args, B> {
             /// What the call returns.
             type Output;
@@ -57,9 +62,9 @@ macro_rules! bodies {
 
 bodies! {
     /// A closure that may capture a `Cont`. `shifting!(multi, |x: X| …)` makes one.
-    MultiShiftingFnOnce(multi), Multi, (TakesSelf, ());
+    MultiShiftingFnOnce(multi), Multi, (TakesSelf, ()), "expected a closure inside `shifting!(multi, …)`";
     /// A closure that may capture a `SendOnceCont`. `shifting!(send, |x: X| …)` makes one.
-    SendShiftingFnOnce(send), SendOnce, ();
+    SendShiftingFnOnce(send), SendOnce, (), "expected a closure inside `shifting!(send, …)`";
     /// A closure that may capture a `SendCont`. `shifting!(multi, send, |x: X| …)` makes one.
-    SendMultiShiftingFnOnce(multi, send), SendMulti, (TakesSelf, ());
+    SendMultiShiftingFnOnce(multi, send), SendMulti, (TakesSelf, ()), "expected a closure inside `shifting!(multi, send, …)`";
 }

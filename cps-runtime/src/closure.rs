@@ -13,6 +13,11 @@ use alloc::boxed::Box;
 /// `Args` is a tuple. `B` is the answer type, which is the type of the `reset!` that the call runs under. Continuations
 /// are one-shot, and live for `'a`.
 #[cps]
+#[diagnostic::on_unimplemented(
+    message = "expected a closure inside `shifting!(…)`, with no `multi` or `send`",
+    label = "this has flags, other parameters, or no `shifting!` around it",
+    note = "its parameters must be `{Args}`"
+)]
 pub trait ShiftingFnOnce<'a, Args, B> {
     /// What a call returns.
     type Output;
@@ -39,6 +44,11 @@ pub trait ShiftingFnOnce<'a, Args, B> {
 
 /// A closure that shifts and may change what it captures.
 #[cps]
+#[diagnostic::on_unimplemented(
+    message = "expected a closure inside `shifting!(…)`, with no `multi` or `send`",
+    label = "this has flags, other parameters, or no `shifting!` around it",
+    note = "its parameters must be `{Args}`"
+)]
 pub trait ShiftingFnMut<'a, Args, B>: ShiftingFnOnce<'a, Args, B> {
     /// Calls the closure: `f.call_mut((x,)).cps()`.
     #[cps('a, B)]
@@ -47,6 +57,11 @@ pub trait ShiftingFnMut<'a, Args, B>: ShiftingFnOnce<'a, Args, B> {
 
 /// A closure that shifts and only reads what it captures.
 #[cps]
+#[diagnostic::on_unimplemented(
+    message = "expected a closure inside `shifting!(…)`, with no `multi` or `send`",
+    label = "this has flags, other parameters, or no `shifting!` around it",
+    note = "its parameters must be `{Args}`"
+)]
 pub trait ShiftingFn<'a, Args, B>: ShiftingFnMut<'a, Args, B> {
     /// Calls the closure: `f.call((x,)).cps()`.
     #[cps('a, B)]

@@ -15,3 +15,4 @@ pub mod operands;
 pub mod refind;
 pub mod rivals;
 pub mod routes;
+mod stray_mark;
