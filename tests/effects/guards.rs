@@ -25,6 +25,7 @@ enum Program {
     LocksBoth([usize; 2]),
 }
 
+#[expect(clippy::await_holding_refcell_ref, reason = "the scheduler resumes no thread that would borrow it")]
 fn spawn(program: Program, mutexes: &[Mutex; 2]) -> Generator<'_, &Mutex> {
     Generator::new(shifting!(move |thread: Yielder<'_, &Mutex>| match program {
         Program::UnlocksInBetween => {
