@@ -146,11 +146,6 @@ impl<'d> Driver<'d> {
     }
 
     #[inline]
-    pub fn is(self, other: Driver<'_>) -> bool {
-        self.0 == other.0
-    }
-
-    #[inline]
     pub fn stack(self) -> Stack {
         Stack { top: self.state().top.get(), chunk: self.state().chunk.get() }
     }

@@ -442,12 +442,13 @@ impl<M: Mode> Control<M> {
         // SAFETY: a waiting frame is alive, and is not being polled.
         unsafe {
             let control = frame.as_ptr::<Self>();
-            // Mostly nothing has changed since the last resumption, and loads are cheaper than stores.
-            if !(*control).is_resumed || !(*control).driver.is(driver) {
+            // A load is cheaper than a store.
+            if !(*control).is_resumed {
                 rarely();
-                ((*control).is_resumed, (*control).driver) = (true, driver.unbounded());
+                (*control).is_resumed = true;
             }
-            (*control).thread = thread;
+            // Even if the address is the same: a pointer to an earlier driver gives no access to this one.
+            ((*control).driver, (*control).thread) = (driver.unbounded(), thread);
         }
     }
 }
