@@ -46,7 +46,8 @@ impl<C> KeptDriver<C> {
     #[inline]
     pub unsafe fn new(stack: Stack, prompt: Prompt) -> Self {
         let block = pool::allocate(Self::BLOCK_SIZE);
-        // SAFETY: the block is not null, and has room for the padding. It has no frames or request.
+        // SAFETY: the block is not null, and holds a `WithAnswer<C>` after the most padding that the pool's alignment can
+        // need. A new driver has no old frames or request for `restart` to lose.
         unsafe {
             let state = block.add(block.addr().wrapping_neg() % align_of::<WithAnswer<C>>());
             let this = Self { state: NonNull::new_unchecked(state.cast()), block, answer: PhantomData };
@@ -89,7 +90,7 @@ impl Driver<'_> {
     /// Gives the posted value to the top frame, and goes on as [`Self::drive`] does. Most pauses come from that frame.
     ///
     /// # Safety
-    /// The driver is idle, and its mailbox holds what its top frame expects.
+    /// The driver is idle, and its mailbox holds what its top frame expects. It has no request, unless that is [`PAUSE`].
     #[inline(always)]
     pub unsafe fn run_top(self) -> Ran {
         loop {
@@ -138,7 +139,7 @@ impl Driver<'_> {
     /// The caller runs the driver, which has just paused with a `T`.
     #[inline]
     pub unsafe fn accept_pause<T>(self) -> T {
-        // SAFETY: `pause` posted the `T`, and made the same choice.
+        // SAFETY: `pause` posted the `T`. Its request owns that just if `needs_owner`, and must then be ended.
         unsafe { if needs_owner::<T>() { self.accept() } else { self.collect() } }
     }
 }

@@ -141,7 +141,7 @@ impl Driver<'_> {
 impl<'d> Driver<'d> {
     #[inline(always)]
     fn state(self) -> &'d State {
-        // SAFETY: the driver is alive for `'d`, `with` has initialised it, and every field is a cell.
+        // SAFETY: the driver is alive for `'d`, `init` has filled it in, and every field is a cell.
         unsafe { self.0.as_ref() }
     }
 
@@ -184,7 +184,7 @@ impl<'d> Driver<'d> {
     /// The driver was made with this `C`.
     #[inline]
     pub unsafe fn answer<C>(self) -> *mut C {
-        // SAFETY: `with` made a `WithAnswer<C>` here, and the slot is not read.
+        // SAFETY: the driver's memory is that of a `WithAnswer<C>`, and the slot is not read.
         unsafe { &raw mut (*self.0.cast::<WithAnswer<C>>().as_ptr()).1 }
     }
 
@@ -362,7 +362,8 @@ impl Driver<'_> {
     /// As [`Self::drive`], where plain code waits for the answer. A request for a driver further out is a panic.
     ///
     /// # Safety
-    /// As for [`Self::drive`]. The driver is not nested, and its answer type is `C`.
+    /// As for [`Self::drive`]. The driver is not nested, and its answer type is `C`. If it is a [`KeptDriver`], `ran` is
+    /// `Answered`, `Out` or `Leaving`, since a pause is no answer.
     #[cold]
     pub unsafe fn finish<C>(self, ran: Ran) -> C {
         // SAFETY: `Answered` means that the answer slot holds a `C`, and `Out` that the mailbox does. Anything else is
@@ -421,7 +422,7 @@ impl Driver<'_> {
     /// so the optimiser can keep it in registers.
     ///
     /// # Safety
-    /// The driver is idle, was made with this `C`, and is not used again.
+    /// The driver is idle, was made by [`Self::with`] for this `C`, and is not used again.
     #[inline(always)]
     pub unsafe fn moved<C, T>(self, work: impl FnOnce(Driver<'_>) -> T) -> T {
         // SAFETY: `with` made a `WithAnswer<C>` here. No frame relies on the old address, as each is told its driver

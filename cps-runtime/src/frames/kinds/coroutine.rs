@@ -224,8 +224,9 @@ impl<A, B, M: Mode> Future for Wait<'_, '_, '_, A, B, M> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<A> {
-        // SAFETY: nothing moves. A `Wait` waits once, for the call under way, pinned in its own task's frame. Its offset
-        // tells it from any other. If it started in an earlier turn, this one is a resumption with that call's result.
+        // SAFETY: nothing moves. A `Wait` waits once, for the call under way, pinned in its own task's frame. No other can
+        // come to have its offset, as dropping it meanwhile ends the process. If it started in an earlier turn, this one
+        // is a resumption, and that call's result is still in the mailbox: a task that is waiting gives no context.
         unsafe {
             let this = self.get_unchecked_mut();
             // Without a frame it is never resumed. Saying so leaves the loops around it one entry, as in plain code.

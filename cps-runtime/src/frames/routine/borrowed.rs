@@ -76,7 +76,8 @@ impl<'a, T: Lendable> Borrowed<'a, T> {
     where
         'a: 'x,
     {
-        // SAFETY: the item's true lifetime includes `'x`. `shorten` is generic in it, so cannot rely on the false one.
+        // SAFETY: the item's true lifetime includes `'x`. Any `shorten`, whatever it returns, has compiled for every
+        // `'long` that includes `'short`. So it is sound for the true lifetime, and cannot tell that from the false one.
         T::shorten(unsafe { self.0.assume_init() })
     }
 }

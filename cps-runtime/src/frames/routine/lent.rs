@@ -70,7 +70,8 @@ impl<W: ?Sized> Lent<W> {
                 if ptr::eq(NEWEST.get(), link) && !is_in_use.get() {
                     NEWEST.set(link.older.get());
                 } else {
-                    end_out_of_turn(link, is_in_use.get());
+                    // SAFETY: `lend` put the link in this thread's list, and only this guard takes it out.
+                    unsafe { end_out_of_turn(link, is_in_use.get()) };
                 }
             }
         }
@@ -120,8 +121,11 @@ const NOT_LENT: &str =
     "nothing is lent to this handle now: it works only during `resume_with` or `lend`, on that thread";
 
 /// Calls end out of turn only where something switches native stacks, as corosensei does.
+///
+/// # Safety
+/// `link` is in this thread's list.
 #[cold]
-fn end_out_of_turn(link: &Link, is_in_use: bool) {
+unsafe fn end_out_of_turn(link: &Link, is_in_use: bool) {
     if is_in_use {
         crate::frames::abort("a loan ended while a `with` on another native stack was using it");
     }

@@ -54,7 +54,8 @@ const CLONED: u8 = 1;
 /// It has no frames: the body has returned or panicked, or they have been taken out.
 const EMPTY: u8 = 2;
 
-/// Invariant: unless the status is [`EMPTY`], the driver has no request that owns anything, and owns frames that would make an `S::Rest`.
+/// Invariant: unless the status is [`EMPTY`], the driver has no request that owns anything, and owns frames that would make
+/// an `S::Rest`. Its prompt need not be `name`, as a handler or a `jump!` can bring the frames of another routine.
 ///
 /// `K` is that `S::Rest`, and makes this `Send` or `Sync` as it is. It is a parameter of its own because `rustc` cannot see
 /// through a projection when it checks that a coroutine is `Send`.
@@ -130,7 +131,7 @@ impl<'a, S: Answer<'a>> Routine<S, S::Rest> {
     }
 
     /// # Safety
-    /// `ran` is how the driver has just stopped, and is no pause.
+    /// The driver has just stopped with `ran`, which is `Answered`, `Out` or `Leaving`.
     #[cold]
     #[inline(never)]
     unsafe fn conclude(&mut self, ran: Ran) -> Resumed<S::Item, S::Output> {
@@ -184,7 +185,8 @@ impl<S, K: Clone> Clone for Routine<S, K> {
         if self.status.load(Relaxed) != EMPTY {
             // The next `&mut` to this routine comes after the end of this borrow, and so sees the store.
             self.status.store(CLONED, Relaxed);
-            // SAFETY: only a multi-shot `K` is `Clone`, so every frame is counted or a link. The links on top stay the original's own.
+            // SAFETY: only a multi-shot `K` is `Clone`, so every frame is counted or a link. This changes only a count, which
+            // is atomic if `K` is `Sync`. The links on top stay the original's own, and `CLONED` stops it pushing there.
             (stack, status) = (unsafe { Stack::lent(driver.stack().top.past_links()).owned() }, READY);
         }
         // SAFETY: the stack is a share of frames with the same prompt, and has no chunk to push in.
