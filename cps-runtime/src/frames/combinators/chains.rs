@@ -239,9 +239,9 @@ where
             guard.dismiss();
             return driver.conclude(result);
         }
-            let guard = OnPanic::new(driver, frame.below(ClosureFrame::<N, (I, E), F>::SIZE));
-            let result = take_turns::<B, N, I, E, F>(driver, Pushed::of_top(driver, frame));
-            guard.dismiss();
-            driver.conclude(result)
+        let guard = OnPanic::new(driver, frame.below(ClosureFrame::<N, (I, E), F>::SIZE));
+        let result = take_turns::<B, N, I, E, F>(driver, Pushed::of_top(driver, frame));
+        guard.dismiss();
+        driver.conclude(result)
     }
 }
