@@ -119,16 +119,13 @@ impl Driver<'_> {
             Self::with::<B, _>(stack, prompt, under, |driver| {
                 driver.post(value);
                 let mut ran = (stack.top.ops().run)(stack.top, driver);
-                while ran != Ran::Answered {
-                    if ran == Ran::On {
-                        let top = driver.stack().top;
-                        ran = (top.ops().run)(top, driver);
-                    } else if ran == Ran::Requested {
-                        ran = driver.handle();
-                    } else {
-                        driver.answer::<B>().write(if ran == Ran::Out { driver.collect() } else { driver.finish(ran) });
-                        break;
-                    }
+                // With one test for each case, this loop would become a table of jumps, which is slower.
+                while matches!(ran, Ran::On | Ran::Requested) {
+                    let top = driver.stack().top;
+                    ran = if ran == Ran::On { (top.ops().run)(top, driver) } else { driver.handle() };
+                }
+                if ran != Ran::Answered {
+                    driver.answer::<B>().write(if ran == Ran::Out { driver.collect() } else { driver.finish(ran) });
                 }
                 // From one place only, or it would be copied on its way to the caller.
                 driver.answer::<B>().read()
