@@ -12,7 +12,7 @@ use crate::frames::stack::{Frame, Room};
 #[cfg(feature = "std")]
 use crate::frames::{kinds::coroutine::SendBody, mode::SendOnce};
 use core::mem::{ManuallyDrop, MaybeUninit, forget};
-use core::pin::pin;
+use core::pin::{Pin, pin};
 use core::ptr::NonNull;
 use core::task::{Context, Poll, Waker};
 
@@ -194,10 +194,14 @@ impl<T> Outcome<T> for Ran {
 /// `frame` is a `TaskFrame<N, F>` on top of its driver's stack. It has just been pushed, or resumed on an idle driver.
 #[inline(never)]
 unsafe fn advance<N: Mode, F: Future, O: Outcome<F::Output>>(frame: Frame) -> O {
-    // SAFETY: these ask the same of the frame.
+    // SAFETY: these ask the same of the frame. It never moves, and is dropped before its chunk is freed or used again,
+    // so the future is pinned.
     unsafe {
         let polling = Polling::<N>::new(frame);
-        let Poll::Ready(value) = polling.poll::<F>() else {
+        let turn = polling.turn(size_of::<TaskFrame<N, F>>());
+        let future = Pin::new_unchecked(&mut *TaskFrame::<N, F>::future(frame));
+        let Poll::Ready(value) = future.poll(&mut Context::from_waker(&turn.waker())) else {
+            turn.expect_shift();
             polling.leave();
             return O::of(None);
         };

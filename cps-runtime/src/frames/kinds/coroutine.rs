@@ -272,7 +272,7 @@ impl<A, B, M: Mode> Drop for Wait<'_, '_, '_, A, B, M> {
 /// One poll of a frame. It reaches a [`Wait`] as the data of the waker.
 ///
 /// A task leads to the same frame, but is read from memory. The optimiser knows all of this, and so can drop most checks.
-struct Turn {
+pub(in crate::frames) struct Turn {
     frame: Frame,
     size: usize,
     thread: usize,
@@ -285,6 +285,24 @@ static TURN_WAKER: RawWakerVTable =
     RawWakerVTable::new(|_| RawWaker::new(ptr::null(), Waker::noop().vtable()), |_| {}, |_| {}, |_| {});
 
 impl Turn {
+    /// The waker through which a [`Wait`] finds this turn.
+    ///
+    /// # Safety
+    /// The turn has its frame's true size, and outlives the waker. That is used for one poll, of the frame's coroutine.
+    #[inline(always)]
+    pub unsafe fn waker(&self) -> ManuallyDrop<Waker> {
+        // SAFETY: the waker's functions do nothing with its data.
+        ManuallyDrop::new(unsafe { Waker::new(ptr::from_ref(self).cast(), &TURN_WAKER) })
+    }
+
+    /// Panics unless a poll that is pending has made a new shift.
+    #[inline(always)]
+    pub fn expect_shift(&self) {
+        if !self.has_shifted.get() {
+            misuse();
+        }
+    }
+
     /// Without `std` no task is `Send`, so what lies in a frame stays on its thread.
     #[inline(always)]
     fn thread() -> usize {
@@ -295,7 +313,7 @@ impl Turn {
     #[inline(always)]
     fn around<'w, T>(wait: &T, context: &Context<'w>) -> Option<(&'w Self, State)> {
         let waker = Some(context.waker()).filter(|waker| ptr::eq(waker.vtable(), &TURN_WAKER))?;
-        // SAFETY: only `Polling::poll` makes such a waker, and its turn outlives it. Other threads do not get the cell.
+        // SAFETY: only `Self::waker` makes such a waker, and its turn outlives it. Other threads do not get the cell.
         let turn = unsafe { &*waker.data().cast::<Self>() };
         let offset = ptr::from_ref(wait).addr().wrapping_sub(turn.frame.0.addr().get());
         // No chunk is larger than a `u32` holds.
@@ -467,24 +485,10 @@ impl<M: Mode> Polling<M> {
         Self(frame, PhantomData)
     }
 
-    /// Polls the coroutine. Panics if it is pending without a new shift.
-    ///
-    /// # Safety
-    /// The frame is a `TaskFrame<M, F>`.
+    /// The turn for one poll of the frame, which has this size.
     #[inline(always)]
-    pub unsafe fn poll<F: Future>(&self) -> Poll<F::Output> {
-        let (frame, size) = (self.0, size_of::<TaskFrame<M, F>>());
-        let turn = Turn { frame, size, thread: Turn::thread(), has_shifted: Cell::new(false) };
-        // SAFETY: the waker's functions do nothing with its data. The frame never moves, and is dropped before its chunk
-        // is freed or used again, so the future is pinned.
-        let polled = unsafe {
-            let waker = ManuallyDrop::new(Waker::new(ptr::from_ref(&turn).cast(), &TURN_WAKER));
-            Pin::new_unchecked(&mut *TaskFrame::<M, F>::future(frame)).poll(&mut Context::from_waker(&waker))
-        };
-        if polled.is_pending() && !turn.has_shifted.get() {
-            misuse();
-        }
-        polled
+    pub fn turn(&self, size: usize) -> Turn {
+        Turn { frame: self.0, size, thread: Turn::thread(), has_shifted: Cell::new(false) }
     }
 
     /// Leaves the frame on the stack, for the shift that is passing through it.
