@@ -6,11 +6,11 @@ use crate::ids::VariableId;
 use crate::mode::Mode;
 use crate::program::Program;
 use crate::syntax::marks::variables_used;
-use crate::syntax::{bare_type, name_of, start_of};
+use crate::syntax::{bare_type, generic_arguments, name_of, start_of};
 use crate::ty::Ty;
 use proc_macro2::Span;
 use std::collections::BTreeMap;
-use syn::{Expr, GenericArgument, PathArguments, Type};
+use syn::{Expr, GenericArgument, Type};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Home {
@@ -258,10 +258,7 @@ impl Plan {
 
 fn has_lifetime_argument(ty: &Type) -> bool {
     let Type::Path(path) = bare_type(ty) else { return false };
-    let Some(PathArguments::AngleBracketed(list)) = path.path.segments.last().map(|it| &it.arguments) else {
-        return false;
-    };
-    matches!(list.args.first(), Some(GenericArgument::Lifetime(_)))
+    matches!(generic_arguments(&path.path).next(), Some(GenericArgument::Lifetime(_)))
 }
 
 fn add_lent(block: &Block, lent: &mut Variables) {

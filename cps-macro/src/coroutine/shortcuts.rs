@@ -146,7 +146,7 @@ impl Shortcuts<'_> {
         if !attrs.is_empty() || !self.is_test(&test) || !can_copy(&test) || !can_copy(&whole_rest) {
             return None;
         }
-        if self.can_end(&whole_rest) && !rest.stmts.iter().any(|stmt| matches!(stmt, Stmt::Item(_))) {
+        if self.can_end(&whole_rest) {
             **cond = match is_loop {
                 true => template!(span, [test.clone()] => #runtime::take(&mut __went_in) || (_0)),
                 false => template!(span, [] => #runtime::take(&mut __went_in)),
