@@ -67,8 +67,8 @@ pub use frames::native_stack::with_room;
 pub use frames::prompt::{Exit, Outside, Tag};
 pub use shared::Shared;
 
-/// What generated code needs. `frames/mod.rs` explains how it works. All of it is safe to call, and none of it is
-/// stable.
+/// What generated code needs. `frames/mod.rs` explains how it works. None of it is stable, and
+/// `frames/lending` says what two things it trusts the macro with.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::body::body;
@@ -103,6 +103,7 @@ pub mod __private {
     pub use crate::support::refind::*;
     pub use crate::support::rivals;
     pub use crate::support::routes::*;
+    pub use crate::support::steps::{self, Steps};
     pub use alloc::{boxed::Box, string::String, vec::Vec};
     pub use core::cell::Cell;
     pub use core::convert::{Infallible, identity};

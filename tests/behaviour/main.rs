@@ -9,6 +9,7 @@ mod attributes;
 mod borrows;
 mod closures;
 mod control;
+mod custom_steps;
 mod drops;
 mod expressions;
 mod fragments;

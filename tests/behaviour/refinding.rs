@@ -146,3 +146,17 @@ multi_shot! { a_guard_is_dropped_before_an_earlier_local_that_is_changed:
         (choice, log.take())
     }
 }
+
+multi_shot! { a_returned_borrow_may_name_its_lifetime:
+    fn grow<'a>(text: &'a mut String, other: &'a str) -> Result<&'a str, Vec<&'a str>> {
+        let count: usize = "1".parse().map_err(|_| vec![other])?;
+        text.push_str(&"!".repeat(count + choose(2)));
+        let text: &'a str = text;
+        if text.len() > 2 { Ok(text) } else { Err(Vec::<&'a str>::from([text, other])) }
+    }
+
+    fn run() -> String {
+        let mut text = String::from("a");
+        format!("{:?}", grow(&mut text, "other"))
+    }
+}

@@ -20,10 +20,11 @@ macro_rules! lend_one {
             $mode,
             (),
             |cx| {
-                lend::<1, _, _, _, _, _, _, _>(
+                lend::<1, _, _, _, _, _, _, _, _>(
                     cx,
                     source,
                     parts,
+                    Steps(0),
                     |$whole, found| found.put($find),
                     |loans, $inner| {
                         let $loan = loans.0.split().0;
@@ -336,42 +337,25 @@ fn a_lender_that_may_be_sent_cannot_share_a_local_that_may_not() {
     });
 }
 
-#[cps_runtime::cps]
-mod stashing {
-    use super::*;
-    use cps_runtime::{reset, shift};
-
+#[test]
+fn a_leaked_part_may_outlive_its_branch() {
     /// Each branch reads what the one before it borrowed.
-    fn grow<'a>(text: &'a mut String) -> &'a str {
-        let stash: Rc<Cell<&'a str>> = Rc::new(Cell::new("a!"));
-        shift!(|k: Cont<(), usize>| k(()) + k(()) + k(()));
-        assert_eq!(stash.get(), "a!");
-        text.push('!');
-        let text: &'a str = text;
-        stash.set(text);
-        text
+    fn grow<'k, 's>(text: Loan<'s, String>, cx: Cx<'k, 's>) -> Step<'k, 's, usize> {
+        let stash = Rc::new(Cell::new("a!"));
+        then(cx, Multi, (), twice, move |(), (), cx| {
+            assert_eq!(stash.get(), "a!");
+            let text = text.leak(&cx);
+            text.push('!');
+            stash.set(text);
+            ret(stash.get().len(), cx)
+        })
     }
 
-    fn grow_first(texts: &mut [String; 1]) -> usize {
-        let length = grow(&mut texts[0]).len();
-        texts[0].make_ascii_uppercase();
-        length
-    }
-
-    #[test]
-    fn a_result_that_borrows_from_a_loan_may_outlive_its_branch() {
-        let whole = reset!({
-            let mut text = String::from("a");
-            let length = grow(&mut text).len();
-            text.make_ascii_uppercase();
-            length
-        });
-        let part = reset!({
-            let mut texts = [String::from("a")];
-            grow_first(&mut texts)
-        });
-        assert_eq!((whole, part), (6, 6));
-    }
+    let whole = lending(String::from("a"), |text, cx| grow(text, cx));
+    let part = lending([String::from("a")], |texts, cx| {
+        lend_one!(cx, Multi, texts, |all| &mut all[0], |text, cx| grow(text, cx))
+    });
+    assert_eq!((whole, part), (4, 4));
 }
 
 #[test]
@@ -451,10 +435,11 @@ fn frames_are_dropped_before_a_lender_that_refuses_to_resume() {
                 Multi,
                 (),
                 |cx| {
-                    lend::<2, _, _, _, _, _, _, _>(
+                    lend::<2, _, _, _, _, _, _, _, _>(
                         cx,
                         local,
                         parts,
+                        Steps(0),
                         |whole, found| found.put(&mut whole.0).put(&mut whole.1),
                         |loans, cx: Cx<Multi>| {
                             let (noisy, rest) = loans.0.split();

@@ -15,6 +15,7 @@ mod memory;
 mod misuse;
 mod panics;
 mod prompts;
+mod proxies;
 mod routines;
 mod spellings;
 mod threads;

@@ -110,6 +110,8 @@ pub struct Part {
     /// Its place among the arguments, where a receiver is the first. A variable that a closure uses has none.
     pub position: Option<usize>,
     pub is_receiver: bool,
+    /// It is a receiver that plain Rust borrows as `&` or as `&mut`, as a method out of sight decides.
+    pub may_be_shared: bool,
     /// It is all of a loan, and the callee is known to want it as it is.
     pub is_passed_on: bool,
     /// The call's result may borrow from it.
@@ -125,6 +127,7 @@ impl Part {
             name,
             position: None,
             is_receiver: false,
+            may_be_shared: false,
             is_passed_on: false,
             is_borrowed_by_result: false,
         }

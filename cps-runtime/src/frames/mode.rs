@@ -25,6 +25,8 @@ pub trait Flag {
     const SET: bool;
     /// The flag itself. Until `rustc` has inferred the flag it cannot look at this, so a bound on it decides nothing.
     type Settled: Flag;
+    type And<Other: Flag>: Flag;
+    type Or<Other: Flag>: Flag;
     /// One word if the flag is set, and nothing if not.
     type Word;
     fn word(make: impl FnOnce() -> usize) -> Self::Word;
@@ -37,6 +39,8 @@ pub trait Flag {
 impl Flag for Yes {
     const SET: bool = true;
     type Settled = Self;
+    type And<Other: Flag> = Other;
+    type Or<Other: Flag> = Self;
     type Word = usize;
     type Count = Count;
 
@@ -59,6 +63,8 @@ impl Flag for Yes {
 impl Flag for No {
     const SET: bool = false;
     type Settled = Self;
+    type And<Other: Flag> = Self;
+    type Or<Other: Flag> = Other;
     type Word = ();
     type Count = ();
 

@@ -10,6 +10,7 @@ use crate::frames::context::{Brand, Cx, Here, Step};
 use crate::frames::lending::lender::{Part, Source};
 use crate::frames::lending::loan::Loan;
 use crate::frames::lending::per_branch::PerBranch;
+use crate::frames::lending::proxy::MayFork;
 use crate::frames::mode::{Mode, No, Yes};
 use alloc::boxed::Box;
 use core::marker::PhantomData;
@@ -118,6 +119,12 @@ pub struct Wanted;
 pub type Native = No;
 /// The callee takes the part by value. Other branches may share the part, so the callee gets a clone.
 pub struct Taken;
+
+macro_rules! may_fork {
+    ($($how:ty: $flag:ty),*) => {$(impl MayFork for $how { type Flag = $flag; })*};
+}
+
+may_fork!(Wanted: Yes, Yes: Yes, Native: No, Taken: No);
 
 /// Stands for the loan of a part, in a call that never runs.
 pub struct Probe<T: ?Sized, How>(pub Part<T, How>);

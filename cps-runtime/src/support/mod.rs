@@ -15,4 +15,5 @@ pub mod operands;
 pub mod refind;
 pub mod rivals;
 pub mod routes;
+pub mod steps;
 mod stray_mark;

@@ -1,5 +1,5 @@
 // The handler, the value that it resumes with, and an escape's answer must all outlive the continuation.
-use cps_runtime::__private::{Escape, Multi, Part, PerBranch, Wanted, a::lend, a::park, a::then, answer, reset, ret, shift};
+use cps_runtime::__private::{Escape, Multi, Part, PerBranch, Steps, Wanted, a::lend, a::park, a::then, answer, reset, ret, shift};
 use cps_runtime::__private::{EnclosingReset, Step};
 use cps_runtime::Cont;
 use std::cell::Cell;
@@ -38,7 +38,7 @@ fn through_answer() -> &'static str {
 
 fn through_loan<'k, 's>(cx: EnclosingReset<'k, 's, 'static, (), (), Multi>) -> Step<'k, 's, (PerBranch<u8, Multi>, &'s mut u8)> {
     let (local, parts) = (PerBranch::new(0, &cx), (Part::<u8, Wanted>::NEW, ()));
-    lend::<1, _, _, _, _, _, _, _>(cx, local, parts, |whole, found| found.put(whole), |loans, cx| {
+    lend::<1, _, _, _, _, _, _, _, _>(cx, local, parts, Steps(0), |whole, found| found.put(whole), |loans, cx| {
         ret(loans.0.split().0.leak(&cx), cx)
     })
 }

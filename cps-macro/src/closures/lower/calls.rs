@@ -180,6 +180,7 @@ impl Lowerer<'_> {
             let runtime = runtime(span);
             *value = template!(span, [take(value)] => #runtime::identity(_0));
         }
+        let may_be_shared = is_receiver && input.is_none() && is_place(argument);
         let place = match bare_mut(argument) {
             whole if is_loan(self, whole) => template!(span, [take(whole)] => *_0),
             Expr::Reference(borrow)
@@ -237,7 +238,16 @@ impl Lowerer<'_> {
         let is_borrowed_by_result = is_borrowed_by_result && !is_passed_on;
         let name = crate::closures::fresh_name(self.program, self.function, "part", span);
         *argument = syn::parse_quote!(#name);
-        Some(Part { root, value, name, position: Some(position), is_receiver, is_passed_on, is_borrowed_by_result })
+        Some(Part {
+            root,
+            value,
+            name,
+            position: Some(position),
+            is_receiver,
+            may_be_shared,
+            is_passed_on,
+            is_borrowed_by_result,
+        })
     }
 
     /// A multi-shot callee in sight needs a loan for each `&mut`.

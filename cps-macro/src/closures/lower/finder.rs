@@ -72,6 +72,12 @@ fn reborrowed_place(reborrow: &Expr) -> Option<&Expr> {
     Some(&call.receiver)
 }
 
+/// A recipe whose variable has an annotation, which may coerce the value.
+pub fn coerced(recipe: Expr, ty: &syn::Type) -> Expr {
+    let (span, runtime) = (start_of(&recipe), runtime(start_of(&recipe)));
+    template!(span, [recipe] => #runtime::identity::<#ty>(_0))
+}
+
 pub fn nth(items: Expr, position: Expr) -> Expr {
     let (span, runtime) = (start_of(&items), runtime(start_of(&items)));
     template!(span, [items, position] => #runtime::Iterator::nth(&mut #runtime::repeatable(_0), _1))
@@ -379,6 +385,9 @@ impl Finder<'_, '_> {
 
     /// `let pattern = recipe`, for a pattern inside the expression.
     fn declare(&mut self, pattern: &Pat, again: Expr) -> Option<Stmt> {
+        if let Pat::Type(syn::PatType { pat, ty, .. }) = pattern {
+            return self.declare(pat, coerced(again, ty));
+        }
         let mut found = Some(pattern.clone()).filter(|_| !is_ambiguous(pattern))?;
         keep_found_names(&mut found, false, &|_| false);
         self.inner.extend(variables_bound(&found));

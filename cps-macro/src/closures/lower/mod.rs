@@ -14,6 +14,7 @@ mod recipes;
 mod routes;
 
 pub use control::chain_links;
+pub use finder::{Step, step_of};
 pub use patterns::matched_again;
 
 use super::ir::{Arm, Bind, Block, Body, Recipe, Role, Statement, Value, Variables};

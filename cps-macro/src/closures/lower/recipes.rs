@@ -5,7 +5,7 @@
 //! the recipe of an expression.
 
 use super::Lowerer;
-use super::finder::{Finder, Keys, NameKeys, Step, nth, step_of};
+use super::finder::{Finder, Keys, NameKeys, Step, coerced, nth, step_of};
 use super::patterns::{
     columns, forget_plain_items, has_independent_test, is_ambiguous, keep_found_names, occupied_entry,
 };
@@ -124,14 +124,7 @@ impl Lowerer<'_> {
             return false;
         };
         let is_checked = is_checked && !contains(&again, |it| generated_call(it, "repeatable").is_some());
-        // The annotation may coerce the value.
-        let again = match annotation.filter(|_| !by_reference && !is_collected) {
-            Some(ty) => {
-                let (span, runtime) = (start_of(value), runtime(start_of(value)));
-                template!(span, [again] => #runtime::identity::<#ty>(_0))
-            }
-            None => again,
-        };
+        let again = annotation.filter(|_| !by_reference && !is_collected).into_iter().fold(again, coerced);
         let is_only_ref = by_reference && !variable(value).is_some_and(|id| self.is_reference(id));
         for &pattern in patterns {
             let mut found = pattern.clone();

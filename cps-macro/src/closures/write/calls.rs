@@ -303,13 +303,15 @@ impl<'a> Writer<'a> {
             let (source, count) = (self.handed(&[root], &fork.departure).remove(0), parts.len());
             let types = emit::list(span, parts.iter().map(|Part { name, .. }| Some(quote!(#name))).collect());
             let loans: Vec<_> = parts.iter().map(|part| self.loan_of(part)).collect();
-            quote_spanned! {span=>
-                #module::lend::<#count, _, _, _, _, _, _, _>(cx, #source, #types, |#name, found| { #find found #(.put(#values))* }, |loans, cx| {
+            let (asked, steps) = self.steps_to_parts(root, &source, &parts, scope);
+            quote_spanned! {span=> {
+                #asked
+                #module::lend::<#count, _, _, _, _, _, _, _, _>(cx, #source, #types, #steps, |#name, found| { #find found #(.put(#values))* }, |loans, cx| {
                     let loans = loans.0;
                     #(let (#loans, loans) = loans.split();)*
                     #inner
                 })
-            }
+            }}
         })
     }
 
@@ -319,7 +321,7 @@ impl<'a> Writer<'a> {
         let (span, runtime, module) = (fork.span, self.runtime(), self.combinators(fork.span));
         quote_spanned!(span=> {
             let (source, parts) = (#part.stand_in(&#receiver, &cx), (#runtime::Part::<_, #runtime::Wanted>::NEW, ()));
-            #module::lend::<1, _, _, _, _, _, _, _>(cx, source, parts, |all, found| found.put(all), |loans, cx| {
+            #module::lend::<1, _, _, _, _, _, _, _, _>(cx, source, parts, #runtime::Steps(0), |all, found| found.put(all), |loans, cx| {
                 let stand_in = loans.0.split().0;
                 #inner
             })

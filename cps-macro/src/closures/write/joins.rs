@@ -2,7 +2,7 @@
 //! way out that it took.
 
 use super::variables::{Departure, Open};
-use super::{Rest, Scope, Writer};
+use super::{Rest, Scope, Trial, Writer};
 use crate::closures::accesses::{Access, Depth, Hint, Use, marked_in};
 use crate::closures::exits::{Exit, block_exits, exits};
 use crate::closures::ir::{Bind, Block, Leaf, Value, Variables};
@@ -163,6 +163,9 @@ impl<'a> Writer<'a> {
         let value = value
             .map_or(template!(span, [] => ()), |value| if self.may_diverge(&value) { reachable(value) } else { value });
         let is_final = there == Exit::Return || matches!(destination.kind, Kind::Body);
+        if is_final && scope.trial == Trial::Running {
+            return self.return_from_trial(value, ty);
+        }
         let leaked: Vec<_> =
             scope.open.iter().filter(|(_, how)| **how == Open::Leaked && !is_final).map(|(&id, _)| id).collect();
         let given_back: TokenStream = leaked.into_iter().map(|id| self.close(id, None, &mut scope.clone())).collect();

@@ -5,11 +5,15 @@
 //! | [`variables`] | Declarations, and how a segment gets at a variable and hands it on |
 //! | [`plain`] | Code that does not fork |
 //! | [`calls`] | Forks, and the loans that they are given |
+//! | [`steps`] | The questions that tell whether a finder runs code of the user's |
+//! | [`trial`] | The check that a returned borrow goes nowhere else |
 //! | [`joins`] | Branches and loops, and the ways out of them |
 
 mod calls;
 mod joins;
 mod plain;
+mod steps;
+mod trial;
 mod variables;
 
 use super::accesses::{bound_in, marked_in};
@@ -29,6 +33,7 @@ use quote::{quote, quote_spanned};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use syn::{Expr, Ident, Lifetime, Stmt, Type};
+use trial::Trial;
 use variables::{Departure, Open};
 
 pub struct Written {
@@ -133,13 +138,27 @@ struct Scope {
     temporaries: Option<Variables>,
     /// The code is in a closure that returns what it finds.
     is_finder: bool,
+    /// The code only asks about a finder's steps, for the runtime's `Steps` of this name.
+    steps: Option<Ident>,
+    trial: Trial,
     target: Rc<Target>,
 }
 
 impl Scope {
     fn new(target: Rc<Target>) -> Self {
         let (owned, staying, touched, open, around, temporaries) = Default::default();
-        Self { owned, staying, touched, open, around, temporaries, is_finder: false, target }
+        Self {
+            owned,
+            staying,
+            touched,
+            open,
+            around,
+            temporaries,
+            is_finder: false,
+            steps: None,
+            trial: Trial::Due,
+            target,
+        }
     }
 
     /// The scope at the start of a later segment, which is given these variables.
@@ -307,6 +326,7 @@ impl<'a> Writer<'a> {
     fn rest(&mut self, mut rest: Rest<'a>, mut scope: Scope) -> TokenStream {
         let mut code = TokenStream::new();
         while let Some(statement) = rest.statements.first() {
+            code.extend(self.trial(rest, &mut scope));
             match statement {
                 Statement::Plain(stmt) => {
                     code.extend(self.statement(stmt, rest, &mut scope));
@@ -319,6 +339,9 @@ impl<'a> Writer<'a> {
                     let loan = self.carried_name(*id);
                     code.extend(quote_spanned!(self.span=> let #loan = #name;));
                     scope.owned.push(*id);
+                }
+                Statement::Bind(_) if scope.trial == Trial::Running => {
+                    return [code, self.end_trial()].into_iter().collect();
                 }
                 Statement::Bind(bind) => {
                     code.extend(self.bind(bind, rest, scope));
@@ -351,7 +374,7 @@ impl<'a> Writer<'a> {
         let borrows = scope.touched.iter().any(|(id, ty)| ty.is_some() || self.plan.owners_of(*id).any(is_local));
         let forks =
             !matches!(rest.tail, Value::Plain(_)) || rest.statements.iter().any(|it| matches!(it, Statement::Bind(_)));
-        if !is_clean || borrows || !forks || !self.mode.clones {
+        if !is_clean || borrows || !forks || !self.mode.clones || scope.trial == Trial::Running {
             return None;
         }
         let mut used = Variables::new();
@@ -419,8 +442,10 @@ impl<'a> Writer<'a> {
 
     /// The last code of a block, which ends the segment on every path.
     fn tail(&mut self, value: &'a Value, mut scope: Scope) -> TokenStream {
-        let (span, mut code, rest) = (self.span, TokenStream::new(), Rest { statements: &[], tail: value });
+        let (span, rest) = (self.span, Rest { statements: &[], tail: value });
+        let mut code = self.trial(rest, &mut scope);
         let last = match value {
+            Value::Call(_) | Value::Loop(..) | Value::WithEnd(..) if scope.trial == Trial::Running => self.end_trial(),
             Value::Plain(expr) => {
                 // Before edition 2024, a tail's temporaries outlive the locals.
                 let has_locals = scope

@@ -1,7 +1,7 @@
 //! Code that does not fork. It stays as it is, but for its variables, its exits, and calls that capture nothing.
 
 use super::variables::{Open, located};
-use super::{Rest, Scope, Writer};
+use super::{Rest, Scope, Trial, Writer};
 use crate::closures::accesses::{Access, Depth, Hint, Use, dropped, is_rebuilt, marked_in};
 use crate::closures::exits::Exit;
 use crate::closures::ir::{Leaf, Role, Value, Variables};
@@ -65,6 +65,7 @@ impl<'a> Writer<'a> {
                 code.extend(self.touch(used.variable, scope));
             }
         }
+        scope.trial.adapt(&mut syntax);
         syntax.visit(&mut Rewriter {
             writer: self,
             scope,
@@ -112,6 +113,7 @@ impl<'a> Writer<'a> {
                 it.variable == root && (!it.access.is_read() || is_reborrowed) || is_found_here(self, it)
             };
             let how = match () {
+                () if self.is_returned_from(root, rest) && scope.trial == Trial::Running => Open::Write,
                 () if self.is_returned_from(root, rest) => Open::Leaked,
                 () if uses.iter().chain(&self.uses_ahead(rest)).any(writes) => Open::Write,
                 () => Open::Read,
@@ -153,7 +155,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Whether the rest of the segment may return something that borrows from a loan.
-    fn is_returned_from(&self, loan: VariableId, rest: Rest<'a>) -> bool {
+    pub(super) fn is_returned_from(&self, loan: VariableId, rest: Rest<'a>) -> bool {
         if self.body.roles.get(&loan) != Some(&Role::Loan { is_returned: true }) {
             return false;
         }
@@ -198,9 +200,11 @@ impl<'a> Writer<'a> {
             let (span, runtime, carried) = (name.span(), self.runtime(), self.carried_name(root));
             let (snapshot, finder) =
                 (self.name_for(id, "snapshot"), quote_spanned!(span=> |#parameter| { #find &mut *#name }));
+            let (asked, steps) = self.steps_to_variable(root, &whole, scope);
+            code.extend(asked);
             code.extend(match self.plan.home(root) {
-                Some(Home::Loan) => quote_spanned!(span=> let #snapshot = #carried.snapshot(&cx, #finder);),
-                _ => quote_spanned!(span=> let #snapshot = #runtime::PerBranch::snapshot(&#carried, #finder);),
+                Some(Home::Loan) => quote_spanned!(span=> let #snapshot = #carried.snapshot(&cx, #steps, #finder);),
+                _ => quote_spanned!(span=> let #snapshot = #runtime::PerBranch::snapshot(&mut #carried, #steps, #finder);),
             });
             scope.temporaries.get_or_insert_default();
             snapshots.insert(id, template!(span, [] => (&*#snapshot)));

@@ -7,6 +7,7 @@ use crate::closures::plan::{Home, needed_by};
 use crate::closures::{fresh_name, renamed};
 use crate::emit::generated_call;
 use crate::ids::VariableId;
+use crate::program::Part;
 use crate::syntax::marks::{Mark, variable, variables_bound, variables_free};
 use crate::syntax::template::template;
 use crate::syntax::{bare, generated, name_of, start_of};
@@ -286,10 +287,9 @@ impl Writer<'_> {
         let mut code: TokenStream =
             variables_free(&recipe.value).into_iter().map(|needed| self.find(needed, scope)).collect();
         let (bound, runtime) = (variables_bound(&recipe.pattern), self.runtime());
-        let mut stmt = matched_again(recipe.pattern, recipe.value);
         scope.open.extend(bound.iter().map(|&id| (id, Open::Found)));
-        Substitute { writer: self, scope }.visit_stmt_mut(&mut stmt);
-        code.extend(self.finished(stmt));
+        code.extend(self.ask_about_recipe(&recipe.value, scope));
+        code.extend(self.substituted(matched_again(recipe.pattern, recipe.value), scope));
         for id in bound {
             let name = self.name(id);
             let is_checked = recipe.is_checked && self.plan.all_uses(id).any(|it| self.plan.is_late(it));
@@ -307,17 +307,27 @@ impl Writer<'_> {
         values: &[&Expr],
         scope: &Scope,
     ) -> (Ident, TokenStream, Vec<TokenStream>) {
-        let is_local = self.plan.home(root) == Some(Home::PerBranch);
-        let mut inner = Scope { is_finder: true, ..scope.next(Vec::new()) };
+        let (name, mut inner) = self.finder_scope(root, scope);
+        let code = self.find_all(values, &mut inner);
+        (name, code, values.iter().map(|&value| self.substituted(value.clone(), &inner)).collect())
+    }
+
+    /// The name of a finder's parameter, and the scope inside it.
+    pub(super) fn finder_scope(&mut self, root: VariableId, scope: &Scope) -> (Ident, Scope) {
+        let (is_local, mut inner) = (self.is_local(root), Scope { is_finder: true, ..scope.next(Vec::new()) });
         inner.open.insert(root, if is_local { Open::Pointer } else { Open::Write });
-        let code = values.iter().flat_map(|value| variables_free(value)).map(|id| self.find(id, &mut inner)).collect();
-        let values = values.iter().map(|&value| {
-            let mut value = value.clone();
-            Substitute { writer: self, scope: &inner }.visit_expr_mut(&mut value);
-            self.finished(value)
-        });
-        let values = values.collect();
-        (if is_local { self.name_for(root, "ref") } else { self.name(root) }, code, values)
+        (if is_local { self.name_for(root, "ref") } else { self.name(root) }, inner)
+    }
+
+    /// Finds the variables of these values again.
+    pub(super) fn find_all(&mut self, values: &[&Expr], scope: &mut Scope) -> TokenStream {
+        values.iter().flat_map(|value| variables_free(value)).map(|id| self.find(id, scope)).collect()
+    }
+
+    /// A piece of a recipe, with the names that its variables have in this scope.
+    pub(super) fn substituted(&mut self, mut piece: impl Part, scope: &Scope) -> TokenStream {
+        piece.visit(&mut Substitute { writer: self, scope });
+        self.finished(piece)
     }
 
     /// Asks the types of what may borrow from a variable. `None` means that nothing can.

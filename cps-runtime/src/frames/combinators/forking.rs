@@ -9,9 +9,11 @@ use crate::frames::kinds::parked::{FutureSendIf, Parking, Watched};
 use crate::frames::kinds::segment::Segment;
 use crate::frames::lending::lender::{Found, Lender, Source};
 use crate::frames::lending::loan::Loans;
+use crate::frames::lending::proxy::{MayFork, NeedsProxy, Proxies};
 use crate::frames::mode::{Fits, Flag, Mode, Yes};
 use crate::frames::prompt::Prompt;
 use crate::frames::stack::Suspended;
+use crate::support::steps::Steps;
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 use core::panic::Location;
@@ -113,10 +115,11 @@ unsafe fn on_native_stack<'j, 's, A, Stays, F: Future<Output = Step<'j, 's, A>>>
 /// local, it comes back with the body's value.
 #[inline]
 #[track_caller]
-pub fn lend<'k, 's, 'e, const COUNT: usize, B, C, N, S, Parts, F, V: 's>(
+pub fn lend<'k, 's, 'e, const COUNT: usize, B, C, N, S, Parts, Custom, F, V: 's>(
     cx: Cx<'k, 's, 'e, B, C, N>,
     source: S,
     _parts: Parts,
+    _steps: Steps<Custom>,
     finder: F,
     body: impl for<'j, 'x> FnOnce(Lent<'x, 's, Parts>, Cx<'j, 'x, 'e, B, C, N>) -> Step<'j, 'x, V>,
 ) -> Step<'k, 's, (S::Returned, V)>
@@ -125,18 +128,27 @@ where
     S: Source + 's,
     F: for<'r> Fn(&'r mut S::Target, Found<'r, Parts>) -> Found<'r, ()> + 's,
     Lender<S, Parts, F, COUNT>: Fits<N>,
+    Custom: Flag,
+    Parts: MayFork,
+    NeedsProxy<Custom, Parts, N>: Proxies<Parts, N, COUNT>,
 {
     let lender = Lender::<S, Parts, F, COUNT>::new(source, finder, &cx);
-    let mut body = Some(body);
+    let (mut body, at) = (Some(body), Location::caller());
     // SAFETY: the context is given up, and the body's has the same answer types. The lender holds only `'s` values, and
-    // pointers into them. The body takes any `'x`, so its loans stay inside the lender's driver.
+    // pointers into them. The finder's type says what parts it puts. The body takes any `'x`, so its loans stay inside the
+    // lender's driver.
     Step::new(unsafe {
+        let mut run = |driver: Driver<'_>, lender| {
+            body.take().expect(STARTS_ONCE)(Lent(Loans::of(lender), PhantomData), Cx::new(driver)).value
+        };
         let entry = Entry::Call(&mut |driver| {
-            let cx = Cx::new(driver);
-            let loans = Lender::<S, Parts, F, COUNT>::start(&cx);
-            body.take().expect(STARTS_ONCE)(Lent(loans, PhantomData), cx).value
+            let lender = Lender::<S, Parts, F, COUNT>::start(driver);
+            match const { NeedsProxy::<Custom, Parts, N>::SET } {
+                true => NeedsProxy::<Custom, Parts, N>::run(driver, lender, at, &mut run),
+                false => run(driver, lender),
+            }
         });
-        nest::<N, _, V>(cx.driver, lender, Suspended::empty(Prompt::THROUGH), Location::caller(), entry)
+        nest::<N, _, V>(cx.driver, lender, Suspended::empty(Prompt::THROUGH), at, entry)
     })
 }
 

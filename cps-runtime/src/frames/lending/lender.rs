@@ -2,12 +2,11 @@
 
 use super::family::Family;
 use super::ledger::{Address, Generation, Ledger, LenderRef, SlotRef};
-use super::loan::Loans;
 use super::misuse;
 use super::per_branch::PerBranch;
 use super::share::{Header, Share};
 use super::slot::{Slot, Use};
-use crate::frames::context::{Brand, Here, Running};
+use crate::frames::context::{Brand, Here};
 use crate::frames::driver::Driver;
 use crate::frames::driver::nested::Boundary;
 use crate::frames::driver::nesting::{Nesting, Role};
@@ -59,7 +58,7 @@ impl<T: CloneIf<M::Clones>, M: Mode> Source for PerBranch<T, M> {
 }
 
 /// Takes the parts that a finder finds, in the order of `Parts`, a list such as `(Part<A, _>, (Part<B, _>, ()))`.
-pub struct Found<'r, Parts>(&'r [Slot], PhantomData<*mut (&'r (), Parts)>);
+pub struct Found<'r, Parts>(&'r [Slot], PhantomData<*mut &'r Parts>);
 
 /// A part of type `T`, which the callee takes as `Want` says. See `support::arguments`.
 pub struct Part<T: ?Sized, Want>(Brand<(*const T, Want)>, PhantomData<T>);
@@ -133,18 +132,16 @@ where
         Self { ledger, slots, source: UnsafeCell::new(source), finder, parts: PhantomData }
     }
 
-    /// Runs the finder for the first time, and returns the loans.
+    /// Runs the finder for the first time, and returns the lender's name.
     ///
     /// # Safety
-    /// `here` runs a driver that has just been made for a new `Self`. The loans cannot be used once that has ended.
+    /// The caller runs `driver`, which has just been made for a new `Self`.
     #[inline]
-    pub(in crate::frames) unsafe fn start<'x>(here: &impl Running) -> Loans<'x, Parts> {
-        let lender = LenderRef::around(here.driver()).next().expect("the driver is a lender's");
-        // SAFETY: no slot has been used yet, and `new` prepared the source. The finder's type says what parts it puts.
-        unsafe {
-            Self::find(lender);
-            Loans::of(lender.ledger().name)
-        }
+    pub(in crate::frames) unsafe fn start(driver: Driver<'_>) -> Prompt {
+        let lender = LenderRef::around(driver).next().expect("the driver is a lender's");
+        // SAFETY: it is the `Self`. No slot has been used yet, and `new` prepared the source.
+        unsafe { Self::find(lender) };
+        lender.ledger().name
     }
 
     /// Points the slots into a value that no other branch shares. Panics if a reference from one of them may be in use.
@@ -182,6 +179,29 @@ impl<S, Parts, F, const COUNT: usize> Lender<S, Parts, F, COUNT> {
     #[inline]
     fn is_leaked(&self) -> bool {
         self.slots.iter().any(|slot| slot.is(Use::Leaked))
+    }
+}
+
+impl<S: Source, Parts, F, const COUNT: usize> Lender<S, Parts, F, COUNT> {
+    /// Gives the source back.
+    ///
+    /// # Safety
+    /// The lender has been attached and not detached. Its body has ended, so nothing uses the source.
+    #[inline(always)]
+    pub(super) unsafe fn end(&self) -> S::Returned {
+        // SAFETY: nothing else uses the source.
+        let source = unsafe { &mut *self.source.get() };
+        if self.ledger.is_root() {
+            if self.is_leaked() {
+                // SAFETY: it is a root, and still has its local.
+                unsafe { self.ledger.give_away() };
+            }
+            if self.ledger.generation.take().is_some_and(|generation| generation.is_given_away) {
+                // The caller gets a clone.
+                S::local(source);
+            }
+        }
+        S::give_back(source)
     }
 }
 
@@ -259,20 +279,7 @@ impl<S: Source, Parts, F, const COUNT: usize> Boundary for Lender<S, Parts, F, C
     #[inline(always)]
     fn watch<T>(nesting: &Nesting<'_>, body: impl FnOnce() -> Option<T>) -> Option<Self::Output<T>> {
         let value = body()?;
-        // SAFETY: this is the nesting's own boundary. Its body has ended, so nothing uses the source.
-        unsafe {
-            let this = nesting.lender()?.cast::<Self>().as_ref();
-            let source = &mut *this.source.get();
-            if this.ledger.is_root() {
-                if this.is_leaked() {
-                    this.ledger.give_away();
-                }
-                if this.ledger.generation.take().is_some_and(|generation| generation.is_given_away) {
-                    // The caller gets a clone.
-                    S::local(source);
-                }
-            }
-            Some((S::give_back(source), value))
-        }
+        // SAFETY: this is the nesting's own boundary, which is running, and its body has ended.
+        Some((unsafe { nesting.lender()?.cast::<Self>().as_ref().end() }, value))
     }
 }

@@ -11,12 +11,14 @@ use super::ledger::{Address, SlotRef};
 use super::lender::{Part, Source};
 use super::misuse;
 use super::per_branch::Snapshot;
+use super::proxy::{NeedsClone, Separates};
 use super::share::{Header, Share};
 use super::slot::{Slot, Use};
 use crate::frames::context::{Brand, Here, Running};
 use crate::frames::mode::{Flag, Mode, Yes};
 use crate::frames::prompt::Prompt;
 use crate::support::borrowers::{MayBorrow, NoBorrow};
+use crate::support::steps::Steps;
 use core::any::Any;
 use core::cell::Cell;
 use core::marker::PhantomData;
@@ -58,7 +60,7 @@ impl<Parts> Loans<'_, Parts> {
     /// # Safety
     /// The lender's finder puts these parts, and the result cannot be used once its driver has ended.
     #[inline]
-    pub(super) unsafe fn of(lender: Prompt) -> Self {
+    pub(in crate::frames) unsafe fn of(lender: Prompt) -> Self {
         Self(Address { lender, slot: 0 }, PhantomData)
     }
 }
@@ -133,19 +135,24 @@ impl<'a, T: ?Sized> Loan<'a, T> {
 
     /// Keeps what `finder` finds in the part as it is now. Later uses of the loan get a clone.
     #[inline]
-    pub fn snapshot<U: ?Sized, M: Mode>(
+    pub fn snapshot<U: ?Sized, M: Mode, Custom: Flag>(
         self,
         here: &impl Here<Mode = M>,
+        _steps: Steps<Custom>,
         finder: impl FnOnce(&mut T) -> &mut U,
-    ) -> Snapshot<U, Hold<'a, M>> {
+    ) -> Snapshot<U, Hold<'a, M>>
+    where
+        NeedsClone<Custom, M>: Separates<U>,
+    {
         let hold = Hold::new(here);
-        let part = NonNull::from_mut(finder(self.write(&hold, here).0));
-        hold.is_writing.store(false, Release);
-        hold.pin();
-        let share = hold.share.take().expect("`pin` took it");
-        share.mark_forked();
-        // SAFETY: the finder's `&mut` is not used again, and the share is one that a hold could keep.
-        unsafe { Snapshot::new(part, share) }
+        let part = finder(self.write(&hold, here).0);
+        let pin = || {
+            hold.is_writing.store(false, Release);
+            hold.pin();
+            hold.share.take().expect("`pin` took it")
+        };
+        // SAFETY: the share is of the value that `part` lies in, and is one that a hold could keep.
+        unsafe { Snapshot::new::<NeedsClone<Custom, M>>(part, pin) }
     }
 
     /// A `&` that lasts until the hold is closed or dropped.

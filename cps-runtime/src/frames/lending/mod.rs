@@ -16,13 +16,20 @@
 //! If `place` lends a part of its part to another call, that takes a second lender, whose *source* is the first one's
 //! slot. A lender whose source is a local is a *root*. Passing a loan on whole takes no lender.
 //!
-//! Nothing here trusts generated code. As with a `RefCell`, each slot records its use, and a conflict is a panic.
+//! If the finder runs an `IndexMut` or a `DerefMut` of the user's, the callee gets its loans from a [proxy] instead.
+//!
+//! As with a `RefCell`, each slot records its use, and a conflict is a panic. Two things no type or check here can show,
+//! so the macro has `rustc` show them in code that never runs:
+//!
+//! - A finder whose [`Steps`](crate::support::steps::Steps) are not custom opens no cell.
+//! - A `&mut` that a branch has leaked as its result is not left where another branch can find it.
 
 mod family;
 mod ledger;
 pub mod lender;
 pub mod loan;
 pub mod per_branch;
+pub mod proxy;
 mod share;
 mod slot;
 

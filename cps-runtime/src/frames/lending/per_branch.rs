@@ -1,9 +1,11 @@
 //! A local that code after a multi-shot shift may change or move. Branches share it until one of them does.
 
+use super::proxy::{NeedsClone, Separates};
 use super::share::{Header, Share};
 use crate::frames::context::Here;
 use crate::frames::mode::{CloneIf, Flag, Mode, SendIf, Yes};
 use crate::support::borrowers::{MayBorrow, NoBorrow, TypeOf};
+use crate::support::steps::Steps;
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut, Index, IndexMut};
 use core::ptr::{self, NonNull};
@@ -103,15 +105,21 @@ impl<T: CloneIf<M::Clones>, M: Mode> PerBranch<T, M> {
         (unsafe { &mut *value }, Opened(this, PhantomData))
     }
 
-    /// The part that `finder` finds in a clone. Nothing else can reach that, so nothing can free the part through a
-    /// cell.
+    /// Keeps what `finder` finds in the local as it is now. A later change to the local gets a clone.
     #[inline]
-    pub fn snapshot<U: ?Sized>(this: &Self, finder: impl FnOnce(&mut T) -> &mut U) -> Snapshot<U, Self> {
+    pub fn snapshot<U: ?Sized, Custom: Flag>(
+        this: &mut Self,
+        _steps: Steps<Custom>,
+        finder: impl FnOnce(&mut T) -> &mut U,
+    ) -> Snapshot<U, Self>
+    where
+        NeedsClone<Custom, M>: Separates<U>,
+    {
         assert!(M::Clones::SET, "a one-shot local is never shared");
-        let mut copy = Self::holding(|| T::clone_if(this));
-        let part = NonNull::from_mut(finder(&mut copy));
-        // SAFETY: the finder's `&mut` is not used again. The result has a `T` in its type, as this local has.
-        unsafe { Snapshot::new(part, Share::of(Self::header(&copy))) }
+        let (value, header) = (ptr::from_mut::<T>(this), Self::header(this));
+        // SAFETY: `this` is the value's only share, and is left alone until the finder's `&mut` has become a `&`. The
+        // result has a `T` in its type, as this local has.
+        unsafe { Snapshot::new::<NeedsClone<Custom, M>>(finder(&mut *value), || Share::of(header)) }
     }
 }
 
@@ -121,21 +129,26 @@ impl<T: CloneIf<M::Clones>, M: Mode> PerBranch<T, M> {
 pub struct Snapshot<U: ?Sized, Owner> {
     part: NonNull<U>,
     _share: Share,
-    owner: PhantomData<Owner>,
+    owns: PhantomData<(Owner, U)>,
 }
 
-// SAFETY: it is a `&U`, and a share that may go where its owner may.
-unsafe impl<U: Sync + ?Sized, Owner: Send> Send for Snapshot<U, Owner> {}
+// SAFETY: it is a `&U` and a share that may go where its owner may, or else it owns a `U`.
+unsafe impl<U: Send + Sync + ?Sized, Owner: Send> Send for Snapshot<U, Owner> {}
 // SAFETY: a shared reference to it gives only a `&U`.
 unsafe impl<U: Sync + ?Sized, Owner> Sync for Snapshot<U, Owner> {}
 
 impl<U: ?Sized, Owner> Snapshot<U, Owner> {
+    /// Keeps a clone of the part if `Apart` is set, and otherwise the value that it lies in.
+    ///
     /// # Safety
-    /// `part` can be read for as long as the shared value is alive and unchanged. An `Owner` can outlive, and go to
-    /// other threads, only as the share may.
+    /// `pin` gives a share of the value that `part` lies in. An `Owner` can outlive, and go to other threads, only as that
+    /// share may.
     #[inline]
-    pub(super) unsafe fn new(part: NonNull<U>, share: Share) -> Self {
-        Self { part, _share: share, owner: PhantomData }
+    pub(super) unsafe fn new<Apart: Separates<U>>(part: &U, pin: impl FnOnce() -> Share) -> Self {
+        // SAFETY: the snapshot owns a `U` as far as the borrow checker and `Send` can tell.
+        let (part, share) = unsafe { Apart::separate(part) }.unwrap_or_else(|| (NonNull::from_ref(part), pin()));
+        share.mark_forked();
+        Self { part, _share: share, owns: PhantomData }
     }
 }
 
