@@ -220,3 +220,45 @@ multi_shot! { standard_steps_need_no_clone_of_the_part:
         format!("{rows:?} {queue:?} {boxed:?} {map:?} {text}")
     }
 }
+
+multi_shot! { a_mutable_borrow_for_a_shared_parameter_is_found_mutably:
+    use std::ops::{Index, IndexMut};
+
+    #[derive(Clone)]
+    struct Buffers(usize, usize);
+
+    impl Index<()> for Buffers {
+        type Output = usize;
+
+        fn index(&self, (): ()) -> &usize {
+            &self.0
+        }
+    }
+
+    impl IndexMut<()> for Buffers {
+        fn index_mut(&mut self, (): ()) -> &mut usize {
+            &mut self.1
+        }
+    }
+
+    fn read(number: &usize) -> usize {
+        choose(2) + number
+    }
+
+    fn run() -> (usize, usize) {
+        let mut buffers = Buffers(10, 20);
+        (read(&mut buffers[()]), read(&buffers[()]))
+    }
+}
+
+multi_shot! { a_part_whose_type_is_inferred_later:
+    fn set<T: From<u8>>(part: &mut T) {
+        *part = T::from(choose(2) as u8);
+    }
+
+    fn run() -> u32 {
+        let mut number = Default::default();
+        set(&mut number);
+        number
+    }
+}

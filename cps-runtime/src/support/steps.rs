@@ -7,11 +7,12 @@
 //! steps.at(&board.rows, Indexed(&at)).target().target().take();
 //! ```
 //!
-//! `target` looks behind a standard pointer. `take` is the first method of that name which applies, on a [`Step`], a
-//! [`NonStandard`] or an [`Absent`]. The second makes the literal a [`Yes`], and otherwise `rustc` makes it a [`No`].
+//! `target` looks behind a standard pointer. Of the three methods called `take`, the first that applies is chosen. That of
+//! a [`NonStandard`] makes the literal a [`Yes`], and otherwise `rustc` makes it a [`No`].
 
 use super::arguments::Wanted;
 use super::checks::Never;
+use super::exits::diverge;
 use crate::frames::context::Here;
 use crate::frames::lending::lender::Part;
 use crate::frames::mode::{Flag, Mode, No, Yes};
@@ -33,7 +34,7 @@ impl<Custom> Steps<Custom> {
     pub fn ask(self, _: Never) {}
 
     pub fn at<T: ?Sized, Kind>(self, _place: &T, _kind: Kind) -> Step<T, Kind, Custom> {
-        Step(NonStandard(Absent(PhantomData)))
+        diverge()
     }
 
     /// Checks the steps to a receiver, which the finder takes mutably though the method may take `&self`.
@@ -109,44 +110,45 @@ impl<T: ?Sized> Overloaded<Converted> for T {}
 impl<T: ?Sized> Overloaded<DereferencedInside> for T {}
 impl<T: ?Sized> Overloaded<Unseen> for T {}
 
-/// A step of some kind from a place of type `T`.
-pub struct Step<T: ?Sized, Kind, Custom>(NonStandard<T, Kind, Custom>);
-/// The same, if it is not the standard library's.
+/// A step of some kind from a place of type `T`. A method call dereferences it to the next three types in turn.
+pub struct Step<T: ?Sized, Kind, Custom>(Pointer<T, Kind, Custom>);
+/// The step may be from a standard pointer's target.
+pub struct Pointer<T: ?Sized, Kind, Custom>(NonStandard<T, Kind, Custom>);
+/// The step may call a method that is not the standard library's.
 pub struct NonStandard<T: ?Sized, Kind, Custom>(Absent<T, Kind, Custom>);
-/// The same, if it calls no method at all.
+/// The step calls no method.
 pub struct Absent<T: ?Sized, Kind, Custom>(PhantomData<(Kind, Custom, T)>);
 
-impl<T: ?Sized, Kind, Custom> Deref for Step<T, Kind, Custom> {
-    type Target = NonStandard<T, Kind, Custom>;
+macro_rules! falls_back {
+    ($($first:ident => $next:ident,)*) => {$(
+        impl<T: ?Sized, Kind, Custom> Deref for $first<T, Kind, Custom> {
+            type Target = $next<T, Kind, Custom>;
 
-    fn deref(&self) -> &Self::Target {
-        &self.0
-    }
+            fn deref(&self) -> &Self::Target {
+                &self.0
+            }
+        }
+    )*};
 }
 
-impl<T: ?Sized, Kind, Custom> Deref for NonStandard<T, Kind, Custom> {
-    type Target = Absent<T, Kind, Custom>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.0
-    }
-}
+falls_back!(Step => Pointer, Pointer => NonStandard, NonStandard => Absent,);
 
 macro_rules! targets {
     ($([$($generics:tt)*] $step:ident<$pointer:ty> => $target:ty;)*) => {$(
         impl<Kind, Custom, $($generics)*> $step<$pointer, Kind, Custom> {
             pub fn target(&self) -> Step<$target, Kind, Custom> {
-                Step(NonStandard(Absent(PhantomData)))
+                diverge()
             }
         }
     )*};
 }
 
 targets! {
-    [T: ?Sized] Step<&mut T> => T;
-    [T: ?Sized] Step<Box<T>> => T;
-    [T] Step<Vec<T>> => [T];
-    [] Step<String> => str;
+    [T: Standard<Kind> + ?Sized] Step<T> => T;
+    [T: ?Sized] Pointer<&mut T> => T;
+    [T: ?Sized] Pointer<Box<T>> => T;
+    [T] Pointer<Vec<T>> => [T];
+    [] Pointer<String> => str;
     [T: ?Sized] Absent<T> => T;
 }
 

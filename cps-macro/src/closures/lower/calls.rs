@@ -162,7 +162,10 @@ impl Lowerer<'_> {
         if is_by_value || is_receiver && callee.seems_to_take_self {
             return None;
         }
-        if access == Some(false) {
+        // A `&` in place of the user's `&mut` would call `Index` for `IndexMut`.
+        let takes_steps = matches!(bare(argument), Expr::Reference(it)
+            if it.mutability.is_some() && variable(&it.expr).is_none() && is_mutable_place(self, &it.expr));
+        if access == Some(false) && !takes_steps {
             match bare_mut(argument) {
                 Expr::Reference(borrow) if !is_receiver => borrow.mutability = None,
                 whole if !is_receiver && is_loan(self, whole) => *whole = template!(span, [take(whole)] => &*_0),
