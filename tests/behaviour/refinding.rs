@@ -160,3 +160,22 @@ multi_shot! { a_returned_borrow_may_name_its_lifetime:
         format!("{:?}", grow(&mut text, "other"))
     }
 }
+
+multi_shot! { a_borrow_is_returned_from_inside_a_branch_that_forks:
+    fn either(pair: &mut (usize, usize)) -> &mut usize {
+        if pair.0 == 0 {
+            if choose(2) == 1 {
+                return &mut pair.0;
+            }
+        } else {
+            pair.0 += 1;
+        }
+        &mut pair.1
+    }
+
+    fn run() -> (usize, usize) {
+        let mut pair = (0, 0);
+        *either(&mut pair) += 5;
+        pair
+    }
+}

@@ -311,7 +311,7 @@ impl Generator {
         };
         self.scope.loans.push((place.clone(), access));
         match passing {
-            Passing::Owned => format!("{}.clone()", place.text.replace(".boxed", ".top")),
+            Passing::Owned => format!("{}.clone()", place.text.replace(".boxed", ".top").replace(".wrapped", ".top")),
             _ if is_receiver || place.is_pointer && place.is_variable() && !self.one_in(4) => place.text,
             _ if place.ty != ty && matches!(place.ty, Items | Nums) && self.one_in(2) => {
                 format!("{borrow}{}[1..]", place.text)
@@ -352,7 +352,10 @@ impl Generator {
 
     fn change(&mut self, place: &Place, number: fn(&mut Self) -> String) -> String {
         // An argument may read the receiver, unless that was reached through `IndexMut` or `DerefMut`.
-        let is_indirect = place.text.contains('[') || place.text.ends_with("boxed") || place.ty == Items;
+        let is_indirect = place.text.contains('[')
+            || place.text.ends_with("boxed")
+            || place.text.contains("wrapped")
+            || place.ty == Items;
         let n = self.lending(place, if is_indirect { Write } else { Read }, number);
         let (receiver, value) = (&place.text, place.value());
         let statement = match (place.ty, self.below(4)) {

@@ -81,6 +81,7 @@ impl Type {
                 ("count", Self::Num),
                 ("top", Self::Item),
                 ("boxed", Self::Item),
+                ("wrapped", Self::Item),
                 ("items", Self::Items),
                 ("nums", Self::Nums),
                 ("spare", Self::Spare),
@@ -104,7 +105,7 @@ pub struct Place {
     pub text: String,
     pub ty: Type,
     pub access: Access,
-    /// Whether `text` is a reference or a box, and so needs a `*`.
+    /// Whether `text` is a reference, a box or a `Wrapped`, and so needs a `*`.
     pub is_pointer: bool,
     /// The path up to the first index. Two places overlap if one key starts with the other.
     key: String,
@@ -137,7 +138,7 @@ impl Place {
             text: format!("{}.{field}", self.text),
             ty,
             access: self.access,
-            is_pointer: field == "boxed",
+            is_pointer: field == "boxed" || field == "wrapped",
             key: if self.text.contains('[') { self.key.clone() } else { format!("{}{field}.", self.key) },
         });
         let element = self.ty.element().map(|ty| Self {

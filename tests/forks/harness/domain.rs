@@ -107,11 +107,30 @@ pub fn slot(n: usize) -> Slot {
     if n % 2 == 0 { Slot::One(item(n)) } else { Slot::Two { left: item(n), right: 7 } }
 }
 
+/// Its `DerefMut` is not the standard library's, so what it lends needs a proxy.
+#[derive(Clone, Hash)]
+pub struct Wrapped(Item);
+
+impl std::ops::Deref for Wrapped {
+    type Target = Item;
+
+    fn deref(&self) -> &Item {
+        &self.0
+    }
+}
+
+impl std::ops::DerefMut for Wrapped {
+    fn deref_mut(&mut self) -> &mut Item {
+        &mut self.0
+    }
+}
+
 #[derive(Clone, Hash)]
 pub struct Bag {
     pub count: usize,
     pub top: Item,
     pub boxed: Box<Item>,
+    pub wrapped: Wrapped,
     pub items: Vec<Item>,
     pub nums: [usize; 3],
     pub spare: Option<Item>,
@@ -129,7 +148,8 @@ pub fn map(n: usize) -> BTreeMap<usize, Item> {
 
 pub fn bag(n: usize) -> Bag {
     let (top, boxed, spare) = (item(n + 3), Box::new(item(n + 4)), Some(item(n + 5)));
-    Bag { count: n, top, boxed, items: items(n), nums: [n, 8, 9], spare, map: map(n), slot: slot(n) }
+    let wrapped = Wrapped(item(n + 6));
+    Bag { count: n, top, boxed, wrapped, items: items(n), nums: [n, 8, 9], spare, map: map(n), slot: slot(n) }
 }
 
 impl Bag {

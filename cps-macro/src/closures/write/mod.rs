@@ -456,7 +456,7 @@ impl<'a> Writer<'a> {
                     .any(|it| !it.is_temporary && !it.ty.has_no_drop());
                 self.is_exact &= !(has_locals && has_temporary(expr));
                 let expr = self.plain(Leaf::Expr(expr), expr.clone(), &[], rest, &mut scope, &mut code);
-                let leave = self.leave(Exit::Next, Some(expr), true, &scope);
+                let leave = self.leave(Exit::Next, Some(expr), scope.trial != Trial::Running, &scope);
                 self.finished(leave)
             }
             Value::Call(call) => self.tail_call(call, rest, scope),

@@ -200,7 +200,7 @@ impl<'a> Writer<'a> {
             let (span, runtime, carried) = (name.span(), self.runtime(), self.carried_name(root));
             let (snapshot, finder) =
                 (self.name_for(id, "snapshot"), quote_spanned!(span=> |#parameter| { #find &mut *#name }));
-            let (asked, steps) = self.steps_to_variable(root, &whole, scope);
+            let (asked, steps) = self.steps_to_variable(root, &whole, span, scope);
             code.extend(asked);
             code.extend(match self.plan.home(root) {
                 Some(Home::Loan) => quote_spanned!(span=> let #snapshot = #carried.snapshot(&cx, #steps, #finder);),

@@ -11,7 +11,7 @@ use crate::emit::generated_call;
 use crate::ids::VariableId;
 use crate::syntax::marks::{variable, variables_used};
 use crate::syntax::{bare, generated, start_of};
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::{Expr, Ident, Stmt};
 
@@ -27,7 +27,7 @@ impl Writer<'_> {
         parts: &[&Part],
         scope: &Scope,
     ) -> (TokenStream, Ident) {
-        let (mut code, steps) = self.steps(root, source, scope, |this, steps, scope| {
+        let (mut code, steps) = self.steps(root, source, parts[0].name.span(), scope, |this, steps, scope| {
             scope.steps = Some(steps.clone());
             let found = this.find_all(&parts.iter().map(|part| &part.value).collect::<Vec<_>>(), scope);
             let mut asker = Asker { writer: this, steps, scope };
@@ -35,7 +35,7 @@ impl Writer<'_> {
         });
         for part in parts.iter().filter(|part| part.may_be_shared && !is_whole(lent_place(part))) {
             // The program took the steps to its variables mutably too, so only the receiver's own are in doubt.
-            let (asked, own) = self.steps(root, source, scope, |this, steps, scope| {
+            let (asked, own) = self.steps(root, source, part.name.span(), scope, |this, steps, scope| {
                 let found = this.find_all(&[&part.value], scope);
                 [found, Asker { writer: this, steps, scope }.operands(lent_place(part))].into_iter().collect()
             });
@@ -46,9 +46,15 @@ impl Writer<'_> {
     }
 
     /// The same, for the finder of a variable.
-    pub(super) fn steps_to_variable(&mut self, root: VariableId, name: &Expr, scope: &Scope) -> (TokenStream, Ident) {
+    pub(super) fn steps_to_variable(
+        &mut self,
+        root: VariableId,
+        name: &Expr,
+        span: Span,
+        scope: &Scope,
+    ) -> (TokenStream, Ident) {
         let source = self.carried_name(root);
-        self.steps(root, &quote!(#source), scope, |this, steps, scope| {
+        self.steps(root, &quote!(#source), span, scope, |this, steps, scope| {
             scope.steps = Some(steps.clone());
             this.find_all(&[name], scope)
         })
@@ -65,10 +71,11 @@ impl Writer<'_> {
         &mut self,
         root: VariableId,
         source: &TokenStream,
+        span: Span,
         scope: &Scope,
         ask: impl FnOnce(&mut Self, &Ident, &mut Scope) -> TokenStream,
     ) -> (TokenStream, Ident) {
-        let (span, runtime) = (self.span, self.runtime());
+        let (span, runtime) = (generated(span), self.runtime());
         let steps = fresh_name(self.program, self.function, "steps", span);
         let (name, mut inner) = self.finder_scope(root, scope);
         let questions = ask(self, &steps, &mut inner);
