@@ -98,6 +98,7 @@ pub mod __private {
     pub use crate::support::finally::*;
     pub use crate::support::guesses::*;
     pub use crate::support::locals::{Moved, Slot, Within};
+    pub use crate::support::lookups::*;
     pub use crate::support::moves::*;
     pub use crate::support::operands::{Held, Raises, copy_of_captured};
     pub use crate::support::refind::*;

@@ -7,6 +7,7 @@ mod oracle;
 mod adaptors;
 mod attributes;
 mod borrows;
+mod branch_drops;
 mod closures;
 mod control;
 mod custom_steps;

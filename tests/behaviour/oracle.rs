@@ -16,6 +16,10 @@ pub fn log(event: impl std::fmt::Debug) {
     LOG.with_borrow_mut(|log| log.push(format!("{event:?}")));
 }
 
+pub fn logged() -> Vec<String> {
+    LOG.take()
+}
+
 #[derive(Debug)]
 pub struct Noisy(pub &'static str);
 
@@ -39,7 +43,7 @@ fn events(panic_at: usize, run: impl FnOnce()) -> Vec<String> {
     PAUSES.set(0);
     PANIC_AT.set(panic_at);
     let _ = catch_unwind(AssertUnwindSafe(run));
-    LOG.take()
+    logged()
 }
 
 /// Compares whole runs, runs that panic at each pause, and runs that are abandoned there.

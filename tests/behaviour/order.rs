@@ -275,7 +275,9 @@ multi_shot! { a_wrapper_does_not_get_the_call_that_is_chained_to_its_target:
     fn run() -> String {
         let mut plant = Box::new(Plant(0));
         let name = plant.grow().name();
-        format!("{name} {}", plant.name())
+        let mut of_unknown_type = std::hint::black_box(Box::new(Plant(0)));
+        let same_name = of_unknown_type.grow().grow().name();
+        format!("{name} {same_name} {}", plant.name())
     }
 }
 
@@ -327,5 +329,92 @@ multi_shot! { a_receiver_is_not_copied_because_a_namesake_takes_self:
         tally.total.grow(5);
         choose(2);
         format!("{tally:?}")
+    }
+}
+
+/// Out of the macro's sight, so that it cannot tell which fields are references.
+#[derive(Clone)]
+struct Tables<'a> {
+    list: &'a Vec<usize>,
+    slice: &'a [usize],
+    rows: &'a Vec<Vec<usize>>,
+    cells: [usize; 2],
+    next: Option<&'a Tables<'a>>,
+}
+
+multi_shot! { a_table_is_read_before_or_after_its_index_as_its_type_says:
+    use crate::order::Tables;
+
+    fn advance(tables: &mut Tables<'_>) -> usize {
+        *tables = tables.next.unwrap().clone();
+        choose(2)
+    }
+
+    fn range(tables: &mut Tables<'_>) -> std::ops::RangeFrom<usize> {
+        advance(tables)..
+    }
+
+    fn read(tables: &mut Tables<'_>, case: usize) -> usize {
+        match case {
+            0 => tables.list[advance(tables)],
+            1 => tables.slice[advance(tables)],
+            2 => tables.slice[range(tables)].iter().sum(),
+            3 => tables.rows[0][advance(tables)],
+            4 => tables.cells[advance(tables)],
+            _ => {
+                tables.cells[advance(tables)] += 100;
+                tables.cells[0]
+            }
+        }
+    }
+
+    fn run() -> usize {
+        let (old, new) = (vec![vec![1, 2]], vec![vec![10, 20]]);
+        let next = Tables { list: &new[0], slice: &new[0], rows: &new, cells: [30, 40], next: None };
+        let mut tables = Tables { list: &old[0], slice: &old[0], rows: &old, cells: [3, 4], next: Some(&next) };
+        read(&mut tables, choose(6))
+    }
+}
+
+multi_shot! { a_reference_on_the_way_to_a_table_is_read_as_the_table_is:
+    struct Holder {
+        list: Vec<usize>,
+    }
+
+    fn replace<T: Copy>(old: &mut T, new: T) -> usize {
+        *old = new;
+        choose(2)
+    }
+
+    fn run() -> (usize, usize) {
+        let (old, new) = (Holder { list: vec![1, 2] }, Holder { list: vec![10, 20] });
+        let (mut holder, mut slice): (&Holder, &[usize]) = (&old, &[3, 4]);
+        let first = holder.list[replace(&mut holder, &new)];
+        let second = slice[replace(&mut slice, &[30, 40])];
+        (first, second)
+    }
+}
+
+impl Tables<'_> {
+    fn width(&self) -> usize {
+        self.list.len()
+    }
+}
+
+multi_shot! { an_index_that_shifts_leaves_the_rest_of_the_owner_free:
+    use crate::order::Tables;
+
+    fn count(tables: &mut Tables<'_>) -> usize {
+        tables.cells[0] += 1;
+        choose(2)
+    }
+
+    fn run() -> (usize, usize, bool) {
+        let rows = vec![vec![4, 9]];
+        let mut tables = Tables { list: &rows[0], slice: &[], rows: &rows, cells: [3, 4], next: None };
+        let root = tables.list[choose(tables.width())].isqrt();
+        let cell = &tables.cells[count(&mut tables)];
+        tables.slice = &[1];
+        (root, *cell, tables.slice.is_empty())
     }
 }

@@ -10,11 +10,13 @@
 //! | [`accesses`] | Lists what the body does with its variables. |
 //! | [`liveness`] | Finds which of them are used after each fork. |
 //! | [`plan`] | Decides where each lives while a continuation holds it. |
+//! | [`drops`] | Has more of them go on with a branch, so that they are dropped in order. |
 //! | [`write`](mod@write) | Writes the closures. |
 
 mod accesses;
 pub mod bounds;
 mod cells;
+mod drops;
 mod evident;
 mod exits;
 mod ir;
@@ -79,6 +81,8 @@ pub fn function(program: &mut Program, id: FunctionId, shifting: &Shifting, body
         let value = loan.as_ref().map_or(parse_quote!(#name), |loan| loan_named(loan, returned.contains(&at)));
         if at == 0 && is_object && program.functions[id].owner.kind == OwnerKind::Impl {
             prelude.extend(downcast(program, id, pattern, value));
+        } else if loan.is_none() && leaves_parts(program, id, &pattern) {
+            prelude.extend(named_first(program, id, pattern, value));
         } else {
             prelude.push(let_statement(pattern, value));
         }
@@ -93,28 +97,39 @@ pub fn function(program: &mut Program, id: FunctionId, shifting: &Shifting, body
     Ok(Written { step: quote_spanned!(span=> #start #step), ..written })
 }
 
+fn leaves_parts(program: &Program, function: FunctionId, pattern: &Pat) -> bool {
+    uses::Classifier::new(program, function).shape(pattern).leaves
+}
+
+/// `let _parameter = value; let pattern = _parameter;`, so that what the pattern leaves is dropped in its turn.
+fn named_first(program: &mut Program, function: FunctionId, pattern: Pat, value: Expr) -> [Stmt; 2] {
+    let name = fresh_name(program, function, "_parameter", start_of(&value));
+    let is_mutable = uses::Classifier::new(program, function).shape(&pattern).mutates;
+    let (binding, whole) = declared(program, Variable { is_mutable, ..Variable::new(name, Ty::Unknown) });
+    [let_statement(binding, value), let_statement(pattern, whole)]
+}
+
+/// Adds a variable with a generated name. Gives the pattern that binds it, and the expression that names it.
+fn declared(program: &mut Program, variable: Variable) -> (Pat, Expr) {
+    let (ident, mutability) = (variable.ident.clone(), variable.is_mutable.then(Default::default));
+    let id = program.add_variable(Variable { generated_name: Some(ident.clone()), ..variable });
+    let mut path: Expr = parse_quote!(#ident);
+    let mut binding = syn::PatIdent { attrs: Vec::new(), by_ref: None, mutability, ident, subpat: None };
+    Mark::Variable.set(&mut binding.attrs, id);
+    Mark::Variable.put(&mut path, id);
+    (Pat::Ident(binding), path)
+}
+
 /// `let object = loan; let this = downcast::<Self>(object);`, for a receiver that is lent as `dyn Trait`.
 fn downcast(program: &mut Program, function: FunctionId, mut this: Pat, loan: Expr) -> [Stmt; 2] {
     let (span, runtime) = (start_of(&loan), crate::emit::runtime(start_of(&loan)));
     let name = fresh_name(program, function, "object", span);
     let ty = Ty::Mutable(Box::default());
-    let id = program.add_variable(Variable {
-        is_temporary: true,
-        generated_name: Some(name.clone()),
-        ..Variable::new(name.clone(), ty)
-    });
-    let mut binding =
-        syn::PatIdent { attrs: Vec::new(), by_ref: None, mutability: None, ident: name.clone(), subpat: None };
-    let mut object: Expr = parse_quote!(#name);
-    Mark::Variable.set(&mut binding.attrs, id);
-    Mark::Variable.put(&mut object, id);
+    let (binding, object) = declared(program, Variable { is_temporary: true, ..Variable::new(name, ty) });
     if let Pat::Ident(this) = &mut this {
         this.mutability = None;
     }
-    [
-        let_statement(Pat::Ident(binding), loan),
-        let_statement(this, template!(span, [object] => #runtime::downcast::<Self>(_0))),
-    ]
+    [let_statement(binding, loan), let_statement(this, template!(span, [object] => #runtime::downcast::<Self>(_0)))]
 }
 
 /// The body of a `reset!`, of an operator, or of a closure for a shifting variant.

@@ -1,12 +1,13 @@
 //! Decides where each variable lives while a continuation holds it. Most stay where they are, and are left to `rustc`.
 
 use super::accesses::{Access, Accesses, Declaration, Depth, Hint, Use};
+use super::drops;
 use super::ir::{Block, Body, Recipe, Role, Statement, Value, Variables};
 use crate::ids::VariableId;
 use crate::mode::Mode;
 use crate::program::Program;
 use crate::syntax::marks::variables_used;
-use crate::syntax::{bare_type, generic_arguments, name_of, start_of};
+use crate::syntax::{bare_type, generic_arguments, start_of};
 use crate::ty::Ty;
 use proc_macro2::Span;
 use std::collections::BTreeMap;
@@ -43,6 +44,7 @@ pub struct Plan {
     borrowed: BTreeMap<VariableId, Variables>,
     /// For each variable, the places of its uses in the list.
     pub uses_of: BTreeMap<VariableId, Vec<usize>>,
+    pub order: drops::Order,
 }
 
 impl Plan {
@@ -65,38 +67,15 @@ impl Plan {
             perhaps_across,
             borrowed: BTreeMap::new(),
             uses_of,
+            order: drops::Order::default(),
         };
         plan.homes = plan.declared.keys().map(|&id| (id, plan.choose(program, body, id))).collect();
         plan.follow_borrows(program, body);
         if mode.clones {
-            plan.hand_on_guards(program);
+            plan.order = drops::order(program, body, &plan);
+            plan.homes.extend(plan.order.followers.iter().map(|&id| (id, Home::PerBranch)));
         }
         plan
-    }
-
-    /// A local that stays is dropped after those that go on. So one that is there for its destructor goes on too, once
-    /// an earlier local does whose drop may be seen.
-    fn hand_on_guards(&mut self, program: &Program) {
-        let is_unseen = |ty: &Ty| ty.has_no_drop() || ty.is_plain_data();
-        let goes_on = |id: VariableId| !matches!(self.homes.get(&id), None | Some(Home::Stays | Home::Copied));
-        let is_guard = |&id: &VariableId| {
-            let variable = &program.variables[id];
-            let is_unused = self.all_uses(id).next().is_none() && name_of(&variable.ident).starts_with('_');
-            let has_drop = [&variable.ty, &variable.likely_type]
-                .iter()
-                .any(|ty| matches!(ty, Ty::Named(name, _) if program.index.implements(name, "Drop")));
-            // A `PerBranch` would keep what it borrows from being changed until the end of its scope.
-            let can_go_on = self.declared[&id].is_initialised && !self.owners_of(id).any(goes_on);
-            matches!(self.homes[&id], Home::Stays | Home::StaysBorrowed)
-                && (is_unused || has_drop)
-                && !is_unseen(&variable.ty)
-                && can_go_on
-        };
-        let is_first = |id: VariableId| {
-            matches!(self.homes[&id], Home::PerBranch | Home::Moved) && !is_unseen(&program.variables[id].ty)
-        };
-        let guards: Vec<_> = self.homes.keys().copied().skip_while(|&id| !is_first(id)).filter(is_guard).collect();
-        self.homes.extend(guards.into_iter().map(|id| (id, Home::PerBranch)));
     }
 
     /// `None` for a variable from outside the body, or from inside code that does not fork.

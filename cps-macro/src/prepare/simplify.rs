@@ -100,6 +100,9 @@ pub fn drain(program: &Program, expr: &mut Expr) -> Option<()> {
 
 /// `place.first().second()`, where `first` returns `self`, becomes `{ place.first(); place.second() }`.
 pub fn chained_calls(program: &Program, function: &Function, expr: &mut Expr) -> Option<()> {
+    let shifts_again = program.shifting_site(expr).is_some();
+    // No pointer has a method that could stand in for this one.
+    let is_own = shifts_again && program.callee(expr).is_some_and(|it| it.owner.trait_name.is_none());
     let Expr::MethodCall(second) = expr else { return None };
     let mut place = &*second.receiver;
     while let (Expr::MethodCall(first), true) = (
@@ -113,17 +116,34 @@ pub fn chained_calls(program: &Program, function: &Function, expr: &mut Expr) ->
     // Behind a `Box` or a `Deref`, the second method would be looked up on the wrapper.
     let (own, returned) = (program.type_of(&place, function), program.type_of(&second.receiver, function));
     let target = |ty: Ty| if let Ty::Mutable(target) = ty { *target } else { ty };
-    if matches!((target(own), target(returned)), (Ty::Named(own, _), Ty::Named(returned, _)) if own != returned) {
-        return None;
-    }
+    let is_doubtful = match (target(own), target(returned)) {
+        (Ty::Named(own, _), Ty::Named(returned, _)) if own != returned => return None,
+        (Ty::Named(..), Ty::Named(..)) => false,
+        _ => true,
+    };
     // The second method is looked up on a `&mut Self`, as it was.
     let is_reference = |id| matches!(program.variables[id].ty, Ty::Mutable(_)) || !program.variables[id].is_mutable;
-    let place = match variable(&place).is_some_and(is_reference) {
-        true => template!(start_of(&place), [place] => (&mut *_0)),
-        false => template!(start_of(&place), [place] => (&mut _0)),
+    let (span, runtime) = (start_of(&place), runtime(start_of(&place)));
+    let place = if variable(&place).is_some_and(is_reference) { template!(span, [place] => *_0) } else { place };
+    let ty = template!(span, [place.clone()] => #runtime::type_of(&_0));
+    // A receiver that has to wait for a fork must stay a place, so that it can be found again.
+    let is_peeled = is_doubtful && !shifts_again && !second.args.iter().any(|argument| program.shifts(argument));
+    let receiver = match is_peeled {
+        true => template!(span, [ty.clone(), place] => ({ use #runtime::BehindPointer as _; (&&_0).target(&mut _1) })),
+        false => template!(span, [place] => (&mut _0)),
     };
-    let first = std::mem::replace(&mut *second.receiver, place);
-    *expr = template!(start_of(&first), [first, take(expr)] => ({ let _ = _0; _1 }));
+    let first = std::mem::replace(&mut *second.receiver, receiver);
+    *expr = template!(span, [first, take(expr)] => ({ let _ = _0; _1 }));
+    if is_doubtful {
+        let ty = if is_own || is_peeled { template!(span, [ty] => (&&_0).behind_pointer()) } else { ty };
+        *expr = template!(span, [ty, take(expr)] => ({
+            let _ = {
+                use #runtime::{BehindPointer as _, IsWrapper as _};
+                #runtime::returns_itself((&&_0).ask_wrapper())
+            };
+            _1
+        }));
+    }
     Some(())
 }
 

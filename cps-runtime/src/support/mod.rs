@@ -10,6 +10,7 @@ pub mod exits;
 pub mod finally;
 pub mod guesses;
 pub mod locals;
+pub mod lookups;
 pub mod moves;
 pub mod operands;
 pub mod refind;

@@ -6,7 +6,7 @@ use crate::frames::lending::per_branch::PerBranch;
 use crate::frames::mode::{CloneIf, Flag, Inferred, Mode, Yes};
 use core::cell::{Cell, RefCell};
 use core::marker::PhantomData;
-use core::ops::Deref;
+use core::ops::{BitOr, Deref};
 use core::panic::RefUnwindSafe;
 
 /// A copy of a value that has to stay where it is, since other branches share it.
@@ -126,6 +126,50 @@ pub trait IntoInner: Sized {
 impl<T> IntoInner for &&&&TypeOf<Cell<T>> {}
 impl<T> IntoInner for &&&&TypeOf<RefCell<T>> {}
 impl<T> IntoInner for &&&&TypeOf<crate::Shared<T>> {}
+
+/// How to get at a local whose field is used by value: only a field that is not `Copy` needs the local itself.
+/// The answers for several fields are joined with `|`.
+pub trait FieldUse {
+    type Way;
+
+    fn field_use(self) -> Self::Way;
+}
+
+impl<T: Copy> FieldUse for &&TypeOf<T> {
+    type Way = ByReference;
+
+    #[inline]
+    fn field_use(self) -> ByReference {
+        ByReference
+    }
+}
+
+impl<T: ?Sized> FieldUse for &TypeOf<T> {
+    type Way = ByValue;
+
+    #[inline]
+    fn field_use(self) -> ByValue {
+        ByValue
+    }
+}
+
+impl<Other> BitOr<Other> for ByReference {
+    type Output = Other;
+
+    #[inline]
+    fn bitor(self, other: Other) -> Other {
+        other
+    }
+}
+
+impl<Other> BitOr<Other> for ByValue {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, _: Other) -> Self {
+        self
+    }
+}
 
 impl ByValue {
     #[inline]

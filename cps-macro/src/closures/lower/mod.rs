@@ -6,6 +6,7 @@ mod calls;
 mod control;
 mod ends;
 mod finder;
+mod indices;
 mod lending;
 mod operands;
 mod order;
@@ -41,7 +42,7 @@ pub fn body(
     region: RegionId,
     inputs: Vec<Ident>,
     prelude: Vec<Stmt>,
-    body: Expr,
+    mut body: Expr,
 ) -> syn::Result<Body> {
     let mut lowerer = Lowerer {
         function: program.regions[region].function,
@@ -59,6 +60,7 @@ pub fn body(
         labels: 0,
         error: None,
     };
+    lowerer.mark_changed_elements(&mut body);
     let mut block = lowerer.scope(|this| {
         prelude.into_iter().for_each(|stmt| this.statement(stmt, &variables_used(&body).into_iter().collect()));
         this.value(body)
@@ -364,6 +366,7 @@ impl Lowerer<'_> {
             pattern => (pattern, None),
         };
         let value = take(&mut init.expr);
+        let leaves = !matches!(pattern, Pat::Ident(it) if it.by_ref.is_none());
         // These keep their temporaries, or may be a reference that has to be found again.
         let is_open = crate::syntax::is_place(&value)
             && Classifier::new(self.program, self.function).shape(pattern).borrows
@@ -371,7 +374,13 @@ impl Lowerer<'_> {
             || !crossing.is_empty() && self.is_mutable_reference(&value);
         *init.expr = match value {
             value if is_open => self.extended(value, !crossing.is_empty()),
-            value if self.forks(&value) => self.complete(value, annotation),
+            value if self.forks(&value) => match self.complete(value, annotation) {
+                // What the pattern leaves of a value is dropped with the statement. Of a variable, it would stay.
+                name @ Expr::Path(_) if leaves && !self.type_of(&name).has_no_drop() && self.is_operand(&name) => {
+                    template!(start_of(&name), [name] => { _0 })
+                }
+                rest => rest,
+            },
             value => value,
         };
         if !crossing.is_empty() {
@@ -388,6 +397,10 @@ impl Lowerer<'_> {
             }
             None => self.push(Stmt::Local(local)),
         }
+    }
+
+    fn is_operand(&self, name: &Expr) -> bool {
+        Mark::Variable.of(name).is_some_and(|id| self.roles.get(&id) == Some(&Role::Operand))
     }
 
     /// Matches in a statement of its own, which drops the value's temporaries as `let … else` does. Gives an `Option` of

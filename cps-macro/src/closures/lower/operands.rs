@@ -66,6 +66,16 @@ impl Lowerer<'_> {
             *branch.cond = self.condition(take(&mut branch.cond));
             return expr;
         }
+        if let Expr::Index(element) = bare_mut(&mut expr)
+            && self.forks(&element.index)
+            && self.may_redirect(element)
+            // What is evidently replaced while a range of it is taken has been copied.
+            && !(matches!(bare(&element.index), Expr::Range(_))
+                && self.later([&mut *element.index].into_iter()).changes(&element.expr))
+        {
+            self.redirected(element, |this, index| this.named(index, Role::Value));
+            return expr;
+        }
         self.check_order(bare_mut(&mut expr));
         if let Some(last) = operands(&mut expr).into_iter().rposition(|(operand, _)| self.forks(operand)) {
             self.fix_operands(&mut expr, last, &mut |_, _, _, _| false);
@@ -214,19 +224,26 @@ impl Lowerer<'_> {
         if !is_place(&place) {
             return if is_constant(&place) { place } else { self.named(place, Role::Place) };
         }
+        if let Expr::Index(element) = bare_mut(&mut place)
+            && self.may_redirect(element)
+        {
+            self.redirected(element, Self::kept_index);
+            return place;
+        }
         for (operand, role) in operands(&mut place) {
             *operand = match role {
                 Role::Place => self.place(take(operand)),
                 Role::Value if is_constant(operand) => continue,
-                Role::Value => {
-                    let (span, runtime) = (start_of(operand), runtime(start_of(operand)));
-                    let index = self.complete_operand(take(operand));
-                    let key = self.key(template!(span, [index] => #runtime::Some(_0)));
-                    template!(span, [key] => #runtime::kept(&_0))
-                }
+                Role::Value => self.kept_index(take(operand)),
             };
         }
         place
+    }
+
+    fn kept_index(&mut self, index: Expr) -> Expr {
+        let (span, runtime, index) = (start_of(&index), runtime(start_of(&index)), self.complete_operand(index));
+        let key = self.key(template!(span, [index] => #runtime::Some(_0)));
+        template!(span, [key] => #runtime::kept(&_0))
     }
 
     /// Whether a place that is only read can be borrowed now, so that its `Index` runs once.

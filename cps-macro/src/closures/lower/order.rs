@@ -128,7 +128,7 @@ impl Lowerer<'_> {
     }
 
     /// Whether a method could change this variable, or what it points to.
-    fn is_changeable(&self, id: VariableId) -> bool {
+    pub(super) fn is_changeable(&self, id: VariableId) -> bool {
         let variable = &self.program.variables[id];
         variable.is_mutable || self.is_reference(id) || matches!(variable.ty, Ty::Mutable(_) | Ty::Unknown)
     }

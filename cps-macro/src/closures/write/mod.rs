@@ -4,6 +4,7 @@
 //! |---|---|
 //! | [`variables`] | Declarations, and how a segment gets at a variable and hands it on |
 //! | [`plain`] | Code that does not fork |
+//! | [`parts`] | Moves out of the fields of a local that branches share |
 //! | [`calls`] | Forks, and the loans that they are given |
 //! | [`steps`] | The questions that tell whether a finder runs code of the user's |
 //! | [`trial`] | The check that a returned borrow goes nowhere else |
@@ -11,6 +12,7 @@
 
 mod calls;
 mod joins;
+mod parts;
 mod plain;
 mod steps;
 mod trial;
@@ -110,6 +112,10 @@ struct Segment {
     exits: Vec<(Exit, Lifetime)>,
     /// It has to ask `rustc` for the mode.
     names_mode: bool,
+    /// The variables that it starts with.
+    given: Vec<VariableId>,
+    /// The places to which it moves their values.
+    slots: Vec<(VariableId, Ident)>,
 }
 
 /// Whether some fork leaves locals behind in a segment.
@@ -134,6 +140,8 @@ struct Scope {
     open: BTreeMap<VariableId, Open>,
     /// The locals and loans that an earlier segment has open, and that this one only reads, there.
     around: BTreeMap<VariableId, Expr>,
+    /// The locals whose values have been moved to a slot, so that their fields can be moved one by one.
+    taken: BTreeMap<VariableId, Ident>,
     /// Values without a name stay behind, and may borrow from these variables.
     temporaries: Option<Variables>,
     /// The code is in a closure that returns what it finds.
@@ -146,13 +154,14 @@ struct Scope {
 
 impl Scope {
     fn new(target: Rc<Target>) -> Self {
-        let (owned, staying, touched, open, around, temporaries) = Default::default();
+        let (owned, staying, touched, open, around, taken, temporaries) = Default::default();
         Self {
             owned,
             staying,
             touched,
             open,
             around,
+            taken,
             temporaries,
             is_finder: false,
             steps: None,
@@ -262,7 +271,8 @@ impl<'a> Writer<'a> {
         is_continued: bool,
         write: impl FnOnce(&mut Self, Scope) -> TokenStream,
     ) -> TokenStream {
-        let (outer, target) = (std::mem::take(&mut self.segment), Rc::clone(&scope.target));
+        let segment = Segment { given: scope.owned.clone(), ..Segment::default() };
+        let (outer, target) = (std::mem::replace(&mut self.segment, segment), Rc::clone(&scope.target));
         let (span, runtime, owned) = (self.span, self.runtime(), scope.owned.clone());
         let (mut code, may_be_brief) = self.perhaps_brief(|this| write(this, scope));
         let segment = std::mem::replace(&mut self.segment, outer);
@@ -274,6 +284,8 @@ impl<'a> Writer<'a> {
             let statement = (!has_statement).then(|| quote_spanned!(span=> let () = ();));
             code = quote_spanned!(span=> let value = #label: { #statement #code }; return #step);
         }
+        let ordered = (!is_continued || !segment.slots.is_empty()).then(|| self.in_order(&owned, &segment.slots));
+        let code = quote!(#ordered #code);
         let mode = segment.names_mode.then(|| quote_spanned!(span=> let mode = #runtime::mode_of(&cx);));
         if segment.parks == Parks::Never {
             if !self.has_segments || is_continued {

@@ -22,13 +22,13 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Ident, Stmt};
 
 impl<'a> Writer<'a> {
-    fn uses_in(&self, leaf: Leaf<'_>) -> Vec<Use> {
+    pub(super) fn uses_in(&self, leaf: Leaf<'_>) -> Vec<Use> {
         let marked = leaf.expressions().into_iter().flat_map(marked_in);
         marked.map(|at| self.plan.uses[at]).filter(|it| it.access != Access::Touch).collect()
     }
 
     /// The uses from here to the end of the segment.
-    fn uses_ahead(&self, rest: Rest<'a>) -> Vec<Use> {
+    pub(super) fn uses_ahead(&self, rest: Rest<'a>) -> Vec<Use> {
         let mut all = Vec::new();
         rest.walk_segment(&mut |leaf| all.extend(self.uses_in(leaf)));
         all
@@ -53,7 +53,9 @@ impl<'a> Writer<'a> {
                     && self.plan.all_uses(id).any(|it| self.plan.is_late(it) || it.context.is_argument)
             });
         let snapshots = if outlives_segment { self.snapshots(&uses, scope, code) } else { BTreeMap::new() };
-        let named: Variables = uses.iter().map(|it| it.variable).filter(|id| !snapshots.contains_key(id)).collect();
+        self.take_apart(&uses, rest, scope, code);
+        let is_named = |id: &VariableId| !snapshots.contains_key(id) && !scope.taken.contains_key(id);
+        let named: Variables = uses.iter().map(|it| it.variable).filter(is_named).collect();
         for root in named.iter().flat_map(|&id| self.roots_of(id)).collect::<Variables>() {
             let is_searched = named.iter().any(|&id| id != root && self.roots_of(id).contains(&root));
             code.extend(self.open_for(root, is_searched, &uses, bound, rest, scope, span));
@@ -61,7 +63,8 @@ impl<'a> Writer<'a> {
         named.iter().for_each(|&id| code.extend(self.find(id, scope)));
         for used in uses.iter().filter(|it| it.access.suggests_change()) {
             // What was declared outside a branch or a loop goes on after it, so it cannot borrow from in there.
-            if !self.plan.is_nested(used) && !self.plan.is_fixed_input(used.variable) {
+            let is_own = !self.plan.is_fixed_input(used.variable) && !scope.taken.contains_key(&used.variable);
+            if !self.plan.is_nested(used) && is_own {
                 code.extend(self.touch(used.variable, scope));
             }
         }
@@ -74,6 +77,7 @@ impl<'a> Writer<'a> {
             replaced: snapshots,
             is_deferred: false,
             is_at_statement: false,
+            is_rebuilding: false,
         });
         for used in uses.iter().filter(|it| it.moves_whole() && !it.context.is_conditional) {
             scope.staying.retain(|&id| id != used.variable);
@@ -244,12 +248,14 @@ struct Rewriter<'r, 'a> {
     is_deferred: bool,
     /// The next expression is a method call whose value is ignored.
     is_at_statement: bool,
+    /// The code is the right side of `x = x.method(…)`.
+    is_rebuilding: bool,
 }
 
 impl Rewriter<'_, '_> {
     fn use_of(&self, place: &Expr) -> Option<Use> {
         let used = self.writer.plan.uses[Mark::Use.of(place_root(place))?];
-        (!self.replaced.contains_key(&used.variable)).then_some(used)
+        (!self.replaced.contains_key(&used.variable) && !self.scope.taken.contains_key(&used.variable)).then_some(used)
     }
 
     /// Whether other branches may share what this use might move.
@@ -416,7 +422,8 @@ impl Rewriter<'_, '_> {
             .then(|| quote_spanned!(crate::syntax::generated(span)=> use #runtime::IntoInner as _;));
         let way = template!(span, [receiver.clone()] => { use #runtime::LastUse as _; #of_cell (&&&&#runtime::type_of(&_0)).last_use() });
         // A change to a clone would be lost, so `rustc` has to refuse it.
-        let mutability = source.is_some().then(|| quote_spanned!(crate::syntax::generated(span)=> mut));
+        let is_taken = source.is_some();
+        let mutability = is_taken.then(|| quote_spanned!(crate::syntax::generated(span)=> mut));
         let value = match source {
             Some(source) => template!(span, [way, source] => (_0).take(_1)),
             None => template!(span, [way, take(receiver)] => (_0).of(&_1)),
@@ -426,11 +433,15 @@ impl Rewriter<'_, '_> {
         *receiver = syn::parse_quote!(#slot);
         self.brief_call(expr);
         // This may be in a loop, which could not assign to the same variable twice.
-        if mutability.is_none() && !used.is_last {
+        if !is_taken && !used.is_last {
             *expr = template!(span, [value, take(expr)] => (match (_0) { #slot => _1 }));
             return true;
         }
-        self.code.extend(quote_spanned!(slot.span()=> let #mutability #slot;));
+        if is_taken && !self.is_rebuilding {
+            self.writer.declare_slot(used.variable, &slot, self.code);
+        } else {
+            self.code.extend(quote_spanned!(slot.span()=> let #mutability #slot;));
+        }
         self.scope.temporaries.get_or_insert_default().insert(used.variable);
         *expr = template!(span, [value, take(expr)] => (#slot = _0, _1).1);
         true
@@ -445,7 +456,8 @@ impl Rewriter<'_, '_> {
             let used = *inside.iter().rfind(|it| it.variable == id).expect("it is used");
             let used = Use { access: Access::Value, depth: Depth::Whole, ..used };
             let is_loan = self.writer.plan.home(id) == Some(Home::Loan);
-            if self.replaced.contains_key(&id) || !is_loan && self.writer.plan.home(id) != Some(Home::PerBranch) {
+            let is_replaced = self.replaced.contains_key(&id) || self.scope.taken.contains_key(&id);
+            if is_replaced || !is_loan && self.writer.plan.home(id) != Some(Home::PerBranch) {
                 continue;
             }
             let place = self.writer.place(id, self.scope, span).expect("it has another name");
@@ -477,7 +489,9 @@ impl Rewriter<'_, '_> {
         if is_rebuilt(assign) {
             // If the method only borrows the old value, that has to end with the assignment.
             let (outer, kept) = (std::mem::take(self.code), self.scope.temporaries.clone());
+            let was_rebuilding = std::mem::replace(&mut self.is_rebuilding, true);
             self.visit_expr_mut(&mut assign.right);
+            self.is_rebuilding = was_rebuilding;
             let inner = std::mem::replace(self.code, outer);
             self.scope.temporaries = kept;
             if !inner.is_empty() {

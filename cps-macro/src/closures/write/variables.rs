@@ -86,6 +86,7 @@ impl Writer<'_> {
             return Some(place.clone());
         }
         let (name, is_pointer) = match self.plan.home(id)? {
+            _ if scope.taken.contains_key(&id) => (scope.taken[&id].clone(), false),
             Home::Stays | Home::StaysBorrowed if self.program.variables[id].ident != "self" => return None,
             Home::PerBranch if scope.open.contains_key(&id) => (self.name_for(id, "ref"), true),
             home => (self.name(id), home == Home::PerBranch),
@@ -111,11 +112,14 @@ impl Writer<'_> {
         let touch = (variable.is_mutable && !is_named).then(|| quote_spanned!(span=> let _ = &mut #written;));
         let is_undecided = self.plan.is_lost(id) && self.plan.perhaps_across.contains(&id);
         let mut code = if is_undecided { TokenStream::new() } else { self.clone_check(id, quote!(&#written), None) };
+        // A check would hide the warning that a variable is unused.
+        let is_checkable = self.plan.all_uses(id).next().is_some() || name_of(&variable.ident).starts_with('_');
+        if self.plan.order.plain.contains(&id) && is_initialised && is_checkable {
+            code.extend(quote_spanned!(span=> #runtime::is_plain_data(&#written);));
+        }
         code.extend(match home {
             Home::Stays | Home::StaysBorrowed => {
                 let is_certain = variable.is_temporary || variable.ident == "self" || matches!(variable.annotation, Some(syn::Type::Reference(_)));
-                // A check would hide the warning that a variable is unused.
-                let is_checkable = self.plan.all_uses(id).next().is_some() || name_of(&variable.ident).starts_with('_');
                 let is_copy = variable.is_copied() && is_initialised && (is_certain || is_checkable);
                 scope.staying.extend((!is_copy).then_some(id));
                 // Its type may be a guess, and a value with a destructor would be dropped too soon.
@@ -127,7 +131,7 @@ impl Writer<'_> {
                 self.is_exact = false;
                 if !is_initialised {
                     quote_spanned!(span=> let mut #name #(: #runtime::PerBranch<#ty, _>)* = #runtime::PerBranch::empty(&cx);)
-                } else if variable.is_mutable {
+                } else if variable.is_mutable || self.may_write_through(id) {
                     let (pointer, opened) = (self.name_for(id, "ref"), self.name_for(id, "opened"));
                     scope.open.insert(id, Open::Pointer);
                     quote_spanned! {span=>
@@ -158,6 +162,12 @@ impl Writer<'_> {
             code.extend(self.touch(id, scope));
         }
         code
+    }
+
+    /// Whether a local that is in a `PerBranch` only for its drop may be a `&mut`, on which a method is called.
+    fn may_write_through(&self, id: VariableId) -> bool {
+        self.plan.order.followers.contains(&id)
+            && self.plan.all_uses(id).any(|it| !self.plan.is_late(it) && !it.access.is_read())
     }
 
     /// Has `rustc` name the variable, and point at the shift, if branches need a clone that they cannot have.
@@ -434,6 +444,29 @@ impl Writer<'_> {
             if is_fixed { quote!(#name) } else { quote_spanned!(name.span()=> mut #name) }
         };
         variables.iter().map(pattern).collect()
+    }
+
+    /// Declares the variables that a segment was given again, oldest first, each with the slots that it may be moved to. They
+    /// come in several groups, which would otherwise decide the order of their drops.
+    pub(super) fn in_order(&mut self, given: &[VariableId], slots: &[(VariableId, Ident)]) -> TokenStream {
+        let has_drop = |id: &VariableId| matches!(self.plan.home(*id), Some(Home::PerBranch | Home::Moved));
+        let (given, mut code): (Vec<_>, _) = (given.iter().copied().filter(has_drop).collect(), TokenStream::new());
+        for &id in &given {
+            let (name, pattern) = (self.name(id), self.received(&[id]).remove(0));
+            code.extend((given.len() > 1).then(|| quote_spanned!(self.span=> let #pattern = #name;)));
+            let own = slots.iter().filter(|(owner, _)| *owner == id).map(|(_, slot)| slot);
+            code.extend(quote_spanned!(self.span=> #(let mut #own;)*));
+        }
+        code
+    }
+
+    /// Declares a slot for a local's value, in `code` unless it can be next to the local, and so be dropped in its turn.
+    pub(super) fn declare_slot(&mut self, id: VariableId, slot: &Ident, code: &mut TokenStream) {
+        if self.segment.given.contains(&id) {
+            self.segment.slots.push((id, slot.clone()));
+        } else {
+            code.extend(quote_spanned!(slot.span()=> let mut #slot;));
+        }
     }
 
     /// A tuple that a frame can hold. `Locals` is implemented for twelve at a time.

@@ -1,0 +1,213 @@
+//! Multi-shot code that has only one branch drops its values in the order that plain Rust does.
+
+use crate::oracle::{log, logged};
+use cps_runtime::Cont;
+
+/// The macro cannot see that this has a destructor.
+#[derive(Clone)]
+struct Item(&'static str);
+
+impl Drop for Item {
+    fn drop(&mut self) {
+        log(self.0);
+    }
+}
+
+impl Item {
+    fn inspect_it(&self) {}
+}
+
+/// The same, but not `Clone`.
+struct Guard(#[expect(dead_code)] Item);
+
+fn guard(name: &'static str) -> Guard {
+    Guard(Item(name))
+}
+
+fn yes() -> bool {
+    true
+}
+
+struct Paused(Option<Cont<'static, (), Paused>>);
+
+/// A test of `fn run()`, which calls `pause()`.
+macro_rules! one_branch {
+    ($name:ident: $($program:tt)*) => {
+        #[test]
+        fn $name() {
+            mod plain {
+                use super::*;
+
+                fn pause() {}
+
+                pub fn start() {
+                    run()
+                }
+
+                $($program)*
+            }
+
+            #[cps_runtime::cps]
+            mod shifting {
+                use super::*;
+
+                fn pause() {
+                    cps_runtime::shift!(|k: Cont<'static, (), Paused>| Paused(Some(k)))
+                }
+
+                pub(super) fn start() -> Paused {
+                    cps_runtime::reset!({
+                        run();
+                        Paused(None)
+                    })
+                }
+
+                $($program)*
+            }
+
+            plain::start();
+            let (expected, mut state) = (logged(), shifting::start());
+            assert!(state.0.is_some() && !expected.is_empty(), "the program shows nothing");
+            while let Some(k) = state.0 {
+                state = k.resume_last(());
+            }
+            assert_eq!(logged(), expected);
+        }
+    };
+}
+
+one_branch! { a_local_that_is_only_read_goes_before_an_earlier_one_that_is_changed:
+    fn with_parameters(mut changed: Item, read: Item, _: Guard) {
+        pause();
+        changed.0 = "changed parameter";
+        read.inspect_it();
+    }
+
+    fn run() {
+        let mut changed = Item("old");
+        let (read, lock) = (Item("read"), guard("lock"));
+        let _ = &lock;
+        pause();
+        changed.0 = "changed";
+        log(read.0);
+        with_parameters(Item("old"), Item("read parameter"), guard("unnamed"));
+    }
+}
+
+one_branch! { locals_keep_their_order_through_branches_and_loans:
+    fn rename(item: &mut Item) {
+        pause();
+        item.0 = "lent";
+    }
+
+    fn run() {
+        let (mut first, mut second, mut third) = (Item("a"), Item("b"), Item("c"));
+        rename(&mut first);
+        if yes() {
+            pause();
+            second.0 = "threaded";
+        }
+        third.0 = "kept";
+    }
+}
+
+one_branch! { a_last_method_call_does_not_bring_a_drop_forward:
+    fn run() {
+        let mut first = Item("old");
+        pause();
+        first.0 = "first";
+        let _second = guard("second");
+        first.inspect_it();
+    }
+}
+
+one_branch! { a_loop_that_is_left_drops_its_item_before_the_rest:
+    fn run() {
+        let mut items = vec![Item("a"), Item("b"), Item("c"), Item("d"), Item("e")];
+        for item in items.drain(..2) {
+            pause();
+            log(item.0);
+            if yes() {
+                break;
+            }
+        }
+        for item in items {
+            pause();
+            if item.0 == "d" {
+                return;
+            }
+        }
+    }
+}
+
+one_branch! { a_field_is_moved_out_of_a_changed_local:
+    #[derive(Clone)]
+    struct Parts {
+        moved: Item,
+        left: Item,
+        count: usize,
+    }
+
+    fn only_read_last(mut parts: Parts) {
+        pause();
+        parts.count += 1;
+        pause();
+        let _later = guard("later");
+        log(parts.count);
+        drop(parts.moved);
+        log("after the move");
+    }
+
+    fn run() {
+        let mut parts = Parts { moved: Item("moved"), left: Item("left"), count: 0 };
+        pause();
+        parts.count += 1;
+        drop(parts.moved);
+        log((parts.left.0, parts.count));
+        only_read_last(Parts { moved: Item("also moved"), left: Item("also left"), count: 0 });
+    }
+}
+
+one_branch! { what_a_let_leaves_of_a_value_goes_with_the_statement:
+    fn pair() -> (Item, Item) {
+        pause();
+        (Item("left"), Item("right"))
+    }
+
+    fn run() {
+        let _ = pair();
+        log("ignored");
+        let (left, _) = pair();
+        log("taken apart");
+        let (ref borrowed, _) = pair();
+        log((left.0, borrowed.0));
+    }
+}
+
+one_branch! { a_local_that_is_matched_but_not_moved_keeps_its_place:
+    fn run() {
+        let first: Result<Item, Item> = Err(Item("first"));
+        let _second = guard("second");
+        pause();
+        if let Ok(item) = first {
+            log(item.0);
+        }
+    }
+}
+
+one_branch! { a_borrow_that_has_ended_is_not_kept_for_the_sake_of_its_drop:
+    fn run() {
+        let (mut changed, mut names) = (Item("old"), vec!["first"]);
+        let remaining = names.iter();
+        let slot = Vec::leak(Vec::<u8>::new());
+        slot.reverse();
+        if !yes() {
+            pause();
+            log(remaining.size_hint());
+        } else {
+            names.push("second");
+            pause();
+            changed.0 = names[1];
+        }
+    }
+}
