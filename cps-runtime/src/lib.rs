@@ -68,7 +68,7 @@ pub use frames::prompt::{Exit, Outside, Tag};
 pub use shared::Shared;
 
 /// What generated code needs. `frames/mod.rs` explains how it works. None of it is stable, and
-/// `frames/lending` says what two things it trusts the macro with.
+/// `docs/internals.md` lists the three things in which it trusts the macro.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::body::body;

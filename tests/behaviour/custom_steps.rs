@@ -111,6 +111,21 @@ finders! {
     } pair.1;
 }
 
+multi_shot! { a_star_in_the_argument:
+    use crate::custom_steps::*;
+
+    fn keep(item: &mut Item) -> usize {
+        let first = &item.numbers[0];
+        item.other.push(choose(2));
+        *first
+    }
+
+    fn run() -> (usize, Item) {
+        let mut trap = Trap::new();
+        (keep(&mut *trap), trap.contents())
+    }
+}
+
 multi_shot! { a_field_behind_a_dereference:
     use crate::custom_steps::*;
 

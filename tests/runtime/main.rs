@@ -7,6 +7,7 @@ mod continuations;
 #[path = "../common/counting.rs"]
 mod counting;
 mod depth;
+mod escapes;
 mod inference;
 mod lending;
 mod lifetimes;

@@ -1,9 +1,9 @@
 //! Parts behind a user's `IndexMut`, which a proxy takes out of their owner and has to put back.
 
-use crate::quiet_panic;
-use cps_runtime::{Cont, SendCont, Tag, abort, catch_panic, cps, escape, reset, shift};
-use std::cell::RefCell;
-use std::ops::{Index, IndexMut};
+use crate::{panics, quiet_panic};
+use cps_runtime::{Cont, OnceCont, SendCont, Tag, abort, catch_panic, cps, escape, prompt, reset, shift};
+use std::cell::{Cell, RefCell};
+use std::ops::{Deref, DerefMut, Index, IndexMut};
 use std::rc::Rc;
 
 #[derive(Clone)]
@@ -120,4 +120,71 @@ fn an_rc_in_a_clone_of_the_owner_cannot_free_a_borrowed_part() {
         value
     });
     assert_eq!(sum, 42);
+}
+
+#[test]
+fn changes_that_cannot_be_put_back_are_a_panic() {
+    #[cps]
+    mod program {
+        use super::*;
+
+        fn fill(row: &mut [String], fork: Tag<'_, ()>, stop: Tag<'_, ()>) {
+            shift!(fork, |k: Cont<(), ()>| {
+                k(());
+                k(());
+            });
+            row[0].push('!');
+            shift!(stop, |k: OnceCont<(), ()>| drop(k));
+        }
+
+        pub fn run() {
+            reset!(prompt!(|fork| {
+                let mut rows = Rows(vec![String::new()]);
+                prompt!(|stop| fill(&mut rows[0], fork, stop));
+                assert_eq!(rows.0, ["!"]);
+            }));
+        }
+    }
+
+    let panic = std::panic::catch_unwind(program::run).expect_err("it panics");
+    assert!(panic.downcast_ref::<&str>().is_some_and(|message| message.contains("were lost")));
+}
+
+#[test]
+fn a_clone_of_the_part_that_panics_is_not_tried_again() {
+    struct Once(Rc<Cell<bool>>);
+
+    impl Clone for Once {
+        fn clone(&self) -> Self {
+            if self.0.replace(true) { quiet_panic() } else { Self(Rc::clone(&self.0)) }
+        }
+    }
+
+    #[derive(Clone)]
+    struct Pointer(Once);
+
+    impl Deref for Pointer {
+        type Target = Once;
+
+        fn deref(&self) -> &Once {
+            &self.0
+        }
+    }
+
+    impl DerefMut for Pointer {
+        fn deref_mut(&mut self) -> &mut Once {
+            &mut self.0
+        }
+    }
+
+    #[cps]
+    fn replace(part: &mut Once) {
+        shift!(|k: Cont<(), ()>| (0..2).for_each(|_| k(())));
+        *part = Once(Rc::default());
+    }
+
+    assert!(panics(|| reset!({
+        let mut owner = Pointer(Once(Rc::default()));
+        replace(&mut owner).cps();
+    })));
 }

@@ -225,7 +225,8 @@ pub fn ret<'k, 's, A, B, M>(value: A, _cx: Cx<'k, 's, '_, B, B, M>) -> Step<'k, 
 /// A handle that shows which driver the calling code runs: a context, or something that can give one.
 ///
 /// # Safety
-/// `driver` returns a driver that the caller runs, for as long as `self` is borrowed.
+/// `driver` returns a driver that is alive while `self` is borrowed. The caller runs it until it next calls user code, which
+/// may have a copy of a task and start a call with that.
 pub unsafe trait Running {
     fn driver(&self) -> Driver<'_>;
 }

@@ -24,7 +24,8 @@ pub trait Continuation<'e> {
 
     /// # Safety
     /// The caller gives up `stack`, which has a chunk if the mode is one-shot. No native call is using its frames. They
-    /// meet `Mode`, borrow only from each other and for `'e`, and take a `Value` to an `Answer`.
+    /// meet `Mode`, borrow only from each other and for `'e`, and take a `Value` to an `Answer`. The prompt in `origin` is
+    /// not `THROUGH`, and stands for `Answer` and `'e`.
     unsafe fn capture(stack: Stack, origin: Origin) -> Self;
 }
 

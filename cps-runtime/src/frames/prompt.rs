@@ -11,7 +11,7 @@ use core::sync::atomic::Ordering::Relaxed;
 #[cfg(not(target_has_atomic = "64"))]
 use portable_atomic::AtomicU64;
 
-/// What a stack runs under: a number that is never used twice, above three flags.
+/// What a stack runs under: a number that is never used twice, above four flags.
 ///
 /// Stacks with the same number have the same answer type, and the same lifetime for what lies outside them.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,7 +24,9 @@ impl Prompt {
     const ESCAPE: u64 = 2;
     /// A shift has changed the stack's answer type.
     const CHANGED: u64 = 4;
-    const STEP: u64 = 8;
+    /// The `escape!` has a frame, so that its body can be captured.
+    const MARKED: u64 = 8;
+    const STEP: u64 = 16;
 
     /// A `reset!`. It gets a number only if something has to tell it from others.
     pub const NAMELESS: Self = Self(0);
@@ -49,8 +51,8 @@ impl Prompt {
     }
 
     #[inline]
-    pub fn fresh_escape() -> Self {
-        Self(Self::fresh().0 | Self::ESCAPE)
+    pub fn fresh_escape(is_marked: bool) -> Self {
+        Self(Self::fresh().0 | Self::ESCAPE | if is_marked { Self::MARKED } else { 0 })
     }
 
     #[inline]
@@ -61,6 +63,11 @@ impl Prompt {
     #[inline]
     pub fn is_escape(self) -> bool {
         self.0 & Self::ESCAPE != 0
+    }
+
+    #[inline]
+    pub fn is_marked(self) -> bool {
+        self.0 & Self::MARKED != 0
     }
 
     #[inline]
@@ -165,8 +172,8 @@ impl<R> fmt::Debug for Exit<R> {
 /// What `abort!` takes.
 ///
 /// # Safety
-/// `prompt` names a prompt or an escape whose answer type is `Answer`. An `Answer` outlives every frame between this
-/// value and that prompt or, if it is out of reach, the next reset.
+/// `prompt` names a prompt or an escape whose answer type is `Answer`. An `Answer` outlives the frames
+/// above that prompt.
 #[diagnostic::on_unimplemented(message = "`abort!` takes a `Tag` or an `Exit`, and `{Self}` is neither")]
 pub unsafe trait Target {
     type Answer;
@@ -174,7 +181,7 @@ pub unsafe trait Target {
     fn prompt(self) -> Prompt;
 }
 
-// SAFETY: a prompt is looked for before anything is dropped, and an escape's tag stays inside its body.
+// SAFETY: a tag has the answer type of its prompt, which is named outside the prompt's body.
 unsafe impl<R, O> Target for Tag<'_, R, O> {
     type Answer = R;
 

@@ -137,6 +137,8 @@ pub fn lost() -> ! {
     note = "call the method after the shift, or name the field or element itself"
 )]
 pub trait Accessible {
+    /// What it points to, or else itself.
+    type Target: ?Sized;
     /// The last type that a method call dereferences it to.
     type Innermost: ?Sized;
 }
@@ -150,29 +152,30 @@ macro_rules! implement {
 }
 
 macro_rules! accessible {
-    ($($(#[$cfg:meta])* [$($generics:tt)*] $implementor:ty => $innermost:ty;)*) => {$(
+    ($($(#[$cfg:meta])* [$($generics:tt)*] $implementor:ty => $target:ty, $innermost:ty;)*) => {$(
         $(#[$cfg])*
         #[diagnostic::do_not_recommend]
         impl<$($generics)*> Accessible for $implementor {
+            type Target = $target;
             type Innermost = $innermost;
         }
     )*};
 }
 
 accessible! {
-    [T] [T] => Self;
-    [T, const LENGTH: usize] [T; LENGTH] => [T];
-    [T] Vec<T> => [T];
-    [T] VecDeque<T> => Self;
-    [T] LinkedList<T> => Self;
-    [T] Option<T> => Self;
-    [T, E] Result<T, E> => Self;
-    [] String => str;
-    [K, V] BTreeMap<K, V> => Self;
-    #[cfg(feature = "std")] [K, V, S] HashMap<K, V, S> => Self;
-    [T: Accessible + ?Sized] &T => T::Innermost;
-    [T: Accessible + ?Sized] &mut T => T::Innermost;
-    [T: Accessible + ?Sized] Box<T> => T::Innermost;
+    [T] [T] => Self, Self;
+    [T, const LENGTH: usize] [T; LENGTH] => Self, [T];
+    [T] Vec<T> => Self, [T];
+    [T] VecDeque<T> => Self, Self;
+    [T] LinkedList<T> => Self, Self;
+    [T] Option<T> => Self, Self;
+    [T, E] Result<T, E> => Self, Self;
+    [] String => Self, str;
+    [K, V] BTreeMap<K, V> => Self, Self;
+    #[cfg(feature = "std")] [K, V, S] HashMap<K, V, S> => Self, Self;
+    [T: Accessible + ?Sized] &T => T, T::Innermost;
+    [T: Accessible + ?Sized] &mut T => T, T::Innermost;
+    [T: Accessible + ?Sized] Box<T> => T, T::Innermost;
 }
 
 /// `place.reborrow_for_cps()` is `&mut *place` if the place holds a `&mut`, and otherwise `&mut place`.
@@ -185,10 +188,19 @@ pub trait Reborrow {
 
 impl<T: ?Sized> Reborrow for T {}
 
-/// The receiver of an accessor such as `get_mut`. The closure never runs: it makes the call beside
-/// the [rivals](super::rivals).
+/// The receiver of an accessor such as `get_mut`: a collection, or one pointer to one. The closure never runs: it makes
+/// the call beside the [rivals](super::rivals), on each type that the method could be found on.
 #[inline]
-pub fn accessible<T: Accessible + ?Sized>(receiver: &mut T, _: impl FnOnce(&mut T, &mut T::Innermost)) -> &mut T {
+pub fn accessible<T: Accessible<Target = C> + ?Sized, C: Accessible<Target = C> + ?Sized>(
+    receiver: &mut T,
+    _: impl FnOnce(&mut T, &mut C, &mut T::Innermost),
+) -> &mut T {
+    receiver
+}
+
+/// The same for `next`, `remove` and their kin.
+#[inline]
+pub fn unrivalled<T>(receiver: &mut T, _: impl FnOnce(T)) -> &mut T {
     receiver
 }
 

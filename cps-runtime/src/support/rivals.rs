@@ -1,6 +1,6 @@
 //! A check that an accessor such as `get_mut` is the standard library's, and not an extension trait's of the same name.
 //!
-//! The trait here would take over those names wherever it is imported, so it has a module of its own.
+//! The traits here would take over those names wherever they are imported, so they have a module of their own.
 
 macro_rules! rivals {
     ($($method:ident($($argument:ident)?))*) => {
@@ -18,3 +18,13 @@ rivals! {
 }
 
 impl<T: ?Sized> MustBeTheStandardMethod for T {}
+
+/// The same for methods that take `&mut self`, which an extension trait's would beat by taking `self`.
+pub trait MustNotTakeSelf: Sized {
+    fn next(self) {}
+    fn nth(self, _: usize) {}
+    fn remove(self, _: usize) {}
+    fn swap_remove(self, _: usize) {}
+}
+
+impl<T> MustNotTakeSelf for T {}

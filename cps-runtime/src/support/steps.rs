@@ -4,7 +4,8 @@
 //! Generated code starts with `Steps(0)`, and asks about each place on the way, in code that never runs:
 //!
 //! ```text
-//! steps.at(&board.rows, Indexed(&at)).target().target().take();
+//! let answer = steps.at(&board.rows, Indexed(&at)).target().target().take();
+//! steps.note(answer.0, answer);
 //! ```
 //!
 //! `target` looks behind a standard pointer. Of the three methods called `take`, the first that applies is chosen. That of
@@ -13,6 +14,7 @@
 use super::arguments::Wanted;
 use super::checks::Never;
 use super::exits::diverge;
+use super::refind::Accessible;
 use crate::frames::context::Here;
 use crate::frames::lending::lender::Part;
 use crate::frames::mode::{Flag, Mode, No, Yes};
@@ -37,6 +39,9 @@ impl<Custom> Steps<Custom> {
         diverge()
     }
 
+    /// Shows that no trait of the user's has taken the question: the field needs the answer's type to be known already.
+    pub fn note(self, _field: (), _answer: Answer) {}
+
     /// Checks the steps to a receiver, which the finder takes mutably though the method may take `&self`.
     #[inline]
     pub fn to_receiver<T: ?Sized, How, M: Mode>(self, _receiver: Part<T, How>, _here: &impl Here<Mode = M>)
@@ -45,6 +50,8 @@ impl<Custom> Steps<Custom> {
     {
     }
 }
+
+pub struct Answer(pub ());
 
 /// A receiver that the callee takes as `How` says can be found mutably. `Self` is set if that takes a custom step.
 #[diagnostic::on_unimplemented(
@@ -65,6 +72,8 @@ pub struct Dereferenced;
 pub struct Coerced<P>(P);
 /// The place is indexed with this key.
 pub struct Indexed<'a, Key>(pub &'a Key);
+/// The place is the receiver of an accessor.
+pub struct Reborrowed;
 /// `as_mut` is called on the place.
 pub struct Converted;
 /// `as_deref_mut` is called on the place.
@@ -94,6 +103,7 @@ standard! {
     [T, Key: SliceIndex<[T]>, const LENGTH: usize] Indexed<'_, Key>: [T; LENGTH];
     [Key: SliceIndex<str>] Indexed<'_, Key>: str, String;
     [T] Indexed<'_, usize>: VecDeque<T>;
+    [T: Accessible + ?Sized] Reborrowed: T;
     [T] Converted: &mut Option<T>;
     [T, E] Converted: &mut Result<T, E>;
     [T: ?Sized] DereferencedInside: Option<Box<T>>, Option<&mut T>;
@@ -106,6 +116,7 @@ pub trait Overloaded<Kind> {}
 impl<T: DerefMut + ?Sized> Overloaded<Dereferenced> for T {}
 impl<T: DerefMut + ?Sized, P> Overloaded<Coerced<P>> for T {}
 impl<T: ?Sized, Key> Overloaded<Indexed<'_, Key>> for T {}
+impl<T: ?Sized> Overloaded<Reborrowed> for T {}
 impl<T: ?Sized> Overloaded<Converted> for T {}
 impl<T: ?Sized> Overloaded<DereferencedInside> for T {}
 impl<T: ?Sized> Overloaded<Unseen> for T {}
@@ -153,13 +164,19 @@ targets! {
 }
 
 impl<T: Standard<Kind> + ?Sized, Kind, Custom> Step<T, Kind, Custom> {
-    pub fn take(&self) {}
+    pub fn take(&self) -> Answer {
+        Answer(())
+    }
 }
 
 impl<T: Overloaded<Kind> + ?Sized, Kind> NonStandard<T, Kind, Yes> {
-    pub fn take(&self) {}
+    pub fn take(&self) -> Answer {
+        Answer(())
+    }
 }
 
 impl<T: ?Sized, Kind, Custom> Absent<T, Kind, Custom> {
-    pub fn take(&self) {}
+    pub fn take(&self) -> Answer {
+        Answer(())
+    }
 }

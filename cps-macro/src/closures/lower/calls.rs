@@ -10,6 +10,7 @@ use crate::emit::{loan_named, runtime};
 use crate::ids::{RegionId, VariableId};
 use crate::infer::TagSource;
 use crate::mode::Mode;
+use crate::program::Program;
 use crate::resolve::{RegionKind, SiteKind};
 use crate::signature::{returned_inputs, without_generics};
 use crate::syntax::closures::closure_inputs;
@@ -118,7 +119,7 @@ impl Lowerer<'_> {
         let (inputs, returned) = match (self.program.callee(call), call) {
             (Some(callee), _) => {
                 let inputs = callee.signature.inputs.iter().map(|input| input_type(input).clone()).collect();
-                (Some(read(inputs, callee)), returned_inputs(self.program, &callee.signature))
+                (Some(read(inputs, callee)), may_be_returned(self.program, callee))
             }
             (None, Expr::Call(call)) if kind == SiteKind::Parameter => {
                 let own = &self.program.functions[self.function];
@@ -237,7 +238,7 @@ impl Lowerer<'_> {
             && !(position == 0 && callee.wants_object)
             && callee.takes_any_loan
             && self.is_loan(root)
-            && (!is_borrowed_by_result || callee.is_returned);
+            && (!is_borrowed_by_result || callee.is_returned && self.roles[&root] == Role::Loan { is_returned: true });
         let is_borrowed_by_result = is_borrowed_by_result && !is_passed_on;
         let name = crate::closures::fresh_name(self.program, self.function, "part", span);
         *argument = syn::parse_quote!(#name);
@@ -389,6 +390,15 @@ impl Lowerer<'_> {
             && !has_untagged
             && (crossing.sends || !own.sends)
     }
+}
+
+/// The positions of the parameters that a call's result may borrow from. In a trait, an `impl` can give a parameter's
+/// named lifetime to a generic or associated result.
+fn may_be_returned(program: &Program, callee: &Function) -> Vec<usize> {
+    let is_named = |ty: &Type| matches!(bare_type(ty), Type::Reference(it) if it.lifetime.is_some());
+    let inputs = callee.signature.inputs.iter().map(input_type).enumerate();
+    let named = inputs.filter(|(_, ty)| callee.owner.trait_name.is_some() && is_named(ty)).map(|(at, _)| at);
+    named.chain(returned_inputs(program, &callee.signature)).collect()
 }
 
 /// Whether this looks like a unit struct or variant. Only `unsafe` code could borrow a `static` so.

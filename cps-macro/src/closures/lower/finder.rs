@@ -3,6 +3,7 @@
 //! The names of those are listed here, but it is the receiver's type that has to prove a method to be the standard one.
 
 use super::Lowerer;
+use super::accessors::{accessed, called_on, unrivalled};
 use super::patterns::{is_ambiguous, keep_found_names, matched_again};
 use super::recipes::{advanced, is_mutable_place};
 use crate::closures::ir::Role;
@@ -12,7 +13,6 @@ use crate::syntax::marks::{Mark, variable, variables_bound, variables_declared, 
 use crate::syntax::template::{block_expr, template};
 use crate::syntax::{bare, bare_mut, contains, is_place, name_of, start_of, take};
 use crate::uses::is_constant;
-use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, ExprMethodCall, Pat, Stmt, UnOp};
 
@@ -194,7 +194,10 @@ impl Finder<'_, '_> {
                 Some(template!(span, [self.place(&mut it.expr)?] => &mut _0))
             }
             Expr::Try(tried) => Some(template!(span, [self.content(&mut tried.expr)?] => #runtime::found(_0))),
-            Expr::Call(call) if is_wrapper || matches!(&*call.func, Expr::Path(it) if it.path.is_ident("Some")) => {
+            Expr::Call(call) if matches!(&*call.func, Expr::Path(it) if it.path.is_ident("Some")) => {
+                Some(template!(span, [self.value(call.args.first_mut()?)?] => #runtime::Some(_0)))
+            }
+            Expr::Call(call) if is_wrapper => {
                 Some(template!(span, [(*call.func).clone(), self.value(call.args.first_mut()?)?] => _0(_1)))
             }
             Expr::MethodCall(call) => self.method_call(call),
@@ -256,23 +259,24 @@ impl Finder<'_, '_> {
                     (self.place(&mut entry.receiver)?, entry.args.first_mut().filter(|_| entry.method == "entry")?);
                 let kept = self.key(span);
                 *key = template!(span, [take(key), kept.clone()] => #runtime::keep(_0, &mut _1));
-                template!(span, [reborrowed(map), kept] => #runtime::found(#runtime::accessible(_0, |_, _| ()).get_mut(#runtime::kept_owned(&_1))))
+                let Expr::MethodCall(get) = template!(span, [kept] => map.get_mut(#runtime::kept_owned(&_0))) else {
+                    unreachable!("it is written so")
+                };
+                template!(span, [accessed(map, &get)] => #runtime::found(_0))
             }
             Step::Search
                 if ["next", "nth", "last"].iter().any(|name| call.method == name)
                     && self.known.is_mutable_iterator(&call.receiver)
                     && !is_place(&call.receiver) =>
             {
-                let receiver =
-                    Box::new(template!(span, [self.iterator(&mut call.receiver)?] => #runtime::repeatable(_0)));
-                let args = call.args.iter_mut().map(|argument| self.keep(argument)).collect();
-                Expr::MethodCall(ExprMethodCall { receiver, args, ..call.clone() })
+                let items = template!(span, [self.iterator(&mut call.receiver)?] => #runtime::repeatable(_0));
+                let again = self.with_kept_arguments(call);
+                if call.method == "last" { called_on(items, &again) } else { unrivalled(items, &again) }
             }
             Step::Pick => {
                 let Role::Found(at) = *self.known.roles.get(&variable(&call.receiver)?)? else { return None };
                 generated_call(&self.known.recipes[at].value, "all_at")?;
-                let args = call.args.iter_mut().map(|argument| self.keep(argument)).collect();
-                Expr::MethodCall(ExprMethodCall { args, ..call.clone() })
+                unrivalled((*call.receiver).clone(), &self.with_kept_arguments(call))
             }
             step @ (Step::Search | Step::Collect) => self.search(call, step)?,
             _ => return None,
@@ -308,23 +312,12 @@ impl Finder<'_, '_> {
 
     /// `place.method(arguments)`, where the place's type has to be a standard one.
     fn access(&mut self, call: &mut ExprMethodCall) -> Option<Expr> {
-        let (span, runtime, place) = (call.method.span(), runtime(call.method.span()), self.place(&mut call.receiver)?);
-        let args: Punctuated<_, _> = call.args.iter_mut().map(|argument| self.keep(argument)).collect();
-        let on = |receiver| {
-            Expr::MethodCall(ExprMethodCall { receiver: Box::new(receiver), args: args.clone(), ..call.clone() })
-        };
-        // Nothing can rival `as_mut`, which the prelude's `AsMut` has.
-        let probe = match call.method == "as_mut" {
-            true => template!(span, [] => |_, _| ()),
-            false => {
-                template!(span, [on(template!(span, [] => outer)), on(template!(span, [] => inner))] => |outer, inner| {
-                    use #runtime::rivals::MustBeTheStandardMethod as _;
-                    let _ = _0;
-                let _ = _1;
-                })
-            }
-        };
-        Some(on(template!(span, [reborrowed(place), probe] => #runtime::accessible(_0, _1))))
+        Some(accessed(self.place(&mut call.receiver)?, &self.with_kept_arguments(call)))
+    }
+
+    fn with_kept_arguments(&mut self, call: &mut ExprMethodCall) -> ExprMethodCall {
+        let args = call.args.iter_mut().map(|argument| self.keep(argument)).collect();
+        ExprMethodCall { args, ..call.clone() }
     }
 
     /// Something to iterate over that gives `&mut`.
@@ -349,7 +342,7 @@ impl Finder<'_, '_> {
                 }
                 let receiver = receiver.unwrap_or_else(|| self.keep_iterator(&mut call.receiver));
                 let args = match (other, call.args.first_mut()) {
-                    (Some(other), _) => vec![other],
+                    (Some(other), _) => vec![template!(span, [other] => #runtime::repeatable(_0))],
                     (None, Some(other)) if takes_iterator => vec![self.keep_iterator(other)],
                     _ => call.args.iter_mut().map(|argument| self.keep(argument)).collect(),
                 };

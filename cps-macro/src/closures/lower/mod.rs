@@ -2,6 +2,7 @@
 //!
 //! [`recipes`] works out how a `&mut` can be found again after a fork, and [`calls`] which of them a fork is given.
 
+mod accessors;
 mod calls;
 mod control;
 mod ends;

@@ -16,7 +16,7 @@ use quote::{quote, quote_spanned};
 use syn::{Expr, Ident, Stmt};
 
 /// The runtime's functions in a recipe that give a standard collection, an iterator or an `Option`.
-const GIVE_NO_POINTER: [&str; 5] = ["accessible", "accessible_ref", "repeatable", "nth", "one_at"];
+const GIVE_NO_POINTER: [&str; 6] = ["accessible", "accessible_ref", "repeatable", "unrivalled", "nth", "one_at"];
 
 impl Writer<'_> {
     /// The questions about the finder of these parts, and the name of the answer.
@@ -33,7 +33,8 @@ impl Writer<'_> {
             let mut asker = Asker { writer: this, steps, scope };
             [found].into_iter().chain(parts.iter().map(|part| asker.part(root, part))).collect()
         });
-        for part in parts.iter().filter(|part| part.may_be_shared && !is_whole(lent_place(part))) {
+        let in_doubt: Vec<_> = parts.iter().filter(|it| it.may_be_shared && !self.is_whole(lent_place(it))).collect();
+        for part in in_doubt {
             // The program took the steps to its variables mutably too, so only the receiver's own are in doubt.
             let (asked, own) = self.steps(root, source, part.name.span(), scope, |this, steps, scope| {
                 let found = this.find_all(&[&part.value], scope);
@@ -66,6 +67,15 @@ impl Writer<'_> {
         Asker { writer: self, steps, scope }.value(recipe)
     }
 
+    /// Whether a place is a variable, or all that a `&mut` variable points to.
+    fn is_whole(&self, place: &Expr) -> bool {
+        let is_reference = |id| matches!(self.body.roles.get(&id), Some(Role::Loan { .. } | Role::Found(_)));
+        match bare(place) {
+            Expr::Unary(target) => variable(&target.expr).is_some_and(is_reference),
+            place => variable(place).is_some(),
+        }
+    }
+
     /// Declares a `Steps`, and puts questions for it in code that never runs.
     fn steps(
         &mut self,
@@ -82,6 +92,8 @@ impl Writer<'_> {
         let code = quote_spanned! {span=>
             let #steps = #runtime::Steps(0);
             if false {
+                // A trait of the user's with an adaptor's name is ambiguous beside this, even without the prelude.
+                use #runtime::Iterator as _;
                 #steps.ask(#runtime::unreached());
                 let #name = #runtime::target_of(&#source);
                 #questions
@@ -96,11 +108,6 @@ fn lent_place(part: &Part) -> &Expr {
     &borrow.expr
 }
 
-/// Whether a place is a variable, or all that a variable points to.
-fn is_whole(place: &Expr) -> bool {
-    variable(place).is_some() || matches!(bare(place), Expr::Unary(target) if variable(&target.expr).is_some())
-}
-
 struct Asker<'w, 'a> {
     writer: &'w mut Writer<'a>,
     /// The name of the runtime's `Steps`.
@@ -112,7 +119,7 @@ impl Asker<'_, '_> {
     /// About the steps to a part, and its coercion to the type that the callee wants.
     fn part(&mut self, root: VariableId, part: &Part) -> TokenStream {
         let (place, name, value) = (lent_place(part), &part.name, self.written(part.value.clone()));
-        let is_root = is_whole(place) && variables_used(place) == [root];
+        let is_root = self.writer.is_whole(place) && variables_used(place) == [root];
         let mut code = if is_root { TokenStream::new() } else { self.operands(place) };
         code.extend(self.ask(place, quote!(coerced(#name, #value)), 2));
         code
@@ -149,6 +156,9 @@ impl Asker<'_, '_> {
                 if generated_call(value, "follow").is_none() =>
             {
                 all.iter().map(|it| self.value(it)).collect()
+            }
+            Expr::MethodCall(call) if call.method == "reborrow_for_cps" => {
+                [self.operands(&call.receiver), self.ask(&call.receiver, quote!(Reborrowed), 0)].into_iter().collect()
             }
             Expr::MethodCall(call) => {
                 let mut code: TokenStream =
@@ -192,6 +202,9 @@ impl Asker<'_, '_> {
         let (span, runtime, steps) = (generated(start_of(place)), self.writer.runtime(), self.steps);
         let (place, target) = (self.written(place.clone()), quote_spanned!(span=> .target()));
         let targets = std::iter::repeat_n(target, pointers);
-        quote_spanned!(span=> #steps.at(&(#place), #runtime::steps::#kind) #(#targets)*.take();)
+        quote_spanned! {span=>
+            let answer = #steps.at(&(#place), #runtime::steps::#kind) #(#targets)*.take();
+            #steps.note(answer.0, answer);
+        }
     }
 }

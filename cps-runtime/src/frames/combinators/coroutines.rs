@@ -111,7 +111,8 @@ macro_rules! with_room_for_coroutine {
 /// also checks the native stack.
 ///
 /// # Safety
-/// The caller gives up the driver's context, whose mode allows `N`, and `S` describes that context. The task can be
+/// The caller gives up the driver's context, whose mode allows `N`. `S` has that mode and the context's `'e`. It has the
+/// context's answer type too, unless the task is reached only through a `Staged`. The task can be
 /// kept nowhere but in the future. That future meets `N`, which does not clone, and it outlives the context's `'s`.
 #[inline(always)]
 unsafe fn start<'j, N: Mode, S, F: Future>(
@@ -129,7 +130,8 @@ unsafe fn start<'j, N: Mode, S, F: Future>(
         });
     }
     let (ops, room) = const { (&TaskFrame::<N, F>::ops(run_task::<N, F>), &Room::of::<TaskFrame<N, F>>(false)) };
-    // SAFETY: the future is written into the room that was made for it, before the frame is pushed.
+    // SAFETY: the future is written into the room that was made for it, before the frame is pushed. A result that is
+    // nothing has no bytes, and `advance` has forgotten one, so `collect` may make it again.
     with_room_for_coroutine!(F, unsafe {
         let (driver, make) = driver.make_room(room, make);
         let (frame, task) = Control::<N>::prepare(driver, ops);

@@ -55,6 +55,7 @@ where
     let driver = cx.driver;
     // SAFETY: the context is given up, and the body's brand is fresh. Branches share the coroutine only through what
     // the frames above it hold, which their own mode bounds; and it is `Send` if they may drop it on another thread.
+    // It has no frame only if the mode keeps none, or `Stays` is not set.
     unsafe {
         let make = |parking| body(locals, cx.segment(), parking);
         let needs_frame = const { M::Keeps::SET && Stays::SET };
@@ -103,10 +104,11 @@ unsafe fn on_native_stack<'j, 's, A, Stays, F: Future<Output = Step<'j, 's, A>>>
     }
 
     let mut memory = MaybeUninit::<Watched<F>>::uninit();
+    let place = memory.as_mut_ptr();
     // SAFETY: the coroutine stays in `memory` until `Discard` drops it.
     unsafe {
-        Watched::write(memory.as_mut_ptr(), make);
-        let coroutine = Discard(memory.as_mut_ptr());
+        Watched::write(place, make);
+        let coroutine = Discard(place);
         Watched::poll(coroutine.0)?.value
     }
 }
@@ -136,7 +138,7 @@ where
     let (mut body, at) = (Some(body), Location::caller());
     // SAFETY: the context is given up, and the body's has the same answer types. The lender holds only `'s` values, and
     // pointers into them. The finder's type says what parts it puts. The body takes any `'x`, so its loans stay inside the
-    // lender's driver.
+    // lender's driver. `Custom` is trusted: unless it is set, the finder opens no cell.
     Step::new(unsafe {
         let mut run = |driver: Driver<'_>, lender| {
             body.take().expect(STARTS_ONCE)(Lent(Loans::of(lender), PhantomData), Cx::new(driver)).value

@@ -42,7 +42,8 @@ impl<C> KeptDriver<C> {
     const BLOCK_SIZE: usize = size_of::<WithAnswer<C>>() + align_of::<WithAnswer<C>>() - pool::ALIGN;
 
     /// # Safety
-    /// As for [`Driver::with`]. Whoever runs the driver expects [`Ran::Paused`].
+    /// `stack` is not lent, and the caller releases it. `prompt` is not `THROUGH`, and stands for the answer type `C`.
+    /// Whoever runs the driver expects [`Ran::Paused`].
     #[inline]
     pub unsafe fn new(stack: Stack, prompt: Prompt) -> Self {
         let block = pool::allocate(Self::BLOCK_SIZE);
@@ -119,7 +120,9 @@ impl Driver<'_> {
     /// Makes the request to pause, which owns `value`.
     ///
     /// # Safety
-    /// As for [`Self::set_request`]. The driver is a kept one, and whoever runs it expects a `T`.
+    /// As for [`Self::set_request`]. The driver is a kept one, and whoever runs it expects a `T`. The frames meet the
+    /// routine's mode, and borrow only from each other and for its `'a`. Their top expects its input. `value` may be dropped
+    /// after them.
     #[inline]
     pub unsafe fn pause<T>(self, value: T) {
         // SAFETY: the value is posted before the request can be seen. It is for this driver, so it passes no other.

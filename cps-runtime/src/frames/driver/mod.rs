@@ -81,7 +81,8 @@ impl Driver<'_> {
     ///
     /// # Safety
     /// The caller gives up `stack`, and `run` must use up its frames. Their answer type is `C`, unless `prompt` is
-    /// [`Prompt::THROUGH`], which only a nested driver may have.
+    /// [`Prompt::THROUGH`], which only a nested driver may have. `under` is borrowing only if `stack` is lent, and then its
+    /// owner outlives the driver.
     #[inline]
     pub unsafe fn with<C, T>(stack: Stack, prompt: Prompt, under: Under<'_>, run: impl FnOnce(Driver<'_>) -> T) -> T {
         let mut memory = MaybeUninit::<WithAnswer<C>>::uninit();
@@ -109,8 +110,8 @@ impl Driver<'_> {
     /// Gives `value` to the top of `stack`, and runs it until it has an answer. Plain code called at `at`.
     ///
     /// # Safety
-    /// The caller gives up the stack, whose top expects an `A` and whose answer type is `B`. If it is lent, its owner
-    /// outlives the call.
+    /// The caller gives up the stack, whose top expects an `A` and whose answer type is `B`, for which `prompt` stands.
+    /// `under` is borrowing only if the stack is lent, and then its owner outlives the call.
     #[inline]
     pub unsafe fn resume<A, B>(stack: Stack, prompt: Prompt, under: Under<'_>, value: A) -> B {
         // SAFETY: each frame expects what the one above it returns. If the bottom is reached, no shift changed the
@@ -198,7 +199,8 @@ impl<'d> Driver<'d> {
 // Changing its stack.
 impl Driver<'_> {
     /// # Safety
-    /// The caller runs the driver. It gives up `stack`, and answers for the frames of the old one.
+    /// The caller runs the driver. It gives up `stack`, and answers for the frames of the old one. If the driver is
+    /// borrowing, `stack` is its lent frames, or runs that were pushed on them.
     #[inline]
     pub unsafe fn set_stack(self, stack: Stack) {
         self.state().top.set(stack.top);

@@ -198,7 +198,8 @@ unsafe fn run<N: Mode, W: Boundary, T>(
     }
 
     // SAFETY: the caller runs `outer`, and `nesting` outlives the inner driver. `Out` and `Answered` say where the `T`
-    // is. Anything else is a request that is leaving an idle driver.
+    // is. Anything else is a request that is leaving an idle driver. `outer` outlives the attachment, as both callers
+    // drop the boundary, or push it detached, before they return.
     unsafe {
         boundary.attach(outer);
         let boundary = NonNull::from_mut(boundary);
@@ -253,7 +254,8 @@ unsafe fn run<N: Mode, W: Boundary, T>(
 /// Moves the value of an [`Entry::Deliver`] to the inner driver.
 ///
 /// # Safety
-/// `inner` has just been made, inside `outer`.
+/// `inner` has just been made, inside `outer`. The mailbox of `outer` holds `value`, or with `None` the contents of a
+/// returning request.
 #[inline]
 unsafe fn deliver(value: Option<Undelivered<'_>>, outer: Driver<'_>, inner: Driver<'_>) -> Ran {
     // SAFETY: the outer driver is waiting for the inner, which has no request or value yet.

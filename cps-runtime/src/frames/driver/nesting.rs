@@ -80,7 +80,7 @@ pub struct Description {
 
 /// How a nested driver lies in its outer one. It outlives the nested driver, and does not move.
 pub struct Nesting<'d> {
-    pub(super) outer: Driver<'d>,
+    pub outer: Driver<'d>,
     /// The driver at which an untagged shift in `outer` stops.
     pub(super) nearest: Driver<'d>,
     pub(super) start: Start,
@@ -88,6 +88,8 @@ pub struct Nesting<'d> {
     boundary: NonNull<()>,
     /// Whether control is inside the body, for a boundary that watches.
     pub(super) is_inside: Cell<bool>,
+    /// The boundary is being told of that, or has panicked then.
+    is_turning: Cell<bool>,
     /// Whether this boundary watches, or one further out does.
     is_watched: bool,
     /// The way back in, while `turn_all` is using it.
@@ -106,8 +108,8 @@ impl<'d> Nesting<'d> {
         boundary: NonNull<()>,
     ) -> Self {
         let is_watched = matches!(description.role, Role::Watches(_)) || outer.nesting().is_ok_and(|it| it.is_watched);
-        let (is_inside, inner) = (Cell::new(false), Cell::new(ptr::null()));
-        Self { outer, nearest: outer.nearest(), start, description, boundary, is_inside, is_watched, inner }
+        let (is_inside, is_turning, inner) = (Cell::new(false), Cell::new(false), Cell::new(ptr::null()));
+        Self { outer, nearest: outer.nearest(), start, description, boundary, is_inside, is_turning, is_watched, inner }
     }
 
     /// The boundary, if it is a lender.
@@ -165,9 +167,10 @@ impl<'d> Nesting<'d> {
         }
         // A body whose `before` panics has not been entered, and one whose `after` panics has been left.
         self.is_inside.set(false);
-        // SAFETY: `new` was promised that `turn` suits the boundary. This is not re-entered: the only other way here is
-        // through the context of the body, which `before` and `after` were written outside of.
+        assert!(!self.is_turning.replace(true), "a `wind!` was entered from its own `before` or `after`");
+        // SAFETY: `new` was promised that `turn` suits the boundary, and `is_turning` refuses a second call meanwhile.
         unsafe { turn(self.boundary, is_entering) };
+        self.is_turning.set(false);
         self.is_inside.set(is_entering);
     }
 }

@@ -76,9 +76,9 @@ impl<S> Clone for Task<'_, S> {
 
 impl<S> Copy for Task<'_, S> {}
 
-// SAFETY: every use goes through `control`, which admits only the thread that is polling.
+// SAFETY: every use checks the thread, in `control` or `Turn::around`. Between polls the state gives no context.
 unsafe impl<B, M: Mode<Keeps = Yes, Sends = Yes>> Send for Task<'_, Scope<'_, B, M>> {}
-// SAFETY: every use goes through `control`, which admits only the thread that is polling.
+// SAFETY: as for `Send`.
 unsafe impl<B, M: Mode<Keeps = Yes, Sends = Yes>> Sync for Task<'_, Scope<'_, B, M>> {}
 
 impl<'k, 'e, B: 'e, M: Mode> Task<'k, Scope<'e, B, M>> {
@@ -131,7 +131,8 @@ impl<B, M: Mode> Task<'_, Scope<'_, B, M>> {
     #[inline]
     fn control(self) -> *mut Control<M> {
         let control = self.control.cast::<Control<M>>().as_ptr();
-        // SAFETY: the brand keeps the control alive, and `thread` changes only between polls.
+        // SAFETY: the brand keeps the control alive, and `thread` changes only when a resumption starts. Whoever reaches a
+        // task between polls owns or borrows its frames, so none is starting.
         let polling = || M::Sends::read(unsafe { &(*control).thread });
         if M::Sends::SET && polling().is_some_and(|thread| thread != native_stack::thread()) {
             // Not a panic: a `Wait` that is being dropped must not go unrecorded.
@@ -227,6 +228,7 @@ impl<A, B, M: Mode> Future for Wait<'_, '_, '_, A, B, M> {
         // SAFETY: nothing moves. A `Wait` waits once, for the call under way, pinned in its own task's frame. No other can
         // come to have its offset, as dropping it meanwhile ends the process. If it started in an earlier turn, this one
         // is a resumption, and that call's result is still in the mailbox: a task that is waiting gives no context.
+        // Without a frame, only the native control's state is set. A control is aligned, so `HAS_WAITED` is a free bit.
         unsafe {
             let this = self.get_unchecked_mut();
             // Without a frame it is never resumed. Saying so leaves the loops around it one entry, as in plain code.
@@ -366,7 +368,8 @@ impl<M: Mode, F: Future> TaskFrame<M, F> {
     /// As for [`Ops::drop`], where `frame` is a `Self`.
     #[inline]
     pub unsafe fn discard(frame: Frame) {
-        // SAFETY: the future is dropped once, where it was pinned. A closed task gives its destructors no context.
+        // SAFETY: the future is dropped once, where it was pinned. The task is closed, so a destructor can get a context only
+        // from a call that was under way at a panic, and then `Pushed::unwind` keeps the frame on a live driver.
         unsafe {
             Control::<M>::close(frame);
             Self::future(frame).drop_in_place();
@@ -390,7 +393,8 @@ impl<M: Mode> Control<M> {
     ///
     /// # Safety
     /// The caller has the driver's context, whose mode allows `M`; `M` keeps frames and does not clone them. The task
-    /// can be kept nowhere but in the frame's future. The frame fits on the stack.
+    /// can be kept nowhere but in the frame's future. The frame fits on the stack. `ops` is that of the frame that will
+    /// be written, and `S` is a `Scope` with this `M`.
     #[inline]
     pub unsafe fn prepare<'k, S>(driver: Driver<'_>, ops: &'static Ops) -> (Frame, Task<'k, S>) {
         // SAFETY: there is aligned room for the frame, which starts with its `Control`.
@@ -410,7 +414,8 @@ impl<M: Mode> Control<M> {
     /// The control of a coroutine that needs no frame.
     ///
     /// # Safety
-    /// The caller has the driver's context, whose mode allows `M`, and `M` keeps no frames.
+    /// The caller has the driver's context, whose mode allows `M`, and `M` keeps no frames. The result is not used after
+    /// the native call that has the context.
     #[inline]
     pub unsafe fn native(driver: Driver<'_>) -> Self {
         // SAFETY: the control is used only during the native call that has the context.
@@ -425,7 +430,7 @@ impl<M: Mode> Control<M> {
     }
 
     /// # Safety
-    /// The control comes from `native`, and outlives the task.
+    /// The control comes from `native`, and outlives the task. `S` is a `Scope` with this `M`.
     #[inline]
     pub unsafe fn task<'k, S>(control: NonNull<Self>) -> Task<'k, S> {
         Task { control: control.cast(), brand: PhantomData }
@@ -442,7 +447,8 @@ impl<M: Mode> Control<M> {
     }
 
     /// # Safety
-    /// `frame` comes from `prepare`, and its future has been written.
+    /// `frame` comes from `prepare`, and its future has been written. The caller runs the driver that `prepare` had, whose
+    /// stack has not changed since.
     #[inline]
     pub unsafe fn push(frame: Frame, driver: Driver<'_>) {
         // SAFETY: the frame starts with its `Control`, and is whole, so it can be the top.

@@ -8,13 +8,14 @@
 
 use super::framed::{Framed, Pushed};
 use crate::frames::context::{Cx, Step};
+use crate::frames::driver::nesting::out_of_reach;
 use crate::frames::driver::request::{Passage, Request};
 use crate::frames::driver::{Abandon, Driver, Ran};
 use crate::frames::mode::{Escape, Flag, Mode, Yes};
 use crate::frames::prompt::{Prompt, Target};
 use crate::frames::stack::{Frame, Ops, Place};
 use crate::support::checks::Never;
-use core::mem::forget;
+use core::mem::{forget, needs_drop};
 use core::panic::Location;
 
 /// `abort!(target, value)`: leaves a prompt or an escape with `value`.
@@ -48,8 +49,14 @@ pub fn abort<'k, 's, B, R>(
     let (target, at) = (target.prompt(), Location::caller());
     if !target.is_escape() {
         cx.driver.find(target, at);
+    } else if needs_drop::<R>() && target.is_marked() {
+        // A lending generator's item can carry the tag out of a body that is suspended.
+        // SAFETY: the context shows that this code runs the driver.
+        unsafe { Marker::expect(cx.driver, target, at) };
     }
-    // SAFETY: the context is consumed, and `Target` promises that the value outlives the frames on its way.
+    // SAFETY: the context is consumed. The value outlives the frames above its target, and a prompt or a marker is in
+    // reach, unless the value needs no drop. An escape with no marker is a native call that is still under way; that
+    // the context was made inside it is trusted.
     unsafe {
         cx.driver.submit(const { &Request::owning::<R>(run::<R>, Passage::Aborts) }, value, Some(target), Some(at))
     };
@@ -74,13 +81,46 @@ static MARKER_OPS: Ops = MarkerFrame::ops(|_, driver| {
 });
 
 impl Marker {
+    /// The marker in `frame`, if it is this escape's.
+    ///
+    /// # Safety
+    /// The frame is alive.
+    #[inline]
+    unsafe fn of(frame: Frame, escape: Prompt) -> Option<Self> {
+        // SAFETY: a frame with these `Ops` is a marker.
+        let marker = unsafe { core::ptr::eq(frame.ops(), &MARKER_OPS).then(|| *MarkerFrame::contents(frame)) };
+        marker.filter(|it| it.escape == escape)
+    }
+
+    /// Panics unless an `abort!` that is made `at` can reach this escape's marker.
+    ///
+    /// # Safety
+    /// The caller runs the driver.
+    unsafe fn expect(mut driver: Driver<'_>, escape: Prompt, at: Place) {
+        let mut frame = driver.stack().top;
+        // SAFETY: the drivers around running code keep their stacks alive and as they are, and a frame's `Ops` have its size.
+        unsafe {
+            loop {
+                frame = frame.past_links();
+                if frame == Frame::bottom() {
+                    driver = driver.nesting().unwrap_or_else(|boundary| out_of_reach(at, boundary)).outer;
+                    frame = driver.stack().top;
+                } else if Self::of(frame, escape).is_some() {
+                    return;
+                } else {
+                    frame = frame.below(frame.ops().size);
+                }
+            }
+        }
+    }
+
     /// Drops frames down to the marker that the driver's `abort!` is for, and makes the request's value the marker's.
     ///
     /// # Safety
     /// The caller is the driver's request, an `abort!` to an escape.
     unsafe fn find(driver: Driver<'_>) -> Ran {
-        // SAFETY: the driver is idle, and a frame with these `Ops` is a marker. The frame under the right one expects
-        // the request's value, and in the same epoch it gives the driver's answer type.
+        // SAFETY: the driver is idle, and keeps its top alive. The frame under the right marker expects the request's
+        // value, and in the same epoch it gives the driver's answer type.
         unsafe {
             let abandon = Abandon::new(driver);
             let ran = loop {
@@ -88,10 +128,7 @@ impl Marker {
                 if top == Frame::bottom() {
                     break Ran::Leaving;
                 }
-                if core::ptr::eq(top.ops(), &MARKER_OPS)
-                    && let Self { escape, epoch, at } = *MarkerFrame::contents(top)
-                    && escape == driver.target()
-                {
+                if let Some(Self { epoch, at, .. }) = Self::of(top, driver.target()) {
                     assert!(
                         epoch == driver.nearest().prompt().epoch(),
                         "the `abort!` at {} cannot leave the `escape!` at {at}: a shift has changed the answer type",
@@ -145,7 +182,7 @@ impl<'d> Escaping<'d> {
     /// unless the body panics.
     #[inline]
     pub unsafe fn start<M: Mode>(driver: Driver<'d>, at: Place) -> Self {
-        let escape = Prompt::fresh_escape();
+        let escape = Prompt::fresh_escape(M::Keeps::SET);
         let marker = M::Keeps::SET.then(|| {
             let marker = Marker { escape, epoch: driver.nearest().prompt().epoch(), at };
             // SAFETY: a marker is counted and borrows nothing, so it meets every mode.

@@ -36,7 +36,7 @@ impl<Counted: Flag, T> Framed<Counted, T> {
     /// # Safety
     /// The caller runs the driver, whose frames meet the mode `M`, and `Counted` is set if `M` clones. `ops` has the
     /// size and kind of a `Self`, and nothing runs or drops the contents before the caller has written them. They meet
-    /// `M`, and outlive the frames below.
+    /// `M`, and borrow only from the frames below, or from what outlives those.
     #[inline(always)]
     pub unsafe fn push_empty<'d, M: Mode>(driver: Driver<'d>, ops: &'static Ops) -> Pushed<'d> {
         // SAFETY: `reserve` makes aligned room for a `Self`.
@@ -95,10 +95,11 @@ pub struct Pushed<'d> {
 }
 
 impl<'d> Pushed<'d> {
-    /// The guard for a one-shot frame that runs in place.
+    /// The guard for a frame that runs in place.
     ///
     /// # Safety
-    /// The caller runs the driver. `top` is its top frame, which has no count and no other guard.
+    /// The caller runs the driver. `top` is its top frame, which has one owner, lies in the driver's current chunk, and
+    /// has no other guard.
     #[inline]
     pub unsafe fn of_top(driver: Driver<'d>, top: Frame) -> Self {
         Self { driver, stack: Stack { top, ..driver.stack() } }

@@ -80,7 +80,7 @@ impl<F: Future> Watched<F> {
     ///
     /// # Safety
     /// The caller gives up the driver's context, whose mode is `M`, and the frame below expects an `A`. The brand is
-    /// fresh.
+    /// fresh. The future outlives the context's `'s`, and is `Send` if `M` sends.
     #[inline(always)]
     pub unsafe fn push<'d, 'k, 's, M: Mode, A, Stays>(
         driver: Driver<'d>,

@@ -61,6 +61,7 @@ impl<B, C, M> Copy for Staged<'_, '_, B, C, M> {}
 impl<'k, 'e, B, C, M: Mode> Staged<'k, 'e, B, C, M> {
     /// # Safety
     /// The task has just started, with the answer type `C`. It returns only once `progress` has passed `expect_end`.
+    /// `progress` is new, and no other `Staged` has this brand.
     #[inline]
     pub(in crate::frames) unsafe fn new(task: Task<'k, Scope<'e, (), M>>, progress: &'k Progress) -> Self {
         Self { task, progress, types: PhantomData }

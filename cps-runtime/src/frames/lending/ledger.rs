@@ -50,6 +50,8 @@ pub struct Ledger {
     pub share: Cell<Option<Share>>,
     /// Set by the first shift that may clone this lender.
     pub family: OnceCell<Family>,
+    /// How many [proxies](super::proxy) have taken parts out of what this lender lends, and have not put them back.
+    pub proxies: Cell<u32>,
     /// The way back in, while `renew` is using it.
     pub inner: Cell<Option<LenderRef<'static>>>,
     /// `Lender::find`, for this lender's types.
@@ -65,6 +67,11 @@ impl Ledger {
         self.root == self.name
     }
 
+    /// This ledger, its source's, and so on to the root's, if the lender is running.
+    pub fn outward(&self) -> impl Iterator<Item = &Self> {
+        successors(Some(self), |ledger| Some(ledger.source.get()?.lender.ledger()))
+    }
+
     /// Keeps a value alive and unchanged for as long as any other clone of this lender. Says whether there is one.
     ///
     /// # Safety
@@ -72,7 +79,8 @@ impl Ledger {
     #[inline]
     pub unsafe fn keep_for_others(&self, header: NonNull<Header>) -> bool {
         let Some(family) = self.family.get().filter(|family| family.has_others()) else { return false };
-        // SAFETY: the root has the value alive. What that borrows outlives every clone of this lender.
+        // SAFETY: the root has a share of the value, and the family only keeps its own. What the value borrows outlives
+        // every clone of this lender, and the share goes to the family only if the value may go where those do.
         unsafe {
             let share = Share::of(header);
             if self.may_be_sent && !self.is_sendable {
@@ -92,7 +100,7 @@ impl Ledger {
     pub unsafe fn give_away(&self) {
         // SAFETY: `keep_for_others` asks the same, and gets this lender's generation.
         if self.generation.get().is_some_and(|generation| unsafe { self.keep_for_others(generation.header) }) {
-            for ledger in successors(Some(self), |ledger| Some(ledger.source.get()?.lender.ledger())) {
+            for ledger in self.outward() {
                 ledger.generation.set(ledger.generation.get().map(|it| Generation { is_given_away: true, ..it }));
             }
         }

@@ -4,6 +4,7 @@ use super::family::Family;
 use super::ledger::{Address, Generation, Ledger, LenderRef, SlotRef};
 use super::misuse;
 use super::per_branch::PerBranch;
+use super::proxy::lost_changes;
 use super::share::{Header, Share};
 use super::slot::{Slot, Use};
 use crate::frames::context::{Brand, Here};
@@ -114,7 +115,7 @@ where
             slot.borrower.set(name);
             (slot.lender.ledger().root, slot.lender.ledger().is_sendable)
         });
-        let (generation, share, family, inner) = Default::default();
+        let (generation, share, family, proxies, inner) = Default::default();
         let ledger = Ledger {
             name,
             root,
@@ -125,6 +126,7 @@ where
             source: Cell::new(None),
             share,
             family,
+            proxies,
             inner,
             find: Self::find,
         };
@@ -183,12 +185,21 @@ impl<S, Parts, F, const COUNT: usize> Lender<S, Parts, F, COUNT> {
 }
 
 impl<S: Source, Parts, F, const COUNT: usize> Lender<S, Parts, F, COUNT> {
-    /// Gives the source back.
+    /// Whether the last renewal came to its end, and every proxy has put its parts back.
+    pub(super) fn is_whole(&self) -> bool {
+        self.ledger.generation.get().is_some() && self.ledger.proxies.get() == 0
+    }
+
+    /// Gives the source back. Panics if it lacks changes that a proxy could not put back.
     ///
     /// # Safety
-    /// The lender has been attached and not detached. Its body has ended, so nothing uses the source.
+    /// The lender has been attached and not detached. Its body has ended, so nothing uses the source. This is called at
+    /// most once.
     #[inline(always)]
     pub(super) unsafe fn end(&self) -> S::Returned {
+        if self.ledger.proxies.get() > 0 {
+            lost_changes();
+        }
         // SAFETY: nothing else uses the source.
         let source = unsafe { &mut *self.source.get() };
         if self.ledger.is_root() {

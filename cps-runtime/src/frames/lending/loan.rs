@@ -79,8 +79,8 @@ impl<'a, T: ?Sized> Loan<'a, T> {
     pub fn leak(self, here: &impl Running) -> &'a mut T {
         let (slot, _) = SlotRef::prepare(self.0, here, true);
         slot.set(Use::Leaked);
-        // SAFETY: the slot has a `T`. The part is not shared, and the slot's state keeps it so, and keeps others from
-        // it, for the rest of `'a`.
+        // SAFETY: the slot has a `T`. The part is not shared, and the slot's state keeps it so, and keeps the rest of this
+        // branch from it, for all of `'a`. That no other branch is given the `&mut` is trusted; see the module.
         unsafe { &mut *slot.part() }
     }
 
@@ -116,7 +116,8 @@ impl<'a, T: ?Sized> Loan<'a, T> {
     #[inline]
     pub fn share(self, here: &impl Running) -> &'a T {
         let (slot, header) = SlotRef::prepare(self.0, here, false);
-        // SAFETY: the lender is running, and has a `T` in this slot. Its clones, old and new, get a share too.
+        // SAFETY: the lender is running, and has a `T` in this slot. Its clones, old and new, get a share too. Cloning
+        // the value cannot free the part, since no step to that opens a cell.
         unsafe {
             let lender = slot.lender.ledger();
             let share = lender.share.take().unwrap_or_else(|| {
@@ -151,7 +152,8 @@ impl<'a, T: ?Sized> Loan<'a, T> {
             hold.pin();
             hold.share.take().expect("`pin` took it")
         };
-        // SAFETY: the share is of the value that `part` lies in, and is one that a hold could keep.
+        // SAFETY: the share is of the value that `part` lies in, and is one that a hold could keep. `Custom` is
+        // trusted: unless it is set, the finder opens no cell. Nor do the steps to the loan's own part.
         unsafe { Snapshot::new::<NeedsClone<Custom, M>>(part, pin) }
     }
 
@@ -166,7 +168,8 @@ impl<'a, T: ?Sized> Loan<'a, T> {
             // Another part may be changed meanwhile, which gives the lender a clone and may free this value.
             hold.pin();
         }
-        // SAFETY: the lender is running, and has a `T` in this slot. The hold keeps that from changing.
+        // SAFETY: the lender is running, and has a `T` in this slot. The hold keeps that from changing, and cloning the
+        // value cannot free it, since no step to it opens a cell.
         unsafe { &*slot.part() }
     }
 
@@ -186,14 +189,16 @@ impl<'a, T: ?Sized> Loan<'a, T> {
 /// A share that keeps a value as it is: whoever changes the local from now on gets a clone.
 ///
 /// # Safety
-/// The value is alive, and the result is dropped before its lender's driver ends.
+/// The value is alive, and the result is dropped before its lender's driver ends. Each `&mut` into the value that is in
+/// use comes from a slot that is held or leaked. The flags say whether the result may go to another thread, and whether the
+/// value may.
 #[inline]
 unsafe fn pinned(header: NonNull<Header>, may_be_sent: bool, is_sendable: bool) -> Share {
     if may_be_sent && !is_sendable {
         misuse();
     }
-    // SAFETY: a `&mut` to another part may be in use, but the value is neither cloned nor captured until that has
-    // ended: its slot is held or leaked.
+    // SAFETY: the value is alive, and may go where the share does. It is read as a whole only to be cloned, and `find`
+    // refuses that while a slot is held or leaked.
     unsafe { Share::of(header) }
 }
 

@@ -118,7 +118,7 @@ impl<T: CloneIf<M::Clones>, M: Mode> PerBranch<T, M> {
         assert!(M::Clones::SET, "a one-shot local is never shared");
         let (value, header) = (ptr::from_mut::<T>(this), Self::header(this));
         // SAFETY: `this` is the value's only share, and is left alone until the finder's `&mut` has become a `&`. The
-        // result has a `T` in its type, as this local has.
+        // result has a `T` in its type, as this local has. `Custom` is trusted: unless it is set, the finder opens no cell.
         unsafe { Snapshot::new::<NeedsClone<Custom, M>>(finder(&mut *value), || Share::of(header)) }
     }
 }
@@ -142,7 +142,7 @@ impl<U: ?Sized, Owner> Snapshot<U, Owner> {
     ///
     /// # Safety
     /// `pin` gives a share of the value that `part` lies in. An `Owner` can outlive, and go to other threads, only as that
-    /// share may.
+    /// share may. Unless `Apart` is set, a `&` to the value can change `part` only through cells inside `part`.
     #[inline]
     pub(super) unsafe fn new<Apart: Separates<U>>(part: &U, pin: impl FnOnce() -> Share) -> Self {
         // SAFETY: the snapshot owns a `U` as far as the borrow checker and `Send` can tell.
@@ -157,7 +157,7 @@ impl<U: ?Sized, Owner> Deref for Snapshot<U, Owner> {
 
     #[inline]
     fn deref(&self) -> &U {
-        // SAFETY: the share keeps the value alive and unchanged.
+        // SAFETY: the share keeps the value alive and unchanged, and cloning it cannot reach the part through a cell.
         unsafe { self.part.as_ref() }
     }
 }

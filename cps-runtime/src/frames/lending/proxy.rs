@@ -6,7 +6,7 @@
 //! in its result, could free the part. So the proxy owns the parts, the owner has clones of them meanwhile, and no
 //! reference into the owner outlives a step of this module.
 
-use super::ledger::{Address, SlotRef};
+use super::ledger::{Address, LenderRef, SlotRef};
 use super::lender::{Found, Lender, Part};
 use super::per_branch::PerBranch;
 use super::share::Share;
@@ -128,8 +128,8 @@ pub trait Proxies<Parts, M, const COUNT: usize> {
     ///
     /// # Safety
     /// The caller gives up the context of `driver`, whose mode is `M` and whose stack is empty and expects a `V`. It is
-    /// the driver of the lender `home`, which has these parts and has given out no loan. `body` may be run as that
-    /// lender's own.
+    /// the driver of the lender `home`, whose finder has put these parts, and which has given out no loan. The parts' types
+    /// outlive the context's `'s`. `body` may be run as that lender's own.
     unsafe fn run<V>(driver: Driver<'_>, home: Prompt, at: Place, body: Body<'_, V>) -> Option<V>;
 }
 
@@ -145,13 +145,14 @@ where
 {
     unsafe fn run<V>(driver: Driver<'_>, home: Prompt, at: Place, body: Body<'_, V>) -> Option<V> {
         let here = At::<M>(driver, PhantomData);
-        let slots = here.own_slots(home);
-        // SAFETY: nobody has a loan of `home`'s parts. The proxy holds only values of their types, so it lives as long
+        let finder = here.renewed(home);
+        // SAFETY: nobody has a loan of `home`'s parts, and their owner is now this branch's alone. The proxy holds only values of their types, so it lives as long
         // as `home` can. Its driver passes on the body's value, and its finder puts the same parts as `home`'s.
         unsafe {
-            let mut owned = Parts::cloned(slots);
+            let mut owned = Parts::cloned(finder.slots());
             // The callee gets the originals, which matters if a clone is not quite the same.
-            Parts::swap(slots, &mut owned);
+            Parts::swap(finder.slots(), &mut owned);
+            finder.ledger().outward().for_each(|it| it.proxies.update(|count| count + 1));
             let lender = Inner::<Parts, M, COUNT>::new(PerBranch::new(owned, &here), Parts::find, &here);
             let entry = Entry::Call(&mut |driver| body(driver, Inner::<Parts, M, COUNT>::start(driver)));
             let proxy = Proxy { lender, home, outer: Cell::new(None) };
@@ -162,10 +163,11 @@ where
 
 /// A flag that says whether a snapshot of a `T` has to be a clone of just that part.
 pub trait Separates<T: ?Sized> {
-    /// The clone and its only share, if the flag is set.
+    /// The clone and its only share, if the flag is set. The pointer is valid for as long as the share lives.
     ///
     /// # Safety
-    /// The share is dropped while all that a `T` borrows is alive, and goes to another thread only if a `T` may.
+    /// The share is dropped while all that a `T` borrows is alive, and goes to another thread only if a `T` may. It
+    /// gets no second owner, as its count is not atomic.
     unsafe fn separate(part: &T) -> Option<(NonNull<T>, Share)>;
 }
 
@@ -178,7 +180,7 @@ impl<T: ?Sized> Separates<T> for No {
 
 impl<T: Separable + ?Sized> Separates<T> for Yes {
     unsafe fn separate(part: &T) -> Option<(NonNull<T>, Share)> {
-        // SAFETY: the share has the caller's promise about a `T`, or a `Vec` of its items. It never gets a second owner.
+        // SAFETY: the share has the caller's promise about a `T`, or a `Vec` of its items, and has one owner.
         unsafe {
             let mut share = Share::new(|| part.cloned(), false);
             Some((NonNull::from_mut(T::of(share.value_mut())), share))
@@ -189,7 +191,8 @@ impl<T: Separable + ?Sized> Separates<T> for Yes {
 /// The driver of a proxy's home. The code that makes this runs that driver, whose mode is `M`.
 struct At<'d, M>(Driver<'d>, PhantomData<M>);
 
-// SAFETY: it is made only by `run`, which has been given the context, and by a proxy whose own driver has just ended.
+// SAFETY: `run` makes one when it has been given the context. A proxy makes one when `nest` or a crossed frame drops it,
+// and those run the driver. It may have a request by then, but loans read only its nesting.
 unsafe impl<M> Running for At<'_, M> {
     fn driver(&self) -> Driver<'_> {
         self.0
@@ -201,9 +204,9 @@ impl<M: Mode> Here for At<'_, M> {
 }
 
 impl<M> At<'_, M> {
-    /// The slots of `home`, pointing into a copy of the owner that no other branch shares.
-    fn own_slots(&self, home: Prompt) -> &[Slot] {
-        SlotRef::prepare(Address { lender: home, slot: 0 }, self, true).0.lender.slots()
+    /// The lender `home`, with its slots pointing into a copy of the owner that no other branch shares.
+    fn renewed(&self, home: Prompt) -> LenderRef<'_> {
+        SlotRef::prepare(Address { lender: home, slot: 0 }, self, true).0.lender
     }
 }
 
@@ -257,16 +260,28 @@ impl<Parts: SeparableParts, M: Mode<Clones = Yes>, const COUNT: usize> Boundary 
     }
 }
 
-/// Puts the parts back, whether the callee has returned, aborted or panicked.
+/// Puts the parts back, whether the callee has returned, aborted or panicked. A proxy that has been captured cannot reach
+/// their owner, and one whose `Clone` has panicked would only panic again.
 impl<Parts: SeparableParts, M: Mode<Clones = Yes>, const COUNT: usize> Drop for Proxy<Parts, M, COUNT> {
     fn drop(&mut self) {
-        let Some(outer) = self.outer.take() else { return };
-        // SAFETY: a boundary outlives its frames, so the body has ended. Nobody has a loan of `home`'s parts.
-        unsafe {
-            let mut owned = PerBranch::take(&mut self.lender.end());
-            Parts::swap(At::<M>(outer, PhantomData).own_slots(self.home), &mut owned);
-        }
+        let Some(outer) = self.outer.take().filter(|_| self.lender.is_whole()) else { return };
+        // SAFETY: the lender is attached, as `outer` was set. A boundary outlives its frames, so the body has ended.
+        let mut owned = PerBranch::take(&mut unsafe { self.lender.end() });
+        let here = At::<M>(outer, PhantomData);
+        let finder = here.renewed(self.home);
+        // SAFETY: the slots of `home` have these parts, were never lent, and point into an owner that nobody shares.
+        unsafe { Parts::swap(finder.slots(), &mut owned) };
+        finder.ledger().outward().for_each(|it| it.proxies.update(|count| count - 1));
     }
+}
+
+/// The program is about to see an owner whose proxy has ended without putting its parts back.
+#[cold]
+pub(super) fn lost_changes() -> ! {
+    panic!(
+        "the changes to a part behind a custom `IndexMut` or `DerefMut` were lost: \
+         a continuation was dropped, or a `Clone` panicked, during the multi-shot call that had it"
+    )
 }
 
 /// Whether the callee of a list of parts may fork while it has one of them.

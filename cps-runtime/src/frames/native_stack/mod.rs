@@ -72,7 +72,8 @@ std::thread_local!(static ROOM: Cell<Room> = const { Cell::new(Room::NONE) });
 #[inline(always)]
 fn stack_pointer() -> usize {
     let pointer: usize;
-    // A local's address would not do under AddressSanitizer, which moves locals off the stack.
+    // A local's address would not do under AddressSanitizer, which moves locals off the stack. `pure` lets the compiler
+    // merge or hoist these reads, which only moves a check within its function.
     #[cfg(all(not(miri), target_arch = "x86_64", target_pointer_width = "64"))]
     // SAFETY: the instruction only copies a register.
     unsafe {

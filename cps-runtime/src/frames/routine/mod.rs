@@ -264,7 +264,8 @@ pub fn give<'k, 's, 'a, S: Answer<'a>, B>(
 
     if cx.driver.can_pause_for(tag.prompt) {
         // SAFETY: the context is given up. Only a routine has a kept driver, and the tag shows that its answer type is
-        // `S`. The context has the frames' types, as the shift below would need.
+        // `S`. The context's mode is `S::Mode`, so the frames meet that. Under this prompt they borrow for `'a`, and the step
+        // makes their top expect an `S::Input`.
         unsafe { cx.driver.pause(item) };
     } else {
         capture(tag, item, cx);

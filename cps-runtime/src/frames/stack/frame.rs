@@ -17,7 +17,8 @@ pub struct Ops {
     /// Drops what the frame holds, but not the frames below.
     ///
     /// # Safety
-    /// The caller is the frame's last owner, and does not use its contents again.
+    /// The caller is the frame's last owner, and does not use its contents again. No frame above it is alive, and all that
+    /// it borrows still is.
     pub drop: Option<unsafe fn(Frame)>,
     /// The distance to the frame below. For a [`Kind::Base`], the distance back to the start of its chunk.
     pub size: usize,
