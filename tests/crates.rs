@@ -38,6 +38,7 @@ fn one_shot_code_keeps_temporaries_as_long_as_edition_2021_does() {
         "let first = ask(1).cps(); first.0 + ask(2).cps().0",
         "let first = ask(1).cps(); first.0 + Noisy(2).0",
         "ask(1).cps(); let last = Noisy(2); last.0 + Noisy(3).0",
+        "let _last = Noisy(4); add(Noisy(1), &Noisy(2), ask(3).cps().0).cps()",
         "if let 0 = Noisy(1).0 { ask(2).cps().0 } else { drop(Noisy(3)); 0 }",
     ];
     let run = |ask: &str, call: &dyn Fn(&str) -> String| {
@@ -48,10 +49,12 @@ fn one_shot_code_keeps_temporaries_as_long_as_edition_2021_does() {
     };
     let shifting = "#[cps_runtime::cps] fn ask(n: u8) -> Noisy {
         cps_runtime::shift!(|k: cps_runtime::OnceCont<Noisy, u8>| 0 + k(Noisy(n)))
-    }";
+    }
+    #[cps_runtime::cps(u8)] fn add(a: Noisy, b: &Noisy, c: u8) -> u8 { ask(a.0 + b.0 + c).cps().0 }";
+    let plain = "fn ask(n: u8) -> Noisy { Noisy(n) } fn add(a: Noisy, b: &Noisy, c: u8) -> u8 { ask(a.0 + b.0 + c).0 }";
     assert_eq!(
         run(shifting, &|body| format!("cps_runtime::reset!({{ {body} }})")),
-        run("fn ask(n: u8) -> Noisy { Noisy(n) }", &|body| format!("(|| {{ {} }})()", body.replace(".cps()", ""))),
+        run(plain, &|body| format!("(|| {{ {} }})()", body.replace(".cps()", ""))),
     );
 }
 

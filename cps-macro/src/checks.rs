@@ -3,7 +3,7 @@
 //! For example, `x.map(|a| f(a))` becomes a `match` if `f` shifts. That is right only if `x` is a standard `Option` or
 //! `Result`, so the macro adds a call that compiles for no other type. None of this code has an effect when it runs.
 
-use crate::emit::runtime;
+use crate::emit::{reachable, runtime};
 use crate::ids::VariableId;
 use crate::resolve::Resolved;
 use crate::syntax::macros::{self, Kind};
@@ -57,7 +57,9 @@ pub fn as_operand(mut expr: Expr) -> Expr {
 pub fn standard_receiver(receiver: &mut Expr, owner: &str, span: Span) -> Option<Expr> {
     let (runtime, owner) = (runtime(span), Ident::new(owner, generated(span)));
     let checked = |value| template!(span, [value] => #runtime::standard::<#runtime::owners::#owner, _>(_0));
-    if is_repeatable_place(receiver) {
+    // A second `None` would have a type of its own, which nothing infers.
+    let is_none = matches!(bare(receiver), Expr::Path(it) if last_name(&it.path) == "None");
+    if is_repeatable_place(receiver) && !is_none {
         return Some(never_run(checked(template!(span, [receiver.clone()] => &_0))));
     }
     *receiver = checked(take(bare_mut(receiver)));
@@ -68,6 +70,16 @@ pub fn standard_receiver(receiver: &mut Expr, owner: &str, span: Span) -> Option
 pub fn same_function(written: TokenStream, standard: TokenStream, span: Span) -> Expr {
     let runtime = runtime(span);
     Expr::Verbatim(quote_spanned!(generated(span)=> if false { #runtime::same_type(&#written, &#standard); }))
+}
+
+/// Makes sure that `call` moves none of these places.
+pub fn unmoved_after(call: Expr, places: Vec<Expr>) -> Expr {
+    let (span, runtime) = (start_of(&call), runtime(start_of(&call)));
+    let borrows = places.into_iter().fold(template!(span, [] => #runtime::drop(__result)), |earlier, mut place| {
+        Mark::Site.take(&mut place);
+        template!(start_of(&place), [earlier, place] => (_0, &_1))
+    });
+    template!(span, [reachable(call), never_run(borrows)] => (match _0 { __result => { _1; __result } }))
 }
 
 /// Makes sure that the receivers in `value` which were taken for iterators, and so to be consumed, are iterators.

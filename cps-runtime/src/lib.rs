@@ -100,13 +100,12 @@ pub mod __private {
     pub use crate::support::locals::{Moved, Slot, Within};
     pub use crate::support::lookups::*;
     pub use crate::support::moves::*;
-    pub use crate::support::operands::{Held, Raises, copy_of_captured};
+    pub use crate::support::operands::{Deferred, Held, copy_of_captured};
     pub use crate::support::refind::*;
     pub use crate::support::rivals;
     pub use crate::support::routes::*;
     pub use crate::support::steps::{self, Steps};
     pub use alloc::{boxed::Box, string::String, vec::Vec};
-    pub use core::cell::Cell;
     pub use core::convert::{Infallible, identity};
     pub use core::future::pending;
     pub use core::iter::{IntoIterator, Iterator};

@@ -101,3 +101,11 @@ one_shot! { closures_and_macros_in_a_borrowed_chain_see_its_variables:
         log(count);
     }
 }
+
+one_shot! { an_option_behind_a_reference_is_filled:
+    fn fill(slot: &mut Option<u8>) -> u8 { *slot.get_or_insert_with(|| pause(1)) }
+
+    fn run() {
+        log((fill(&mut None), fill(&mut Some(2)), None.unwrap_or_else(|| pause(3))));
+    }
+}

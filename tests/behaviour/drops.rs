@@ -76,3 +76,136 @@ one_shot! { arguments_and_temporaries_when_a_later_argument_panics:
         }
     }
 }
+
+one_shot! { closures_among_arguments_when_a_later_argument_panics:
+    fn call(f: impl FnOnce(&str), _: &Noisy, _: ()) -> bool { f("text"); pause(true) }
+    fn run_later(f: impl FnOnce(), _: Noisy, _: &Noisy, _: ()) -> bool { f(); pause(true) }
+    fn borrow(_: Noisy, f: &dyn Fn(&str) -> usize, _: Box<dyn Send>, _: &Noisy, _: ()) -> bool { pause(f("") == 0) }
+
+    fn run() {
+        let (consumed, borrowed, items, _last) = (Noisy("consumed"), Noisy("borrowed"), vec![Noisy("item")], Noisy("last"));
+        if call(|text| { log((text.len(), &consumed, &borrowed)); drop(consumed) }, &Noisy("temporary"), pause(())) {}
+        if run_later(|| log(items.into_iter().count()), Noisy("owned"), &Noisy("temporary"), pause(())) {}
+        let (mut pair, mut text) = ((1, 2), "abc");
+        if run_later(move || log(pair.0), Noisy("owned"), &Noisy("temporary"), pause(pair.0 = 5)) { log(pair) }
+        if run_later(|| log(text.len()), Noisy("owned"), &Noisy("temporary"), pause(text = "")) { log(text) }
+        if borrow(Noisy("owned"), &|text| text.len(), Box::new(1), &Noisy("temporary"), pause(())) {}
+    }
+}
+
+one_shot! { the_receiver_of_an_adaptor_when_its_argument_panics:
+    fn map_or() -> usize {
+        let _local = Noisy("local");
+        Some(Noisy("value")).map_or(pause(Noisy("temporary").0.len()), |_| pause(1))
+    }
+
+    fn fold() -> usize {
+        vec![Noisy("item")].into_iter().fold(pause(Noisy("temporary").0.len()), |total, _| pause(total))
+    }
+
+    fn run() { log(map_or() + fold()) }
+}
+
+one_shot! { what_the_closure_of_an_adaptor_owns:
+    fn run() {
+        let (first, second) = (Noisy("first"), Noisy("second"));
+        Err::<(), _>(Noisy("error")).map_or_else(move |_| pause(log(&first)), move |()| log(&second));
+        let owned = Noisy("owned");
+        log(Err::<(), _>(Noisy("error")).is_ok_and(move |()| pause(log(&owned) == ())));
+        let owned = Noisy("owned");
+        log(Ok::<_, ()>(Noisy("value")).is_err_and(move |()| pause(log(&owned) == ())));
+        let owned = Noisy("owned");
+        log(Err::<(), _>(Noisy("error")).map_or((), move |()| pause(log(&owned))));
+        let owned = Noisy("owned");
+        log(Some(Noisy("value")).filter(move |_| pause(log(&owned) != ())));
+        let owned = Noisy("owned");
+        log(Some(Noisy("value")).inspect(move |_| pause(log(&owned))));
+        log([Noisy("a"), Noisy("b"), Noisy("c")].map(|_| { pause(()); Noisy("mapped") }));
+    }
+}
+
+/// `#[$shifting]` is on each item by itself, so the methods are out of sight, and their calls need a `$mark`.
+macro_rules! receivers_out_of_sight {
+    ($(#[$shifting:meta], $mark:ident)?) => {
+        use crate::oracle::*;
+
+        struct Job(Noisy);
+        struct Pointer(Job);
+
+        impl std::ops::Deref for Pointer {
+            type Target = Job;
+
+            fn deref(&self) -> &Job {
+                log("deref");
+                &self.0
+            }
+        }
+
+        $(#[$shifting])?
+        impl Job {
+            fn consume(self, _: Noisy, _: &str, _: &Noisy, _: ()) -> bool { pause(self.0.0.is_empty())$(.$mark())? }
+            fn inspect_with(&self, _: Noisy, _: &Noisy, _: (), f: impl Fn(&str) -> bool) -> bool { pause(f(""))$(.$mark())? }
+            fn look(&self, _: &Noisy, _: ()) -> bool { pause(true)$(.$mark())? }
+        }
+
+        $(#[$shifting])?
+        fn tail(job: Job) -> bool {
+            let _local = Noisy("local");
+            job.consume(Noisy("owned"), &String::new(), &Noisy("temporary"), pause(())$(.$mark())?)$(.$mark())?
+        }
+
+        $(#[$shifting])?
+        pub fn run() {
+            log(tail(Job(Noisy("parameter")))$(.$mark())?);
+            let (mut pair, pointer) = ((Job(Noisy("left")), Job(Noisy("right"))), Pointer(Job(Noisy("target"))));
+            if pair.0.consume(Noisy("owned"), pair.1.0.0, &Noisy("temporary"), pause(())$(.$mark())?)$(.$mark())? {}
+            if pair.1.consume(Noisy("owned"), "", &Noisy("temporary"), pause(pair.1 = Job(Noisy("new")))$(.$mark())?)$(.$mark())? {}
+            if Job(Noisy("value")).consume(Noisy("owned"), "", &Noisy("temporary"), pause(())$(.$mark())?)$(.$mark())? {}
+            if Job(Noisy("value")).look(&Noisy("temporary"), pause(())$(.$mark())?)$(.$mark())? {}
+            if pair.1.look(&Noisy("temporary"), pause(())$(.$mark())?)$(.$mark())? {}
+            if pointer.look(&Noisy("temporary"), pause(())$(.$mark())?)$(.$mark())? {}
+            if pointer.inspect_with(Noisy("owned"), &Noisy("temporary"), pause(())$(.$mark())?, |it| it.is_empty())$(.$mark())? {}
+        }
+    };
+}
+
+#[test]
+fn a_receiver_out_of_sight_when_an_argument_panics() {
+    use crate::oracle::{Parked, compare};
+
+    mod plain {
+        fn pause<T>(value: T) -> T {
+            count_pause();
+            value
+        }
+
+        receivers_out_of_sight!();
+    }
+
+    mod shifting {
+        #[cps_runtime::cps]
+        fn pause<T>(value: T) -> T {
+            cps_runtime::shift!(|k: cps_runtime::OnceCont<'static, (), Parked>| Parked(Some(k)));
+            count_pause();
+            value
+        }
+
+        receivers_out_of_sight!(#[cps_runtime::cps('static, Parked)], cps);
+    }
+
+    fn parked() -> Parked {
+        cps_runtime::reset!({
+            shifting::run().cps();
+            Parked(None)
+        })
+    }
+
+    fn to_the_end() {
+        let mut state = parked();
+        while let Some(k) = state.0 {
+            state = k.resume(());
+        }
+    }
+
+    compare(plain::run, to_the_end, parked);
+}

@@ -97,3 +97,37 @@ fn a_borrow_of_another_field_is_read_after_the_call_has_given_its_loan_back() {
     });
     assert_eq!(totals, [11, 12]);
 }
+
+#[test]
+fn a_local_that_is_not_clone_is_consumed_after_a_call_that_turns_out_one_shot() {
+    struct Ticket(usize);
+
+    impl Ticket {
+        fn redeem(self, bonus: usize) -> usize {
+            self.0 + bonus
+        }
+    }
+
+    #[cps]
+    fn visit<T>(_: &mut T) -> usize {
+        shift!(|k: cps_runtime::OnceCont<usize, usize>| k(1) * 10)
+    }
+
+    let lent = reset!({
+        let mut ticket = Some(Ticket(2));
+        let bonus = visit(&mut ticket).cps();
+        ticket.ok_or(bonus).map_or(0, |ticket| ticket.0)
+    });
+    let field = reset!({
+        let mut tickets = (Ticket(3), Ticket(4));
+        let bonus = visit(&mut tickets).cps();
+        tickets.1.redeem(bonus)
+    });
+    let changed_before = reset!({
+        let mut tickets = vec![Ticket(5)];
+        tickets.push(Ticket(6));
+        let bonus = visit(&mut ()).cps();
+        tickets.into_iter().map(|ticket| ticket.redeem(bonus)).sum::<usize>()
+    });
+    assert_eq!((lent, field, changed_before), (20, 50, 130));
+}

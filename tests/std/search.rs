@@ -425,3 +425,18 @@ fn helpers_change_the_locals_of_their_branch() {
     }));
     assert_eq!(words.collect::<Vec<_>>(), ["aa", "ab", "ba", "bb"]);
 }
+
+#[test]
+fn a_move_closure_keeps_the_closures_that_it_calls() {
+    use std::convert::identity;
+
+    let (prefix, suffix) = (String::from("#"), String::from("!"));
+    let label = move |n: u32| format!("{prefix}{n}");
+    let finish = move |text: String| [text, suffix].concat();
+    let double = |n: u32| n * 2;
+    let search = Search::depth_first(shifting!(multi, move |s: Chooser<'_>| {
+        let n = double(s.choose(1..3).cps());
+        finish(identity(label(identity(double(n)))))
+    }));
+    assert_eq!(search.collect::<Vec<_>>(), ["#4!", "#8!"]);
+}

@@ -5,6 +5,7 @@
 //! and what a macro call reaches.
 
 mod callbacks;
+mod captured_callees;
 mod effects;
 mod index;
 mod items;
@@ -14,11 +15,12 @@ mod routes;
 mod transplant;
 mod types;
 
+pub use captured_callees::is_captured_callee;
 pub use index::{Index, TypeInfo, impl_head, trait_names};
 pub use items::{Function, Items, Owner, OwnerKind};
 pub use lifetimes::Lifetimes;
 
-use crate::ids::{FunctionId, ScopeId, Table};
+use crate::ids::{FunctionId, Id, ScopeId, Table};
 use crate::syntax::closures::closure_inputs;
 use crate::syntax::macros::{after_move, open};
 use crate::syntax::marks::Mark;
@@ -85,7 +87,13 @@ pub fn lone(name: &str, input: TokenStream) -> syn::Result<(Items, Bodies)> {
     let (runtime, name) = (crate::emit::crate_name(Span::call_site()), syn::Ident::new(name, Span::call_site()));
     let mut body: Block = parse_quote!({ ::#runtime::#name!(#input) });
     collector.function(&mut Vec::new(), &parse_quote!(fn __reset()), Some(&mut body));
-    collector.finish()
+    let (items, mut bodies) = collector.finish()?;
+    if let Some(Expr::Block(body)) = &mut bodies[FunctionId::from_index(0)]
+        && let [syn::Stmt::Expr(call, _)] = &mut body.block.stmts[..]
+    {
+        captured_callees::take_in(call);
+    }
+    Ok((items, bodies))
 }
 
 struct Collector {

@@ -16,6 +16,7 @@ mod macros;
 mod must_use;
 mod operands;
 mod outer;
+mod receivers;
 mod shortcuts;
 mod stages;
 
@@ -247,6 +248,7 @@ impl VisitMut for Rewriter<'_> {
         let span = start_of(expr);
         // An expression that ended in a generated token would be reported, if it panics, at the attribute.
         let wait = quote_spanned!(span=> .await);
+        operands::MENDED.take(expr);
         self.pass_closures(expr);
         visit_mut::visit_expr_mut(self, expr);
         *expr = match (kind, take(expr)) {
@@ -261,7 +263,11 @@ impl VisitMut for Rewriter<'_> {
             }
             (_, mut call) => {
                 let (context, runtime) = (self.context(&mut call, span), runtime(span));
-                let (attributes, call) = without_attributes(self.program.with_context(call, context));
+                let held = receivers::DEFERRED.take(&mut call);
+                let (attributes, mut call) = without_attributes(self.program.with_context(call, context));
+                if let Some(held) = held {
+                    call = receivers::defer(call, held);
+                }
                 let on = Ident::new(if self.stages.is_some() { "on_stage" } else { "on" }, generated(span));
                 let outcome = template!(span, [call] => match _0.#on(task) {
                     #runtime::Ok(value) => value.take(),

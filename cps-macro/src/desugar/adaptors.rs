@@ -9,10 +9,11 @@ use super::inline::Operands;
 use crate::checks;
 use crate::emit::runtime;
 use crate::std_names::adaptors::{ADAPTORS, is_from_fn};
-use crate::syntax::marks::Mark;
+use crate::syntax::marks::{Mark, variable};
 use crate::syntax::template::template;
 use crate::syntax::{bare, generic_arguments, name_of, refusal, start_of, take};
 use crate::ty::Ty;
+use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{Expr, ExprCall, parse_quote};
 
@@ -83,10 +84,12 @@ impl Desugarer<'_> {
         let source = self.operand(operands, "source", source);
         let function = self.callback(operands, function, false);
         let (array, items, item) = (self.fresh("array"), self.fresh("items"), self.fresh("item"));
+        let runtime = runtime(operands.span);
         let mapped = self.apply(function, vec![parse_quote!(#item)]);
         template!(operands.span, [mapped] => {
-            let (mut #array, #items) = #source;
-            for #item in #items {
+            let (#array, mut #items) = #source;
+            let mut #array = #array;
+            while let #runtime::Some(#item) = #runtime::Iterator::next(&mut #items) {
                 let #item = _0;
                 #array = #array.with(#item);
             }
@@ -101,6 +104,10 @@ impl Desugarer<'_> {
         let receiver = match name {
             "then" => template!(span, [receiver] => _0.then_some(())),
             "or_insert_with" => template!(span, [receiver] => #runtime::Entry::occupied(_0)),
+            // Without `mut`, a variable can only be a `&mut` itself.
+            "get_or_insert_with" if variable(&receiver).is_some_and(|id| !self.program.variables[id].is_mutable) => {
+                template!(span, [receiver] => &mut *_0)
+            }
             "get_or_insert_with" => template!(span, [receiver] => &mut _0),
             _ => template!(span, [receiver] => _0.map(#runtime::identity)),
         };
@@ -114,20 +121,25 @@ impl Desugarer<'_> {
         };
         let default: Option<Expr> = arguments.pop().map(|default| match name {
             "map_or" => {
+                operands.start_value_argument();
                 let default = self.operand(operands, "default", default);
                 parse_quote!(#default)
             }
             _ => {
+                let first = operands.count();
                 let callback = self.callback(operands, default, true);
-                fall_back(self, callback)
+                owning(operands.moved_from(first), fall_back(self, callback))
             }
         });
+        let first = operands.count();
         let callback = self.callback(operands, last, true);
+        // These drop their closure before what it has not consumed.
+        let ending_closure = |code| owning(operands.moved_from(first), code);
         let called = match name {
             "unwrap_or_else" | "ok_or_else" | "or_else" => fall_back(self, callback),
             "then" | "or_insert_with" | "get_or_insert_with" => self.apply(callback, Vec::new()),
             "map_err" | "is_err_and" => self.apply(callback, vec![parse_quote!(#failure)]),
-            "filter" | "inspect" => self.apply(callback, vec![parse_quote!(&#value)]),
+            "filter" | "inspect" => ending_closure(self.apply(callback, vec![parse_quote!(&#value)])),
             _ => self.apply(callback, vec![parse_quote!(#value)]),
         };
         let kept: Expr = template!(span, [] => #runtime::rejoin(#runtime::Ok(#value), #shape));
@@ -136,7 +148,8 @@ impl Desugarer<'_> {
         let (on_value, on_failure) = match name {
             "map" | "then" => (template!(span, [called] => #runtime::rejoin(#runtime::Ok(_0), #shape)), failed),
             "and_then" => (called, failed),
-            "map_or" | "map_or_else" => (called, default.expect("it takes two arguments")),
+            "map_or" => (called, ending_closure(default.expect("it takes two arguments"))),
+            "map_or_else" => (called, default.expect("it takes two arguments")),
             "unwrap_or_else" => (parse_quote!(#value), called),
             "ok_or_else" | "map_err" => (ok, template!(span, [called] => #runtime::Err(_0))),
             "or_else" => (template!(span, [] => #runtime::Try::from_output(#value)), called),
@@ -144,12 +157,13 @@ impl Desugarer<'_> {
                 (template!(span, [called] => if (_0) { #runtime::Some(#value) } else { #runtime::None }), failed)
             }
             "inspect" => (template!(span, [called, kept] => { let () = _0; _1 }), failed),
-            "is_some_and" | "is_ok_and" => (called, parse_quote!(false)),
+            "is_some_and" => (called, parse_quote!(false)),
+            "is_ok_and" => (called, ending_closure(parse_quote!(false))),
             "is_none_or" => (called, parse_quote!(true)),
-            "is_err_and" => (parse_quote!(false), called),
+            "is_err_and" => (ending_closure(parse_quote!(false)), called),
             "or_insert_with" => (parse_quote!(#value), template!(span, [called] => #failure.or_insert(_0))),
             _ => {
-                return template!(span, [called] => if #whole.is_some() { #whole.as_mut().unwrap() } else { #whole.insert(_0) });
+                return template!(span, [called] => if (*#whole).is_some() { #whole.as_mut().unwrap() } else { #whole.insert(_0) });
             }
         };
         template!(span, [on_value, on_failure] => {
@@ -160,4 +174,9 @@ impl Desugarer<'_> {
             }
         })
     }
+}
+
+/// `code`, in a block that starts with these `let`s, if there are any.
+fn owning(bindings: TokenStream, code: Expr) -> Expr {
+    if bindings.is_empty() { code } else { template!(start_of(&code), [code] => ({ #bindings _0 })) }
 }

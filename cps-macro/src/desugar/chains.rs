@@ -44,6 +44,26 @@ fn is_standard_step(items: &Ident, step: &ExprMethodCall) -> Expr {
     template!(span, [call] => if false { #runtime::is_standard_step(&#items, _0) })
 }
 
+/// Makes sure that an end which is called on the source itself has the signature of `Iterator`'s method. An inherent
+/// method of the source's type would hide that one.
+fn is_like_standard_end(items: &Ident, end: &ExprMethodCall) -> Expr {
+    let (span, runtime) = (generated(end.method.span()), runtime(end.method.span()));
+    let (none, list) = (quote!(#runtime::None::<()>), quote!(#runtime::AnyItems));
+    let call = match &*name_of(&end.method) {
+        "for_each" => quote_spanned!(span=> ::<_>(|_| ())),
+        "try_for_each" => quote_spanned!(span=> ::<_, _>(|_| #none)),
+        "fold" => quote_spanned!(span=> ::<(), _>((), |_, _| ())),
+        "try_fold" => quote_spanned!(span=> ::<(), _, _>((), |_, _| #none)),
+        "reduce" => quote_spanned!(span=> ::<_>(|first, _| first)),
+        "partition" => quote_spanned!(span=> ::<#list, _>(|_| true)),
+        "find_map" | "min_by_key" | "max_by_key" => quote_spanned!(span=> ::<_, _>(|_| #none)),
+        _ => quote_spanned!(span=> ::<_>(|_| true)),
+    };
+    let method = Ident::new(&name_of(&end.method), span);
+    let call = Expr::Verbatim(quote_spanned!(span=> |mut __items| { let _ = __items.#method #call; }));
+    template!(span, [call] => if false { #runtime::has_standard_end(&#items, _0) })
+}
+
 /// A step or an end, with its operands evaluated.
 struct Link {
     name: String,
@@ -152,7 +172,12 @@ impl Desugarer<'_> {
         }
         let source = if is_borrowed { template!(span, [source] => _0.by_ref()) } else { checks::as_operand(source) };
         let source = self.operand(&mut operands, "items", template!(span, [source] => #runtime::iterator(_0)));
-        let is_standard = calls.first().filter(|_| generating.is_none()).map(|first| is_standard_step(&source, first));
+        let is_standard = match (calls.first(), &whole) {
+            _ if generating.is_some() => None,
+            (Some(first), _) => Some(is_standard_step(&source, first)),
+            (None, Expr::MethodCall(end)) => Some(is_like_standard_end(&source, end)),
+            (None, _) => None,
+        };
         let steps: Vec<Link> =
             generating.into_iter().chain(calls.into_iter().map(|call| self.link(&mut operands, call))).collect();
         // A chain that is only borrowed is a temporary, and lives to the end of its statement.
@@ -173,6 +198,9 @@ impl Desugarer<'_> {
                 (unit(), template!(span, [target.expect("it was taken")] => { _0.extend([#item]); }), unit())
             }
             Expr::MethodCall(call) => {
+                if call.method == "fold" {
+                    operands.start_value_argument();
+                }
                 let end = self.link(&mut operands, call);
                 self.end(&this, end, &result)
             }

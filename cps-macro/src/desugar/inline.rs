@@ -10,18 +10,23 @@ use crate::ids::VariableId;
 use crate::resolve::{Resolved, Variable};
 use crate::syntax::marks::{Mark, variables_free};
 use crate::syntax::template::template;
-use crate::syntax::{bare, bare_mut, is_deferred, name_of, refusal, search, start_of, take};
+use crate::syntax::{bare, bare_mut, generated, is_deferred, name_of, refusal, search, start_of, take};
 use crate::ty::Ty;
 use crate::uses::{self, Usage};
-use proc_macro2::Span;
+use proc_macro2::{Span, TokenStream};
+use quote::quote_spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, ExprClosure, Ident, Lifetime, Pat, ReturnType, parse_quote};
+use syn::{Expr, ExprClosure, Ident, Lifetime, Pat, PatIdent, ReturnType, parse_quote};
 
 /// On the `match` that an adaptor becomes: its arm has to own, and drop, what the closures in it would have.
 pub const OWNS_CAPTURES: Mark<()> = Mark::new("__cps_owns_captures");
 
 /// On the `match` that a chain becomes: how many of its operands are temporaries, to be dropped with the statement.
 pub const LASTING: Mark<usize> = Mark::new("__cps_lasting");
+
+/// On the `match` that an adaptor or a chain becomes: which of its operands is the value argument of its last call, as
+/// in `fold(value, …)`.
+pub const VALUE_ARGUMENT: Mark<usize> = Mark::new("__cps_value_argument");
 
 /// Makes names for the variables and labels that are added to a function.
 #[derive(Default)]
@@ -42,11 +47,12 @@ pub struct Operands {
     taken: Vec<VariableId>,
     /// A closure may own variables that the macro cannot tell from borrowed ones, so `rustc` has to be asked.
     may_own_more: bool,
+    value_argument: Option<usize>,
 }
 
 impl Operands {
     pub fn new(span: Span) -> Self {
-        Self { span, pairs: Vec::new(), taken: Vec::new(), may_own_more: false }
+        Self { span, pairs: Vec::new(), taken: Vec::new(), may_own_more: false, value_argument: None }
     }
 
     /// Adds a value, and gives back the name by which the body can use it.
@@ -58,6 +64,24 @@ impl Operands {
     /// Adds code that only `rustc` needs.
     pub fn check(&mut self, check: Option<Expr>) {
         self.pairs.extend(check.map(|check| (parse_quote!(()), check)));
+    }
+
+    /// Says that the next operand is the last call's value argument.
+    pub fn start_value_argument(&mut self) {
+        self.value_argument = Some(self.count());
+    }
+
+    /// Statements that move the operands from this position on into an inner scope.
+    pub fn moved_from(&self, first: usize) -> TokenStream {
+        let moved = |(pattern, _): &(Pat, Expr)| match pattern {
+            Pat::Ident(PatIdent { ident, mutability, .. }) => {
+                let span = generated(self.span);
+                let touch = mutability.map(|_| quote_spanned!(span=> let _ = &mut #ident;));
+                Some(quote_spanned!(span=> #touch let #mutability #ident = #ident; #touch let _ = &#ident;))
+            }
+            _ => None,
+        };
+        self.pairs[first..].iter().filter_map(moved).collect()
     }
 
     pub fn count(&self) -> usize {
@@ -73,6 +97,9 @@ impl Operands {
         let mut whole = template!(self.span, [operands, names, body] => match _0 { _1 => _2 });
         if self.may_own_more {
             OWNS_CAPTURES.put(&mut whole, ());
+        }
+        if let Some(at) = self.value_argument {
+            VALUE_ARGUMENT.put(&mut whole, at);
         }
         template!(self.span, [whole] => (_0))
     }

@@ -193,7 +193,8 @@ impl Desugarer<'_> {
     /// `{ let x = x; body }` for each of these variables, so that the body's frames own them.
     fn taking_in(&self, taken: &[VariableId], body: Expr) -> Expr {
         // A lone reset cannot see whether its variables are `mut`, so it takes each to be.
-        self.taking_in_as(taken, body, &|_| self.program.is_lone_reset)
+        let is_callee = |id: VariableId| crate::collect::is_captured_callee(&self.program.variables[id].ident);
+        self.taking_in_as(taken, body, &|id| self.program.is_lone_reset && !is_callee(id))
     }
 
     fn taking_in_as(&self, taken: &[VariableId], body: Expr, may_change: &dyn Fn(VariableId) -> bool) -> Expr {

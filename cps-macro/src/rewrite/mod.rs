@@ -22,7 +22,9 @@ use crate::resolve::SiteKind;
 use crate::syntax::hygiene::is_generated;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, attributes_mut, clear_all, variable};
-use crate::syntax::{block_tail, contains, expanded, generated, is_comparison, is_compound_assignment, start_of, take};
+use crate::syntax::{
+    block_tail, contains, editions, expanded, generated, is_comparison, is_compound_assignment, start_of, take,
+};
 use crate::{checks, coroutine};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
@@ -189,6 +191,9 @@ impl VisitMut for Writer<'_> {
         }
         locate_panics(expr);
         visit_mut::visit_expr_mut(self, expr);
+        if let (true, Expr::Tuple(pair)) = (editions::is_open(expr), &*expr) {
+            *expr = editions::close(pair);
+        }
         macros::close_matches(expr);
         if let Some(attributes) = attributes_mut(expr).filter(|attributes| Mark::Captured.get(attributes).is_none()) {
             clear_all(attributes);

@@ -58,6 +58,11 @@ pub fn consumes(name: &str, arguments: usize) -> bool {
         || name == "take" && arguments == 1
 }
 
+/// Whether a method of this name takes `self` by a convention that other crates follow too, unlike `count` or `finish`.
+pub fn always_consumes(name: &str) -> bool {
+    starts_with_any("into try_into unwrap ok_or map_or", name) || is_in("expect and_then or_else map_err", name)
+}
+
 /// Whether this is the runtime's name for a method that calls a `shifting!` closure and uses it up.
 pub fn calls_once(name: &str) -> bool {
     is_in("call_once call_boxed call_then", name)

@@ -143,6 +143,7 @@ impl<T: Numbered> Mark<T> {
             Expr::MethodCall(call) => &call.attrs,
             Expr::Path(path) => &path.attrs,
             Expr::Struct(value) => &value.attrs,
+            Expr::Tuple(tuple) => &tuple.attrs,
             _ => return None,
         })
     }
@@ -173,6 +174,7 @@ pub fn attributes_mut(expr: &mut Expr) -> Option<&mut Vec<Attribute>> {
         Expr::MethodCall(call) => Some(&mut call.attrs),
         Expr::Path(path) => Some(&mut path.attrs),
         Expr::Struct(value) => Some(&mut value.attrs),
+        Expr::Tuple(tuple) => Some(&mut tuple.attrs),
         _ => None,
     }
 }

@@ -3,6 +3,7 @@
 //! This file has the small ones; each of the others has one job, which its first lines state.
 
 pub mod closures;
+pub mod editions;
 pub mod expanded;
 mod field_paths;
 pub mod fragments;

@@ -163,6 +163,17 @@ mark! { StepOver<I>;
 /// `step` calls a method, and is never run.
 pub fn is_standard_step<I, S: StepOver<I>>(_items: &I, _step: impl FnOnce(I) -> S) {}
 
+/// `end` calls a method, and is never run.
+pub fn has_standard_end<I>(_items: &I, _end: impl FnOnce(I)) {}
+
+/// A result for such a call of `partition`.
+#[derive(Default)]
+pub struct AnyItems;
+
+impl<T> Extend<T> for AnyItems {
+    fn extend<I: IntoIterator<Item = T>>(&mut self, _: I) {}
+}
+
 /// The result of a closure that calls a macro. A `return` or `?` in the macro could not give one.
 pub struct MacroMustNotReturn;
 

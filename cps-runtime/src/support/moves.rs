@@ -47,6 +47,12 @@ impl<M: Mode> ModeOf<M> {
         value.clone_if()
     }
 
+    /// As `way.of(value)`, in code that runs only if the mode clones.
+    #[inline]
+    pub fn receiver<'a, T: ?Sized, W: Way<'a, T, M>>(&self, _way: W, value: &'a T) -> W::Receiver {
+        W::receiver(value)
+    }
+
     /// The flag that says whether the mode clones, for a bound with a message of its own.
     #[inline]
     pub fn clones_flag(&self) -> PhantomData<M::Clones> {
@@ -97,8 +103,8 @@ pub struct ByValue;
 pub struct ByReference;
 
 macro_rules! ways {
-    ($($asked:ty where T: ($($bound:tt)*) => $way:ident;)*) => {$(
-        impl<T: $($bound)*> LastUse for $asked {
+    ($question:ident: $($asked:ty where T: ($($bound:tt)*) => $way:ident;)*) => {$(
+        impl<T: $($bound)*> $question for $asked {
             type Way = $way;
 
             #[inline]
@@ -109,10 +115,25 @@ macro_rules! ways {
     )*};
 }
 
-ways! {
+ways! { LastUse:
     &&&TypeOf<T> where T: (Clone + RefUnwindSafe) => ByValue;
     &&TypeOf<T> where T: (Clone + IntoIterator) => ByValue;
     &TypeOf<T> where T: (?Sized) => ByReference;
+}
+
+/// Stands in for [`LastUse`] where only `rustc` knows the mode, and a multi-shot one would evidently need the local to be
+/// `Clone`. If it is not, this code never runs. It only has to compile, whichever way the method takes its receiver.
+pub trait LastUseOfCloned {
+    type Way;
+
+    fn last_use(self) -> Self::Way;
+}
+
+ways! { LastUseOfCloned:
+    &&&TypeOf<T> where T: (Clone + RefUnwindSafe) => ByValue;
+    &&TypeOf<T> where T: (Clone + IntoIterator) => ByValue;
+    &TypeOf<T> where T: (Clone) => ByReference;
+    TypeOf<T> where T: (Sized) => ByValue;
 }
 
 /// Comes before [`LastUse`] where the method is `into_inner`, which on these types does take `self`.
@@ -168,6 +189,31 @@ impl<Other> BitOr<Other> for ByValue {
     #[inline]
     fn bitor(self, _: Other) -> Self {
         self
+    }
+}
+
+/// What [`ModeOf::receiver`] makes of a place.
+pub trait Way<'a, T: ?Sized, M> {
+    type Receiver;
+
+    fn receiver(value: &'a T) -> Self::Receiver;
+}
+
+impl<T: CloneIf<M::Clones>, M: Mode> Way<'_, T, M> for ByValue {
+    type Receiver = T;
+
+    #[inline]
+    fn receiver(value: &T) -> T {
+        value.clone_if()
+    }
+}
+
+impl<'a, T: ?Sized + 'a, M> Way<'a, T, M> for ByReference {
+    type Receiver = InPlace<'a, T>;
+
+    #[inline]
+    fn receiver(value: &'a T) -> InPlace<'a, T> {
+        InPlace(value)
     }
 }
 

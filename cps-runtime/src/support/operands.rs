@@ -1,39 +1,46 @@
-//! Keeps an argument in a temporary until its call is made. The macro's `coroutine/operands.rs` says why.
+//! Keeps an operand in a temporary until its call is made. The macro's `coroutine/operands.rs` says why.
 
-use super::locals::Slot;
-use core::cell::Cell;
+use core::marker::PhantomData;
 
-/// An argument, and whether it is to be dropped as this operand is, ahead of the temporaries.
-pub struct Held<'a, T>(pub &'a mut Slot<T>, pub bool);
+pub struct Held<T>(Option<T>);
 
-impl<T> Held<'_, T> {
+impl<T> Held<T> {
     #[inline]
-    pub fn take(self) -> T {
-        Slot::take(self.0)
+    pub fn new(operand: T) -> Self {
+        Self(Some(operand))
+    }
+
+    #[inline]
+    pub fn take(&mut self) -> T {
+        self.0.take().expect("a call takes its operand once")
     }
 }
 
-impl<T> Drop for Held<'_, T> {
+/// Stands for the type of a closure that calls a method with the arguments `A`.
+pub struct Deferred<F, A>(PhantomData<fn(F, A)>);
+
+impl<F: FnOnce(A) -> R, A, R> Deferred<F, A> {
+    pub const NEW: Self = Self(PhantomData);
+
+    /// Whether the method takes `self`, and dropping that may do something.
     #[inline]
-    fn drop(&mut self) {
-        if self.1 {
-            *self.0 = Slot::EMPTY;
-        }
+    pub fn owns_receiver(&self) -> bool {
+        core::mem::needs_drop::<F>()
+    }
+
+    #[inline]
+    pub fn hold(self, call: F) -> HeldCall<F, A> {
+        HeldCall(Held::new(call), PhantomData)
     }
 }
 
-/// Raises a flag when it is dropped, which shows how long the user's edition keeps a temporary.
-pub struct Raises<'a>(pub &'a Cell<bool>);
+pub struct HeldCall<F, A>(Held<F>, PhantomData<fn(A)>);
 
-impl Raises<'_> {
+impl<F: FnOnce(A) -> R, A, R> HeldCall<F, A> {
+    /// It only borrows `self`, which makes that a temporary.
     #[inline]
-    pub fn get(&self) {}
-}
-
-impl Drop for Raises<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        self.0.set(true);
+    pub fn with(&mut self, arguments: A) -> R {
+        self.0.take()(arguments)
     }
 }
 

@@ -420,12 +420,26 @@ impl Rewriter<'_, '_> {
         args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
         let of_cell = (method == "into_inner")
             .then(|| quote_spanned!(crate::syntax::generated(span)=> use #runtime::IntoInner as _;));
-        let way = template!(span, [receiver.clone()] => { use #runtime::LastUse as _; #of_cell (&&&&#runtime::type_of(&_0)).last_use() });
+        let plan = self.writer.plan;
+        let changes = |it: &Use| {
+            matches!(it.access, Access::Mutate | Access::Assign | Access::Unknown(Hint::Mutates))
+                && (it.context.is_argument || plan.is_late(it))
+        };
+        let needs_clone = self.writer.mode.unknown
+            && is_mutable
+            && (plan.all_uses(used.variable).any(changes) || crate::std_names::always_consumes(&name_of(method)));
+        let question = if needs_clone { "LastUseOfCloned" } else { "LastUse" };
+        let question = Ident::new(question, crate::syntax::generated(span));
+        let way = template!(span, [receiver.clone()] => { use #runtime::#question as _; #of_cell (&&&&#runtime::type_of(&_0)).last_use() });
         // A change to a clone would be lost, so `rustc` has to refuse it.
         let is_taken = source.is_some();
         let mutability = is_taken.then(|| quote_spanned!(crate::syntax::generated(span)=> mut));
         let value = match source {
             Some(source) => template!(span, [way, source] => (_0).take(_1)),
+            None if needs_clone => {
+                self.writer.segment.names_mode = true;
+                template!(span, [way, take(receiver)] => mode.receiver(_0, &_1))
+            }
             None => template!(span, [way, take(receiver)] => (_0).of(&_1)),
         };
         let slot = self.fresh("receiver", span);
