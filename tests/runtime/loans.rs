@@ -6,6 +6,7 @@ use cps_runtime::__private::a::{lend, prompt, segment, then};
 use cps_runtime::__private::*;
 use cps_runtime::{Cont, OnceCont};
 use std::any::Any;
+use std::cell::Cell;
 use std::cell::RefCell;
 use std::rc::Rc;
 
