@@ -40,6 +40,8 @@ mod resolve;
 mod uses;
 // Code that has `rustc` confirm a guess.
 mod checks;
+// Has `rustc` confirm that a value which lingers across a shift has no destructor.
+mod lingering;
 // Finds the code that shifts.
 mod find;
 // Reads what each handler says of its continuation.

@@ -209,3 +209,85 @@ fn a_receiver_out_of_sight_when_an_argument_panics() {
 
     compare(plain::run, to_the_end, parked);
 }
+
+one_shot! { constants_casts_and_ranges_with_destructors:
+    const CONSTANT: Noisy = Noisy("constant");
+
+    struct Unit;
+
+    impl Unit {
+        fn look(&self, _: Noisy, _: &Noisy, _: ()) -> bool { pause(true) }
+    }
+
+    impl Drop for Unit {
+        fn drop(&mut self) { log("drop unit") }
+    }
+
+    impl PartialEq<u8> for Unit {
+        fn eq(&self, _: &u8) -> bool { true }
+    }
+
+    fn take<T>(_: T, _: u8) {}
+    fn borrow<T>(_: Noisy, _: &T, _: ()) -> bool { pause(true) }
+    fn waiting() { take(CONSTANT, pause(1)); take(Unit, pause(2)); take(const { Noisy("block") }, pause(3)) }
+    fn compared() { take(unit() == 0, pause(1)) }
+    fn unit() -> Unit { Unit }
+
+    fn run() {
+        waiting();
+        compared();
+        if borrow(Noisy("owned"), &CONSTANT, pause(())) {}
+        if borrow(Noisy("owned"), &(Box::new(Noisy("cast")) as Box<dyn Send>), pause(())) {}
+        if borrow(Noisy("owned"), &(Noisy("from")..Noisy("to")), pause(())) {}
+        if Unit.look(Noisy("owned"), &Noisy("temporary"), pause(())) {}
+    }
+}
+
+multi_shot! { constants_without_destructors_wait_for_a_fork:
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    #[derive(Debug)]
+    enum Tree<T> { Leaf, Node(#[allow(dead_code)] Box<Tree<T>>, T) }
+
+    impl<T> Tree<T> {
+        const EMPTY: Self = Tree::Leaf;
+
+        fn with(self, value: T) -> Self { Tree::Node(Box::new(self), value) }
+    }
+
+    const STEPS: [usize; 2] = [3, 5];
+    static LAST: AtomicUsize = AtomicUsize::new(0);
+
+    fn scaled<const SCALE: usize>() -> usize { SCALE * choose(2) }
+
+    fn run() -> String {
+        let first = format!("{:?}", Tree::Leaf.with(choose(2)));
+        let second = format!("{:?}", Tree::with(Tree::EMPTY, STEPS[choose(2)]));
+        LAST.store(scaled::<7>(), Relaxed);
+        let last = LAST.load(Relaxed);
+        format!("{first} {second} {STEPS:?} {:?}", (last % 2 == 0, usize::MAX - choose(2)))
+    }
+}
+
+#[test]
+fn a_constant_that_a_pattern_borrows_lasts_across_a_fork() {
+    use crate::oracle::{Noisy, log, logged};
+
+    const CONSTANT: Noisy = Noisy("constant");
+
+    #[cps_runtime::cps]
+    #[expect(clippy::toplevel_ref_arg)]
+    fn run() {
+        let ref _whole = CONSTANT;
+        if let (_, 1) = (CONSTANT, 1) {
+            cps_runtime::shift!(|k: cps_runtime::Cont<(), ()>| {
+                k(());
+                log("resumed")
+            });
+            log(1);
+        }
+    }
+
+    cps_runtime::reset!(run().cps());
+    assert_eq!(logged(), ["1", "\"resumed\"", "drop constant", "drop constant"]);
+}

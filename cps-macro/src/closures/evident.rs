@@ -1,6 +1,7 @@
 //! Which one-shot bodies closures can take without any guess. Their frames are smaller and faster than a coroutine's.
 
 use crate::ids::{FunctionId, RegionId, VariableId};
+use crate::lingering;
 use crate::prepare::cfg::attributes;
 use crate::program::Program;
 use crate::resolve::{RegionKind, SiteKind};
@@ -26,7 +27,12 @@ pub fn is_evident(program: &Program, region: RegionId, body: &Expr) -> bool {
         !uses::summary(program, function, body).iter().any(|used| free.contains(&used.0) && is_changed(used))
     };
     check.locals.extend(crate::syntax::marks::variables_declared(body));
-    has_plain_surroundings && check.has_plain_parts(body) && check.is_step(body, true)
+    // Closures would refuse such a value if it has a destructor.
+    let may_linger = || {
+        let values = lingering::confirm(&mut body.clone(), &|part| program.shifting_site(part).is_some());
+        values.iter().any(|value| !check.type_of(value).is_copy())
+    };
+    has_plain_surroundings && check.has_plain_parts(body) && check.is_step(body, true) && !may_linger()
 }
 
 struct Check<'a> {

@@ -160,7 +160,9 @@ fn chain(
     span: Span,
 ) -> syn::Result<Written> {
     let function = program.regions[region].function;
-    let mut body = lower::body(program, region, inputs, prelude, body.clone())?;
+    let mut body = body.clone();
+    crate::lingering::confirm(&mut body, &|part| program.shifting_site(part).is_some());
+    let mut body = lower::body(program, region, inputs, prelude, body)?;
     let mut accesses = accesses::mark(program, function, &mut body);
     liveness::analyse(program, function, &mut body, &mut accesses);
     let plan = plan::Plan::new(program, &body, program.effects[region].mode, accesses);

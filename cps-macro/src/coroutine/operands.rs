@@ -10,6 +10,7 @@ use crate::checks::{as_operand, unmoved_after};
 use crate::desugar::inline::{LASTING, VALUE_ARGUMENT};
 use crate::emit::{runtime, tuples};
 use crate::ids::{FunctionId, VariableId};
+use crate::lingering;
 use crate::program::Program;
 use crate::resolve::SiteKind;
 use crate::syntax::closures::passed_mut;
@@ -53,11 +54,18 @@ pub fn mend(program: &Program, function: FunctionId, call: &mut Expr, tail_of: O
     let mut mended = call.clone();
     let is_changed = match &*call {
         Expr::MethodCall(method)
-            if order.youngest > 0
-                && program.callee(call).is_none()
-                && receivers::may_be_moved(program, function, method) =>
+            if order.youngest > 0 && !order.is_in_sight && receivers::may_be_moved(program, function, method) =>
         {
             order.mend_with_receiver(&mut mended);
+            true
+        }
+        // The method may take `self`, but the receiver may be a `static`, and so cannot be held.
+        Expr::MethodCall(method)
+            if order.youngest > 0
+                && !order.is_in_sight
+                && lingering::is_named_constant(place_root(&method.receiver)) =>
+        {
+            lingering::confirm_receiver(&mut mended, |call| _ = order.mend(call));
             true
         }
         _ => order.mend(&mut mended),
@@ -106,6 +114,7 @@ struct Order<'a> {
     program: &'a Program,
     span: Span,
     has_receiver: bool,
+    is_in_sight: bool,
     types: Vec<Ty>,
     /// The last operand that may panic or leave.
     last: usize,
@@ -122,6 +131,7 @@ impl<'a> Order<'a> {
         let declared: Vec<Ty> = program.callee(call).map_or(Vec::new(), |callee| {
             callee.signature.inputs.iter().map(|input| program.read_type(input_type(input), callee)).collect()
         });
+        let is_in_sight = program.callee(call).is_some();
         let rewrites_closures = !program.closure_arguments(call).is_empty();
         let operands = operands_of(call);
         let last = operands.iter().rposition(|operand| may_leave(operand))?;
@@ -135,7 +145,7 @@ impl<'a> Order<'a> {
                 _ => program.type_of(operand, &program.functions[function]),
             })
             .collect();
-        Some(Self { program, span, has_receiver, types, last, youngest, rewrites_closures })
+        Some(Self { program, span, has_receiver, is_in_sight, types, last, youngest, rewrites_closures })
     }
 
     /// For a method that may or may not take `self`.
@@ -158,6 +168,15 @@ impl<'a> Order<'a> {
         };
         if let Some(value) = value {
             *call = receivers::bind(value, take(call));
+        }
+    }
+
+    /// Whether the operand is a temporary made from a constant, which has to be made in its turn.
+    fn is_borrowed_constant(&self, operand: &Expr, is_receiver: bool) -> bool {
+        if is_receiver {
+            self.is_in_sight && lingering::is_named_constant(operand)
+        } else {
+            lingering::leaves_one(operand)
         }
     }
 
@@ -244,7 +263,8 @@ impl<'a> Order<'a> {
                 continue;
             } else if captures[at].is_some() || self.is_owned(at, operand) {
                 (hold(take(operand)), template!(span, [] => #name.take()))
-            } else if can_wait(program, operand, is_receiver, later) {
+            } else if !self.is_borrowed_constant(operand, is_receiver) && can_wait(program, operand, is_receiver, later)
+            {
                 continue;
             } else {
                 let value = match (&self.types[at], take(operand)) {
@@ -349,6 +369,7 @@ fn is_passed_on(code: &Expr, id: VariableId) -> bool {
 /// Unlike `has_temporary`, this does not go by the names of methods.
 fn may_have_temporary(operand: &Expr) -> bool {
     has_temporary(operand)
+        || lingering::leaves_one(operand)
         || contains(operand, |part| {
             LASTING.of(part).is_some()
                 || matches!(part, Expr::MethodCall(call) if matches!(bare(&call.receiver), Expr::MethodCall(_)))

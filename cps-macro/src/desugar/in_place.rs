@@ -11,7 +11,6 @@
 
 use super::Desugarer;
 use super::shifts::Shift;
-use crate::checks;
 use crate::emit::{context, runtime};
 use crate::handlers::resumed_value;
 use crate::ids::VariableId;
@@ -23,6 +22,7 @@ use crate::syntax::{
 };
 use crate::ty::Ty;
 use crate::uses::has_temporary;
+use crate::{checks, lingering};
 use syn::{Expr, ExprClosure, Stmt};
 
 impl Desugarer<'_> {
@@ -104,6 +104,7 @@ impl Desugarer<'_> {
             let mut numbers = variables_declared(&handler.body);
             numbers.retain(|&id| self.program.variables[id].ty.is_primitive());
             checks::plain_bindings(self.program, &numbers, &mut handler.body);
+            lingering::confirm(&mut handler.body, &|part| shift.k.is_some_and(|k| resumed_value(part, k).is_some()));
             checks::no_hidden_exits(self.program, &mut handler.body);
         }
         // The code names its tag more than once, and has to evaluate it only once.

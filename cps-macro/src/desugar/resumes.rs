@@ -83,6 +83,7 @@ impl Desugarer<'_> {
                 self.program.seems_to_drop_unseen(ty) && !matches!(ty, Ty::Shared(_) | Ty::Mutable(_))
             });
             checks::plain_bindings(self.program, &owned, body);
+            crate::lingering::confirm(body, &|part| Mark::Site.of(part).is_some_and(|site| last.contains(&site)));
             for &id in taken.iter().filter(|id| owned.contains(id)) {
                 let Expr::Block(mut whole) = template!(start_of(body), [take(body)] => { _0 }) else {
                     unreachable!("it is a block")

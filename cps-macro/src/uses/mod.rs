@@ -8,7 +8,9 @@ mod operands;
 mod outer;
 
 pub use captures::sees_replaced_reference;
-pub use operands::{Role, assignees, has_temporary, is_constant, is_temporary, macro_role, operands};
+pub use operands::{
+    Role, assignees, has_literal_bound, has_temporary, is_constant, is_constructor, is_temporary, macro_role, operands,
+};
 pub use outer::{loans, passed_outer_variables, taken_variables};
 
 use crate::ids::{FunctionId, VariableId};

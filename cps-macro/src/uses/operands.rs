@@ -4,8 +4,8 @@ use crate::std_names;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::variable;
 use crate::syntax::operators::Operator;
-use crate::syntax::{bare, bare_mut, is_comparison, is_compound_assignment, is_place, name_of};
-use syn::{BinOp, Expr, UnOp};
+use crate::syntax::{bare, bare_mut, is_comparison, is_compound_assignment, is_place, last_name, name_of};
+use syn::{BinOp, Expr, Type, UnOp};
 
 /// How an expression uses an operand.
 #[derive(Clone, Copy, PartialEq)]
@@ -61,7 +61,7 @@ pub fn operands(expr: &mut Expr) -> Vec<(&mut Expr, Role)> {
         (_, Expr::Binary(binary)) => match binary.op {
             BinOp::And(_) | BinOp::Or(_) => Vec::new(),
             op if is_compound_assignment(op) => vec![(&mut binary.right, Role::Value), (&mut binary.left, Role::Place)],
-            // What is compared with a literal has no destructor.
+            // What is compared with a literal has no destructor, which `lingering.rs` checks.
             op if is_comparison(op) && (is_place(&binary.left) || !matches!(bare(&binary.right), Expr::Lit(_))) => {
                 vec![(&mut binary.left, Role::Place), (&mut binary.right, Role::Place)]
             }
@@ -101,7 +101,7 @@ fn is_iterator(expr: &Expr) -> bool {
 }
 
 /// Whether an expression has no effect and no destructor, so that it can be evaluated at any time, and borrowed for
-/// ever.
+/// ever. Of a named constant that is a guess, which `lingering.rs` checks.
 pub fn is_constant(expr: &Expr) -> bool {
     match bare(expr) {
         Expr::Lit(_) | Expr::Macro(_) | Expr::Const(_) => true,
@@ -117,10 +117,36 @@ pub fn is_constant(expr: &Expr) -> bool {
     }
 }
 
+/// Whether this only puts values together.
+pub fn is_constructor(expr: &Expr) -> bool {
+    match bare(expr) {
+        Expr::Array(_) | Expr::Tuple(_) | Expr::Range(_) | Expr::Cast(_) => true,
+        Expr::Struct(value) => value.rest.is_none(),
+        Expr::Call(call) if macros::kind(bare(expr)) == Some(Kind::List) => !call.args.is_empty(),
+        // A function may have a capital letter too, so only these are known to have no effect.
+        Expr::Call(call) => {
+            matches!(&*call.func, Expr::Path(it) if ["Some", "Ok", "Err"].iter().any(|name| it.path.is_ident(name)))
+        }
+        _ => false,
+    }
+}
+
+/// Whether this is a range such as `0..n`, whose bounds are both of a literal's type.
+pub fn has_literal_bound(expr: &Expr) -> bool {
+    matches!(bare(expr), Expr::Range(it) if it.start.iter().chain(&it.end).any(|bound| matches!(bare(bound), Expr::Lit(_))))
+}
+
 /// Whether borrowing this expression makes a temporary whose drop may matter.
 pub fn is_temporary(expr: &Expr) -> bool {
-    let is_borrow = matches!(bare(expr), Expr::Reference(it) if is_place(&it.expr));
-    !is_place(expr) && !is_constant(expr) && !is_borrow && !matches!(bare(expr), Expr::Range(_) | Expr::Cast(_))
+    let owns_nothing = match bare(expr) {
+        Expr::Reference(borrow) => is_place(&borrow.expr),
+        Expr::Cast(cast) => match &*cast.ty {
+            Type::Path(target) => std_names::is_primitive(&last_name(&target.path)),
+            target => matches!(target, Type::Ptr(_) | Type::Reference(_)),
+        },
+        _ => has_literal_bound(expr),
+    };
+    !is_place(expr) && !is_constant(expr) && !owns_nothing
 }
 
 /// Whether an expression leaves a temporary for its statement to drop.

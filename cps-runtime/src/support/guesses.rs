@@ -1,5 +1,6 @@
 //! Has `rustc` confirm what the macro guessed from a name. A wrong guess does not compile.
 
+use alloc::borrow::Cow;
 use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet, BinaryHeap, LinkedList, VecDeque};
 use alloc::rc::Rc;
@@ -44,7 +45,23 @@ pub fn plain_data<T: PlainData>(value: T) -> T {
     value
 }
 
+/// The same for a value that is compared with a literal.
+#[diagnostic::on_unimplemented(
+    message = "a temporary `{Self}` is compared with a literal here, and would have to be dropped after the shift",
+    note = "give the comparison a `let` of its own"
+)]
+pub trait TestedData {}
+
+#[diagnostic::do_not_recommend]
+impl<T: PlainData> TestedData for T {}
+
+#[inline]
+pub fn tested_data<T: TestedData>(value: T) -> T {
+    value
+}
+
 mark! { PlainData;
+    [] Cow<'_, str>;
     [] (), bool, char, u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, f32, f64, str, String;
     [T: ?Sized] &T, &mut T;
     [T: PlainData] Option<T>, [T], Vec<T>, VecDeque<T>, BTreeSet<T>, BinaryHeap<T>;

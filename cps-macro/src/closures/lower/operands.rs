@@ -14,7 +14,7 @@ use crate::syntax::{
     bare, bare_mut, contains, is_compound_assignment, is_place, last_name, place_root, start_of, take,
 };
 use crate::ty::Ty;
-use crate::uses::{self, Role, Usage, has_temporary, is_constant, operands};
+use crate::uses::{self, Role, Usage, has_temporary, is_constant, is_constructor, operands};
 use syn::{BinOp, Expr, Stmt};
 
 impl Lowerer<'_> {
@@ -334,18 +334,4 @@ fn is_let_chain(condition: &Expr) -> bool {
 fn contains_index(place: &Expr) -> bool {
     std::iter::successors(Some(place), |place| crate::syntax::projected(place))
         .any(|it| matches!(bare(it), Expr::Index(_)))
-}
-
-/// Whether this only puts values together.
-fn is_constructor(expr: &Expr) -> bool {
-    match bare(expr) {
-        Expr::Array(_) | Expr::Tuple(_) | Expr::Range(_) | Expr::Cast(_) => true,
-        Expr::Struct(value) => value.rest.is_none(),
-        Expr::Call(call) if macros::kind(bare(expr)) == Some(Kind::List) => !call.args.is_empty(),
-        // A function may have a capital letter too, so only these are known to have no effect.
-        Expr::Call(call) => {
-            matches!(&*call.func, Expr::Path(it) if ["Some", "Ok", "Err"].iter().any(|name| it.path.is_ident(name)))
-        }
-        _ => false,
-    }
 }

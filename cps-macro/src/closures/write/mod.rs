@@ -432,12 +432,13 @@ impl<'a> Writer<'a> {
             |id: VariableId| self.program.variables[id].is_temporary && !self.program.variables[id].ty.is_copy();
         let is_owned = is_temporary(value)
             && !self.program.type_of(value, &self.program.functions[self.function]).is_copy()
-            || crate::syntax::marks::variable(value).is_none_or(is_operand) && matches!(value, Expr::Path(_));
+            || crate::syntax::marks::variable(value).is_none_or(is_operand) && matches!(value, Expr::Path(_))
+            || crate::uses::is_constant(value) && crate::syntax::contains(value, crate::lingering::is_named_constant);
         let shapes: Vec<_> = patterns.iter().map(|it| classifier.shape(it)).collect();
         let is_borrowed = shapes.iter().any(|it| it.borrows);
         let is_whole = |it: &&syn::Pat| matches!(it, syn::Pat::Ident(_) | syn::Pat::Type(_));
         let stays = match is_let {
-            true if matches!(value, Expr::Path(_)) => is_owned && !patterns.iter().all(is_whole),
+            true if matches!(value, Expr::Path(_)) => is_owned && (is_borrowed || !patterns.iter().all(is_whole)),
             true => is_owned && is_borrowed || super::extends_temporary(value),
             false => is_owned && (is_borrowed || shapes.iter().any(|it| it.leaves)) || has_temporary(value),
         };
