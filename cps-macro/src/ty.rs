@@ -80,6 +80,12 @@ impl Ty {
         matches!(self.without_references(), Self::Named(name, _) if is_container(name) && name != "Box")
     }
 
+    /// Whether dereferencing it runs no code but the standard library's.
+    pub fn has_standard_steps(&self) -> bool {
+        let value = self.without_references();
+        value.is_primitive() || value.is_collection() || matches!(value, Self::Named(name, _) if name == "str")
+    }
+
     pub fn without_references(&self) -> &Self {
         match self {
             Self::Shared(inner) | Self::Mutable(inner) | Self::Like(inner) => inner.without_references(),

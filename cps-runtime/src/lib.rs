@@ -97,6 +97,7 @@ pub mod __private {
     pub use crate::support::exits::*;
     pub use crate::support::finally::*;
     pub use crate::support::guesses::*;
+    pub use crate::support::late::late_operand;
     pub use crate::support::locals::{Moved, Slot, Within};
     pub use crate::support::lookups::*;
     pub use crate::support::moves::*;

@@ -291,3 +291,40 @@ fn a_constant_that_a_pattern_borrows_lasts_across_a_fork() {
     cps_runtime::reset!(run().cps());
     assert_eq!(logged(), ["1", "\"resumed\"", "drop constant", "drop constant"]);
 }
+
+one_shot! { a_macro_among_the_arguments_may_leave_a_temporary:
+    macro_rules! name { () => { Noisy("temporary").0 } }
+
+    fn take(_: Noisy, _: &str, _: ()) -> bool { pause(true) }
+
+    fn run() {
+        if take(Noisy("owned"), name!(), pause(())) {}
+    }
+}
+
+one_shot! { a_deref_runs_before_later_operands:
+    struct Target { count: u8 }
+    struct Pointer(Target);
+
+    impl std::ops::Deref for Pointer {
+        type Target = Target;
+
+        fn deref(&self) -> &Target { log("deref"); &self.0 }
+    }
+
+    fn noted(value: u8) -> u8 { log(value); value }
+    fn shifting(_: &Target, value: u8) -> u8 { pause(value) }
+    fn plain(_: &Target, _: u8) {}
+    fn before_a_call(pointer: &Pointer) -> u8 { shifting(pointer, noted(1)) }
+    fn before_a_shift(pointer: &Pointer) { plain(pointer, pause(2)) }
+    fn for_a_field(pointer: &Pointer) -> u8 { pointer.count + pause(3) }
+    fn uncoerced(_: Noisy, _: &Pointer, _: &[u8], _: &Noisy, _: ()) -> bool { pause(true) }
+
+    fn run() {
+        let (pointer, bytes) = (Pointer(Target { count: 1 }), Vec::new());
+        before_a_call(&pointer);
+        before_a_shift(&pointer);
+        for_a_field(&pointer);
+        if uncoerced(Noisy("owned"), &pointer, &bytes, &Noisy("temporary"), pause(())) {}
+    }
+}

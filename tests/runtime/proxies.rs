@@ -188,3 +188,67 @@ fn a_clone_of_the_part_that_panics_is_not_tried_again() {
         replace(&mut owner).cps();
     })));
 }
+
+#[test]
+fn an_owner_that_has_lost_changes_is_not_used_again() {
+    struct Brittle(Rc<Cell<bool>>);
+
+    impl Clone for Brittle {
+        fn clone(&self) -> Self {
+            if self.0.take() { quiet_panic() } else { Self(Rc::clone(&self.0)) }
+        }
+    }
+
+    #[derive(Clone)]
+    struct Pointer(Brittle);
+
+    impl Deref for Pointer {
+        type Target = Brittle;
+
+        fn deref(&self) -> &Brittle {
+            &self.0
+        }
+    }
+
+    impl DerefMut for Pointer {
+        fn deref_mut(&mut self) -> &mut Brittle {
+            &mut self.0
+        }
+    }
+
+    #[cps]
+    mod program {
+        use super::*;
+
+        pub fn twice(mut call: impl FnMut()) {
+            let _ = cps_runtime::catch_panic!(call());
+            call();
+        }
+
+        pub fn change<T>(part: &mut T, breaks: &Cell<bool>, touch: fn(&mut T)) {
+            shift!(|k: Cont<(), ()>| {
+                breaks.set(true);
+                k(());
+                drop(k);
+            });
+            touch(part);
+        }
+
+        pub fn run<P: Clone + DerefMut<Target: Clone>>(owner: P, breaks: &Cell<bool>, calls: &Cell<u32>) {
+            reset!({
+                let mut owner = owner;
+                twice(|| {
+                    let part: &mut P::Target = &mut owner;
+                    calls.update(|count| count + 1);
+                    change(part, breaks, |_| ());
+                });
+            });
+        }
+    }
+
+    let (breaks, calls) = (Rc::new(Cell::new(false)), Cell::new(0));
+    let run = std::panic::AssertUnwindSafe(|| program::run(Pointer(Brittle(Rc::clone(&breaks))), &breaks, &calls));
+    let panic = std::panic::catch_unwind(run).expect_err("it panics");
+    assert!(panic.downcast_ref::<&str>().is_some_and(|message| message.contains("were lost")));
+    assert_eq!(calls.get(), 1);
+}

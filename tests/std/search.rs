@@ -440,3 +440,40 @@ fn a_move_closure_keeps_the_closures_that_it_calls() {
     }));
     assert_eq!(search.collect::<Vec<_>>(), ["#4!", "#8!"]);
 }
+
+#[test]
+fn a_move_closure_keeps_a_closure_that_it_calls_only_before_its_first_shift() {
+    let token = std::rc::Rc::new(());
+    let (held, mut calls) = (std::rc::Rc::clone(&token), 0);
+    let mut hold = move || {
+        calls += std::rc::Rc::strong_count(&held);
+        calls
+    };
+    hold();
+    let token = &token;
+    let search = Search::depth_first(shifting!(multi, move |s: Chooser<'_>| {
+        hold();
+        s.choose(0..2).cps();
+        std::rc::Rc::strong_count(token)
+    }));
+    assert_eq!(search.collect::<Vec<_>>(), [2, 2]);
+}
+
+#[test]
+fn a_move_closure_calls_what_a_glob_in_it_imports() {
+    fn label(_: u32) -> &'static str {
+        "outer"
+    }
+
+    mod inner {
+        pub fn label(_: u32) -> &'static str {
+            "inner"
+        }
+    }
+
+    let search = Search::depth_first(shifting!(multi, move |s: Chooser<'_>| {
+        use inner::*;
+        label(s.choose(0..1).cps())
+    }));
+    assert_eq!((search.collect::<Vec<_>>(), label(0)), (vec!["inner"], "outer"));
+}

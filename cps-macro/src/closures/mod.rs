@@ -20,6 +20,7 @@ mod drops;
 mod evident;
 mod exits;
 mod ir;
+mod late_steps;
 mod liveness;
 mod lower;
 mod outer;
@@ -160,7 +161,7 @@ fn chain(
     span: Span,
 ) -> syn::Result<Written> {
     let function = program.regions[region].function;
-    let mut body = body.clone();
+    let (keeps_order, mut body) = (!late_steps::may_have_one(program, function, body), body.clone());
     crate::lingering::confirm(&mut body, &|part| program.shifting_site(part).is_some());
     let mut body = lower::body(program, region, inputs, prelude, body)?;
     let mut accesses = accesses::mark(program, function, &mut body);
@@ -171,7 +172,8 @@ fn chain(
     cells::check(program, &body, &plan)?;
     let cloned = bounds::cloned_parameters(program, region, &body, &plan);
     program.cloned_parameters[function].extend(cloned);
-    Ok(write::body(program, region, &body, &plan, output, span))
+    let written = write::body(program, region, &body, &plan, output, span);
+    Ok(Written { is_exact: written.is_exact && keeps_order, ..written })
 }
 
 /// Refuses a `&mut` without a recipe that is alive across a multi-shot fork. `rustc` would too, but less clearly.

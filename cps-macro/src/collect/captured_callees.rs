@@ -15,6 +15,8 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Ident, Stmt};
 
 const PREFIX: &str = "__callee";
+/// For a call before the first shift, which may change its callee.
+const EARLY_PREFIX: &str = "__early_callee";
 
 /// Whether this is one of those variables. It must not be `mut`, or a call could not consume it.
 pub fn is_captured_callee(name: &Ident) -> bool {
@@ -35,8 +37,11 @@ pub fn take_in(lone: &mut Expr) {
         *closure.body = template!(start_of(&closure.body), [take(&mut closure.body)] => { _0 });
     }
     let Expr::Block(syn::ExprBlock { block, .. }) = &mut *closure.body else { unreachable!("it was made one") };
-    let Some(first) = block.stmts.iter().position(may_shift) else { return };
-    block.stmts[first..].iter_mut().for_each(|stmt| callees.visit_stmt_mut(stmt));
+    let Some(first) = block.stmts.iter().position(may_shift).filter(|_| !callees.has_glob) else { return };
+    for (at, stmt) in block.stmts.iter_mut().enumerate() {
+        callees.prefix = if at < first { EARLY_PREFIX } else { PREFIX };
+        callees.visit_stmt_mut(stmt);
+    }
     let outer = callees.renamed.iter().map(|(name, written)| binding(name, written));
     if !callees.renamed.is_empty() {
         let brace_token = syn::token::Brace(generated(start_of(lone)));
@@ -71,6 +76,9 @@ fn is_mark(expr: &Expr) -> bool {
 struct Callees {
     /// The names that the closure declares, or uses as variables anyway.
     known: Vec<String>,
+    /// It has a `use …::*`, which may declare any name.
+    has_glob: bool,
+    prefix: &'static str,
     /// For each call, its callee's new name and the written one.
     renamed: Vec<(Ident, Ident)>,
 }
@@ -84,6 +92,17 @@ fn called_name(expr: &Expr) -> Option<&Ident> {
 impl Visit<'_> for Callees {
     fn visit_item(&mut self, item: &syn::Item) {
         self.known.extend(crate::syntax::idents(item.to_token_stream()).iter().map(name_of));
+        self.has_glob |= matches!(item, syn::Item::Use(it) if it.to_token_stream().to_string().contains('*'));
+    }
+
+    /// A macro that is a statement may declare any name that it is given.
+    fn visit_stmt(&mut self, stmt: &Stmt) {
+        if let Stmt::Expr(whole @ Expr::Call(call), _) = stmt
+            && macros::kind(whole) == Some(Kind::Unknown)
+        {
+            self.known.extend(crate::syntax::idents(macros::original(call).tokens.clone()).iter().map(name_of));
+        }
+        visit::visit_stmt(self, stmt);
     }
 
     fn visit_pat_ident(&mut self, binding: &syn::PatIdent) {
@@ -132,7 +151,7 @@ impl VisitMut for Callees {
         if call.args.iter_mut().any(|argument| matches!(passed_mut(argument), Expr::Closure(_))) {
             return;
         }
-        let name = format_ident!("{PREFIX}{}", self.renamed.len(), span = generated(written.span()));
+        let name = format_ident!("{}{}", self.prefix, self.renamed.len(), span = generated(written.span()));
         *call.func = syn::parse_quote!(#name);
         self.renamed.push((name, written));
     }

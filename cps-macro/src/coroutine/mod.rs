@@ -31,12 +31,12 @@ use crate::desugar::inline::{LASTING, OWNS_CAPTURES};
 use crate::emit::{self, runtime};
 use crate::ids::{FunctionId, RegionId};
 use crate::mode::Mode;
-use crate::program::Program;
+use crate::program::{IGNORED, Program};
 use crate::resolve::SiteKind;
 use crate::syntax::closures::passed_mut;
 use crate::syntax::marks::{Mark, clear_all};
 use crate::syntax::template::template;
-use crate::syntax::{generated, is_deferred, mentions, start_of, take};
+use crate::syntax::{bare, bare_mut, generated, is_deferred, mentions, start_of, take};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
@@ -198,16 +198,21 @@ impl VisitMut for Rewriter<'_> {
     }
 
     fn visit_block_mut(&mut self, block: &mut syn::Block) {
-        if let Some(Stmt::Expr(tail, None)) = block.stmts.last_mut() {
-            operands::mend(self.program, self.function, tail, Some(block.brace_token.span.join()));
-        }
-        for mut stmt in std::mem::take(&mut block.stmts) {
-            if let Some(mut copy) = must_use::ignored_call(self.program, &stmt).cloned() {
+        let count = block.stmts.len();
+        for (at, mut stmt) in std::mem::take(&mut block.stmts).into_iter().enumerate() {
+            self.program.mark_ignored_call(&mut stmt);
+            if let Stmt::Expr(call, _) = &mut stmt
+                && IGNORED.take(bare_mut(call)).is_some()
+            {
+                let mut copy = bare(call).clone();
                 let (span, runtime) = (start_of(&copy), runtime(start_of(&copy)));
                 visit_mut::visit_expr_mut(self, &mut copy);
                 let context = self.context(&mut copy, span);
                 let copy = self.program.with_context(copy, context);
                 block.stmts.push(Stmt::Expr(template!(span, [copy] => if false { _0; #runtime::diverge() }), None));
+            }
+            if let (Stmt::Expr(tail, None), true) = (&mut stmt, at + 1 == count) {
+                operands::mend(self.program, self.function, tail, Some(block.brace_token.span.join()));
             }
             let is_call = matches!(&stmt, Stmt::Expr(call, Some(_)) if self.program.shifting_site(call).is_some());
             self.visit_stmt_mut(&mut stmt);

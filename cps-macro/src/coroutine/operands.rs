@@ -6,7 +6,7 @@
 //! `a` in a temporary too.
 
 use super::receivers::{self, DEFERRED, overlaps, places_in};
-use crate::checks::{as_operand, unmoved_after};
+use crate::checks::{as_operand, is_simple_place, unmoved_after};
 use crate::desugar::inline::{LASTING, VALUE_ARGUMENT};
 use crate::emit::{runtime, tuples};
 use crate::ids::{FunctionId, VariableId};
@@ -18,7 +18,8 @@ use crate::syntax::editions::by_edition;
 use crate::syntax::marks::{Mark, variable, variables_free, variables_used};
 use crate::syntax::template::{Piece, fill, template};
 use crate::syntax::{
-    bare, bare_mut, contains, generated, input_type, is_compound_assignment, macros, place_root, start_of, take,
+    bare, bare_mut, contains, generated, input_type, is_compound_assignment, is_place, macros, place_root, start_of,
+    take,
 };
 use crate::ty::Ty;
 use crate::uses::{has_temporary, is_constant, names_only_fields};
@@ -180,6 +181,16 @@ impl<'a> Order<'a> {
         }
     }
 
+    /// Whether an argument may be a reference that a `Deref` of the user's coerces.
+    fn may_be_coerced(&self, at: usize, operand: &Expr) -> bool {
+        let may_be_reference = match bare(operand) {
+            Expr::Reference(borrow) => !matches!(bare(&borrow.expr), Expr::Closure(_)),
+            place => is_place(place) && !is_constant(place_root(place)),
+        };
+        let is_value = matches!(self.types[at], Ty::Primitive | Ty::Named(..));
+        may_be_reference && !is_value && !(self.has_receiver && at == 0)
+    }
+
     fn drops_unseen(&self, at: usize) -> bool {
         // A box may be coerced to `dyn Trait`, which is never plain data.
         let is_doubtful =
@@ -234,6 +245,12 @@ impl<'a> Order<'a> {
                 };
                 has_receiver && !self.is_owned(0, operands[0]) && captures.iter().enumerate().all(is_held_later)
             });
+        let may_be_coerced: Vec<bool> = (0..last).map(|at| self.may_be_coerced(at, operands[at])).collect();
+        if has_receiver && first_argument.is_none() && !self.is_owned(0, operands[0]) && is_simple_place(operands[0]) {
+            let (receiver, later) = operands.split_first_mut().expect("it has a receiver");
+            values.push(receivers::found_late(receiver, can_wait(program, receiver, true, later)));
+            names.push(format_ident!("_receiver", span = Span::mixed_site()));
+        }
         for at in first_argument.unwrap_or(0)..=last {
             let (operand, later) = operands[at..].split_first_mut().expect("`last` is an operand");
             let name = format_ident!("operand{at}", span = Span::mixed_site());
@@ -277,6 +294,11 @@ impl<'a> Order<'a> {
             **operand = taken;
             values.push(value);
             names.push(name);
+        }
+        for (operand, _) in operands.iter_mut().zip(may_be_coerced).filter(|(_, may_be_coerced)| *may_be_coerced) {
+            let value = as_operand(take(operand));
+            **operand =
+                template!(span, [value] => match _0 { __value => #runtime::late_operand(&__value).pass(__value) });
         }
         let holes = (1..=values.len()).map(|at| format_ident!("_{at}"));
         let filled = |tokens, code| {

@@ -12,6 +12,7 @@
 //!
 //! The second form is still needed because the first would run a `Deref` of the receiver after the arguments.
 
+use crate::checks::never_run;
 use crate::emit::runtime;
 use crate::ids::FunctionId;
 use crate::program::Program;
@@ -77,6 +78,17 @@ pub fn is_bound(receiver: &Expr) -> bool {
 
 pub fn bind(value: Expr, call: Expr) -> Expr {
     template!(start_of(&value), [value, call] => (match (_0) { mut __receiver => _1 }))
+}
+
+/// What goes before the arguments if the method's receiver is found only after them. It refuses a `Deref` of the user's,
+/// and, if the receiver `waits` as a place, an argument that changes it.
+pub fn found_late(receiver: &Expr, waits: bool) -> Expr {
+    let (span, runtime) = (start_of(receiver), runtime(start_of(receiver)));
+    let check = never_run(template!(span, [receiver.clone(), receiver.clone()] => {
+        #runtime::late_operand(&_0).receiver();
+        #runtime::late_operand(&&_1).receiver()
+    }));
+    if waits { template!(span, [check, receiver.clone()] => (_0, &_1)) } else { check }
 }
 
 /// Chooses between two copies of a call. `moving` has the mark [`DEFERRED`].

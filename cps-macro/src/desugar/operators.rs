@@ -184,6 +184,8 @@ impl Desugarer<'_> {
         let mut shape: ExprClosure = syn::parse_quote_spanned!(generated(span)=> |(#(#names,)*): (#(#types,)*), _| ());
         let body = with_inputs(closure, &names);
         taken.retain(|_| closure.capture.is_some());
+        // A closure drops what it has captured in the order in which it names it.
+        taken.reverse();
         let body = self.taking_in(&taken, body);
         (shape.capture, *shape.body) = (closure.capture, step(span, region, body));
         with_context(&mut shape);

@@ -1,8 +1,12 @@
 //! [`Program`]: the tables of all the analyses, gathered for the passes that write code.
 
 mod calls;
+mod must_use;
 mod objects;
+
 mod variants;
+
+pub use must_use::IGNORED;
 
 use crate::collect::Function;
 use crate::desugar::{Operation, Operations};

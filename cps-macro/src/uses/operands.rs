@@ -149,10 +149,13 @@ pub fn is_temporary(expr: &Expr) -> bool {
     !is_place(expr) && !is_constant(expr) && !owns_nothing
 }
 
-/// Whether an expression leaves a temporary for its statement to drop.
+/// Whether an expression leaves a temporary for its statement to drop. An unknown macro may.
 pub fn has_temporary(expr: &Expr) -> bool {
     fn has(expr: &mut Expr) -> bool {
-        operands(expr).into_iter().any(|(operand, role)| role == Role::Place && is_temporary(operand) || has(operand))
+        macros::kind(bare(expr)) == Some(Kind::Unknown)
+            || operands(expr)
+                .into_iter()
+                .any(|(operand, role)| role == Role::Place && is_temporary(operand) || has(operand))
     }
     has(&mut expr.clone())
 }

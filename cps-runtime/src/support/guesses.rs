@@ -17,6 +17,8 @@ macro_rules! mark {
     (@one $marker:path, [$($parameter:tt)*] $ty:ty) => { impl<$($parameter)*> $marker for $ty {} };
 }
 
+pub(super) use mark;
+
 /// Whether a variable was shadowed by another of the same spelling.
 #[derive(Clone, Copy)]
 pub struct Shadowed<const IS_SHADOWED: bool>;

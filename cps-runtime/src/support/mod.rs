@@ -9,6 +9,7 @@ pub mod end;
 pub mod exits;
 pub mod finally;
 pub mod guesses;
+pub mod late;
 pub mod locals;
 pub mod lookups;
 pub mod moves;

@@ -49,13 +49,19 @@ pub fn advance(position: &mut usize) -> usize {
 #[inline]
 #[track_caller]
 pub fn found<F: MayBeAbsent>(part: F) -> F::Content {
-    rewrapped(part).unwrap_or_else(|| lost())
+    part.into_option().unwrap_or_else(|| lost())
 }
 
-/// What `ok_or` and its kin were called on. Only what was there matters, not what they made of its absence.
+/// What `ok_or` or `ok_or_else` gave. Only what was there matters, not what they made of its absence.
 #[inline]
-pub fn rewrapped<F: MayBeAbsent>(part: F) -> Option<F::Content> {
-    part.into_option()
+pub fn as_result<T>(part: Option<T>) -> Result<T, impl Sized> {
+    part.ok_or(())
+}
+
+/// What `ok` gave.
+#[inline]
+pub fn as_option<T, E>(part: Result<T, E>) -> Option<T> {
+    part.ok()
 }
 
 /// What `get_or_insert` and its kin gave.
@@ -188,13 +194,25 @@ pub trait Reborrow {
 
 impl<T: ?Sized> Reborrow for T {}
 
+/// The references that method lookup tries as `self`, from a `&mut T` by way of the collection `C` to its innermost type.
+type Receivers<'a, T, C, I> = (&'a mut T, &'a &'a mut T, &'a mut &'a mut T, &'a T, &'a C, &'a mut C, &'a I, &'a mut I);
+
 /// The receiver of an accessor such as `get_mut`: a collection, or one pointer to one. The closure never runs: it makes
-/// the call beside the [rivals](super::rivals), on each type that the method could be found on.
+/// the call beside the [rivals](super::rivals), on each of the [`Receivers`].
 #[inline]
 pub fn accessible<T: Accessible<Target = C> + ?Sized, C: Accessible<Target = C> + ?Sized>(
     receiver: &mut T,
-    _: impl FnOnce(&mut T, &mut C, &mut T::Innermost),
+    _: impl FnOnce(Receivers<'_, T, C, T::Innermost>),
 ) -> &mut T {
+    receiver
+}
+
+/// The same for `iter`.
+#[inline]
+pub fn readable<T: Accessible<Target = C> + ?Sized, C: Accessible<Target = C> + ?Sized>(
+    receiver: &T,
+    _: impl FnOnce(Receivers<'_, T, C, T::Innermost>),
+) -> &T {
     receiver
 }
 

@@ -4,9 +4,11 @@
 
 macro_rules! rivals {
     ($($method:ident($($argument:ident)?))*) => {
-        /// Has the names of the accessors. A call that would go to an extension trait's method is ambiguous beside this.
-        pub trait MustBeTheStandardMethod {
-            $(fn $method<$($argument)?>(&mut self $(, _: $argument)?) {})*
+        /// Has the names of the accessors. Beside this, a call is ambiguous if an extension trait's method takes
+        /// just that receiver as `self`.
+        #[expect(clippy::wrong_self_convention, reason = "the names are the standard library's")]
+        pub trait MustBeTheStandardMethod: Sized {
+            $(fn $method<$($argument)?>(self $(, _: $argument)?) {})*
         }
     };
 }
@@ -14,10 +16,10 @@ macro_rules! rivals {
 rivals! {
     get_mut(A) first_mut() last_mut() front_mut() back_mut() get_disjoint_mut(A) entry(A) split_at_mut(A)
     split_first_mut() split_last_mut() as_deref_mut() as_mut_slice() as_mut_str() each_mut()
-    iter_mut() values_mut() range_mut(A) chunks_mut(A) chunks_exact_mut(A)
+    iter() iter_mut() values_mut() range_mut(A) chunks_mut(A) chunks_exact_mut(A)
 }
 
-impl<T: ?Sized> MustBeTheStandardMethod for T {}
+impl<T> MustBeTheStandardMethod for T {}
 
 /// The same for methods that take `&mut self`, which an extension trait's would beat by taking `self`.
 pub trait MustNotTakeSelf: Sized {

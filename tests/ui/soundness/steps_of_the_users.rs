@@ -68,4 +68,69 @@ mod takes_the_question {
     }
 }
 
+mod by_autoref {
+    trait Own {
+        fn first_mut(&mut self) -> Option<&'static mut u32> {
+            None
+        }
+    }
+
+    impl Own for &mut Vec<u32> {}
+
+    #[cps_runtime::cps((), multi)]
+    fn first(all: &mut Vec<u32>) {
+        let n = (&mut *all).first_mut().unwrap();
+        crate::bump(n).cps();
+    }
+}
+
+mod by_shared_reference {
+    trait Own {
+        fn last_mut(&self) -> Option<&'static mut u32> {
+            None
+        }
+    }
+
+    impl Own for Vec<u32> {}
+
+    #[cps_runtime::cps((), multi)]
+    fn last(all: &mut Vec<u32>) {
+        let n = all.last_mut().unwrap();
+        crate::bump(n).cps();
+    }
+}
+
+mod on_another_type {
+    trait Take {
+        fn take(&mut self, count: usize) -> std::slice::IterMut<'_, u32>;
+    }
+
+    impl Take for Vec<u32> {
+        fn take(&mut self, count: usize) -> std::slice::IterMut<'_, u32> {
+            self[count..].iter_mut()
+        }
+    }
+
+    trait Okay: Sized {
+        fn ok(self) -> Self {
+            self
+        }
+    }
+
+    impl<T> Okay for Option<T> {}
+
+    #[cps_runtime::cps((), multi)]
+    fn taken(all: &mut Vec<u32>) {
+        for n in all.take(1) {
+            crate::bump(n).cps();
+        }
+    }
+
+    #[cps_runtime::cps((), multi)]
+    fn okay(all: &mut [u32]) {
+        let n = all.first_mut().ok().unwrap();
+        crate::bump(n).cps();
+    }
+}
+
 fn main() {}

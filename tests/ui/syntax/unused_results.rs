@@ -19,6 +19,25 @@ fn work(text: String) {
     load().cps();
 }
 
+#[cps]
+#[must_use]
+fn bit(scale: impl Fn(u8) -> u8 + Clone) -> u8 {
+    let bit = shift!(|k: cps_runtime::Cont<u8, ()>| (k(0), k(1)).1);
+    scale(bit)
+}
+
+#[cps((), multi)]
+fn fork() {
+    bit(|bit| bit * 2).cps();
+}
+
+#[cps(())]
+fn in_a_block() {
+    {
+        load().cps()
+    };
+}
+
 fn main() {
     reset!(work(String::new()));
 }

@@ -3,7 +3,9 @@
 //! Each has a closure that never runs. It makes the call beside one of the runtime's *rivals*, traits with the same
 //! method names, so that a method of the user's own trait is ambiguous.
 
+use super::let_statement;
 use crate::emit::{reborrowed, runtime};
+use crate::syntax::generated;
 use crate::syntax::template::template;
 use syn::{Expr, ExprMethodCall};
 
@@ -13,20 +15,35 @@ pub fn called_on(receiver: Expr, call: &ExprMethodCall) -> Expr {
 
 /// `call`, on a place that holds a standard collection or a pointer to one.
 pub fn accessed(place: Expr, call: &ExprMethodCall) -> Expr {
+    called_on(receiver_of(place, call), call)
+}
+
+/// A `&mut` to such a place, on which `call` would be the standard method.
+pub fn receiver_of(place: Expr, call: &ExprMethodCall) -> Expr {
     let (span, runtime) = (call.method.span(), runtime(call.method.span()));
-    let receivers = [template!(span, [] => outer), template!(span, [] => collection), template!(span, [] => inner)];
-    let [outer, collection, inner] = receivers.map(|receiver| called_on(receiver, call));
+    template!(span, [reborrowed(place), probe(call)] => #runtime::accessible(_0, _1))
+}
+
+/// The same as [`accessed`], for a method that takes `&self`.
+pub fn read(place: Expr, call: &ExprMethodCall) -> Expr {
+    let (span, runtime) = (call.method.span(), runtime(call.method.span()));
+    called_on(template!(span, [place, probe(call)] => #runtime::readable(&_0, _1)), call)
+}
+
+/// Makes `call` on each kind of reference that method lookup tries as `self`, on its way to the standard method.
+fn probe(call: &ExprMethodCall) -> Expr {
+    let (span, runtime) = (call.method.span(), runtime(call.method.span()));
     // Nothing can rival `as_mut`, which the prelude's `AsMut` has.
-    let probe = match call.method == "as_mut" {
-        true => template!(span, [] => |_, _, _| ()),
-        false => template!(span, [outer, collection, inner] => |outer, collection, inner| {
-            use #runtime::rivals::MustBeTheStandardMethod as _;
-            let _ = _0;
-            let _ = _1;
-            let _ = _2;
-        }),
-    };
-    called_on(template!(span, [reborrowed(place), probe] => #runtime::accessible(_0, _1)), call)
+    if call.method == "as_mut" {
+        return template!(span, [] => |_| ());
+    }
+    let calls = (0..8).map(syn::Index::from).map(|at| called_on(template!(span, [] => receivers.#at), call));
+    let stmts = calls.map(|call| let_statement(syn::parse_quote!(_), call)).collect();
+    let calls = syn::Block { brace_token: syn::token::Brace(generated(span)), stmts };
+    template!(span, [calls] => |receivers| {
+        use #runtime::rivals::MustBeTheStandardMethod as _;
+        _0
+    })
 }
 
 /// `call`, whose standard method takes `&mut self`, on a standard iterator or `Vec`.

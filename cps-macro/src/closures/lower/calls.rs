@@ -107,7 +107,9 @@ impl Lowerer<'_> {
         }
         self.lend_to_bodies(&mut expr, mode, &mut parts);
         let is_in_doubt = |part: &Part| part.position.is_some() && !part.is_passed_on;
-        let needs_rehearsal = !(callee.is_variant && callee.inputs.is_some())
+        // A result must not be invariant in the lifetime of a loan, or it could bring a cell that all branches share.
+        let lends_result = parts.iter().any(|part| is_in_doubt(part) && part.is_borrowed_by_result);
+        let needs_rehearsal = (lends_result || !(callee.is_variant && callee.inputs.is_some()))
             && (has_temporary_receiver || parts.iter().any(is_in_doubt));
         Call { expr, mode, parts, has_temporary_receiver, needs_rehearsal }
     }

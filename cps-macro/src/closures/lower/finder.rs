@@ -3,7 +3,7 @@
 //! The names of those are listed here, but it is the receiver's type that has to prove a method to be the standard one.
 
 use super::Lowerer;
-use super::accessors::{accessed, called_on, unrivalled};
+use super::accessors::{accessed, called_on, read, receiver_of, unrivalled};
 use super::patterns::{is_ambiguous, keep_found_names, matched_again};
 use super::recipes::{advanced, is_mutable_place};
 use crate::closures::ir::Role;
@@ -224,7 +224,11 @@ impl Finder<'_, '_> {
         let (span, runtime) = (start_of(value), runtime(start_of(value)));
         match bare_mut(value) {
             Expr::MethodCall(call) if step_of(call) == Some(Step::Rewrap) && Mark::Site.get(&call.attrs).is_none() => {
-                Some(template!(span, [self.content(&mut call.receiver)?] => #runtime::rewrapped(_0)))
+                let receiver = self.content(&mut call.receiver)?;
+                Some(match call.method == "ok" {
+                    true => template!(span, [receiver] => #runtime::as_option(_0)),
+                    false => template!(span, [receiver] => #runtime::as_result(_0)),
+                })
             }
             value => self.value(value),
         }
@@ -243,7 +247,7 @@ impl Finder<'_, '_> {
             Step::Unwrap => template!(span, [self.content(&mut call.receiver)?] => #runtime::found(_0)),
             Step::Occupy => template!(span, [self.value(&mut call.receiver)?] => #runtime::Occupied::into_value(_0)),
             Step::Rewrap if call.method == "ok" => {
-                template!(span, [self.value(&mut call.receiver)?] => #runtime::rewrapped(_0))
+                template!(span, [self.content(&mut call.receiver)?] => #runtime::as_option(_0))
             }
             Step::Fill if call.args.len() < 2 && call.method != "insert" => {
                 template!(span, [reborrowed(self.place(&mut call.receiver)?)] => #runtime::filled(_0))
@@ -262,6 +266,8 @@ impl Finder<'_, '_> {
                 let Expr::MethodCall(get) = template!(span, [kept] => map.get_mut(#runtime::kept_owned(&_0))) else {
                     unreachable!("it is written so")
                 };
+                let args = std::iter::once(template!(span, [] => #runtime::lost())).collect();
+                let map = receiver_of(map, &ExprMethodCall { args, ..entry.clone() });
                 template!(span, [accessed(map, &get)] => #runtime::found(_0))
             }
             Step::Search
@@ -340,7 +346,19 @@ impl Finder<'_, '_> {
                 if receiver.is_none() && other.is_none() {
                     return None;
                 }
-                let receiver = receiver.unwrap_or_else(|| self.keep_iterator(&mut call.receiver));
+                // On anything but an iterator, a method of this name would be the user's own.
+                let iterator = |items| template!(span, [items] => #runtime::iterator(_0));
+                let receiver = match receiver {
+                    Some(receiver) if call.method == "into_iter" => receiver,
+                    Some(receiver) => iterator(receiver),
+                    None => match self.borrowed_field(&mut call.receiver) {
+                        Some(items) => iterator(items),
+                        None => {
+                            *call.receiver = iterator(take(bare_mut(&mut call.receiver)));
+                            self.keep(&mut call.receiver)
+                        }
+                    },
+                };
                 let args = match (other, call.args.first_mut()) {
                     (Some(other), _) => vec![template!(span, [other] => #runtime::repeatable(_0))],
                     (None, Some(other)) if takes_iterator => vec![self.keep_iterator(other)],
@@ -360,20 +378,26 @@ impl Finder<'_, '_> {
     /// An iterator that gives no `&mut`, and is cloned for each turn.
     fn keep_iterator(&mut self, items: &mut Expr) -> Expr {
         let (span, runtime) = (start_of(items), runtime(start_of(items)));
-        // A kept borrow of a root would stop the loop from changing the root's other fields.
-        let source = match bare_mut(items) {
-            Expr::MethodCall(call) if call.method == "iter" && call.args.is_empty() => Some(&mut *call.receiver),
-            Expr::Reference(borrow) => Some(&mut *borrow.expr),
-            _ => None,
+        self.borrowed_field(items).unwrap_or_else(|| {
+            *items = template!(span, [take(items)] => #runtime::IntoIterator::into_iter(_0));
+            self.keep(items)
+        })
+    }
+
+    /// `&root.field` or `root.field.iter()`. To keep that would stop the loop from changing the root's other fields.
+    fn borrowed_field(&mut self, items: &mut Expr) -> Option<Expr> {
+        let (span, runtime) = (start_of(items), runtime(start_of(items)));
+        let mut field = |place: &mut Expr| {
+            let is_changeable = matches!(place, Expr::Field(_)) && is_mutable_place(self.known, place);
+            is_changeable.then(|| self.place(place))?
         };
-        if let Some(place) = source
-            .filter(|it| matches!(it, Expr::Field(_)) && is_mutable_place(self.known, it))
-            .and_then(|it| self.place(it))
-        {
-            return template!(span, [place] => #runtime::accessible_ref(&_0).iter());
+        match bare_mut(items) {
+            Expr::MethodCall(call) if call.method == "iter" && call.args.is_empty() => {
+                Some(read(field(&mut call.receiver)?, call))
+            }
+            Expr::Reference(it) => Some(template!(span, [field(&mut it.expr)?] => #runtime::accessible_ref(&_0))),
+            _ => None,
         }
-        *items = template!(span, [take(items)] => #runtime::IntoIterator::into_iter(_0));
-        self.keep(items)
     }
 
     /// `let pattern = recipe`, for a pattern inside the expression.

@@ -234,6 +234,7 @@ impl Lowerer<'_> {
         if !matches!(stmts.last(), Some(Stmt::Expr(last, _)) if !has_cfg(last)) {
             stmts.push(Stmt::Expr(template!(span, [] => ()), None));
         }
+        stmts.iter_mut().for_each(|stmt| self.program.mark_ignored_call(stmt));
         let crossing = self.crossing(&stmts);
         let Some(Stmt::Expr(last, semicolon)) = stmts.pop() else { unreachable!("it ends in an expression") };
         for (stmt, crossing) in stmts.into_iter().zip(&crossing) {

@@ -11,6 +11,7 @@ use crate::closures::plan::Home;
 use crate::emit;
 use crate::ids::VariableId;
 use crate::mode::Mode;
+use crate::program::IGNORED;
 use crate::resolve::{RegionKind, SiteKind};
 use crate::syntax::macros::{self, Kind as MacroKind};
 use crate::syntax::template::template;
@@ -256,17 +257,14 @@ impl<'a> Writer<'a> {
                 })
             })
             .into_iter();
-        let Some(rehearsal) = &fork.rehearsal else {
-            let step =
-                self.call_with(fork.expr.clone(), arguments, quote_spanned!(span=> cx #(.offer(#offers))*.pass()));
-            return self.for_closures(fork, step);
-        };
-        let step = self.call_with(
-            fork.expr.clone(),
-            arguments,
-            quote_spanned!(span=> #rehearsal.on(cx) #(.offer(#offers))*.pass()),
-        );
-        self.for_closures(fork, quote_spanned!(span=> #rehearsal.gives(#step)))
+        let cx = fork.rehearsal.as_ref().map_or(quote_spanned!(span=> cx), |it| quote_spanned!(span=> #it.on(cx)));
+        let call = self.call_with(fork.expr.clone(), arguments, quote_spanned!(span=> #cx #(.offer(#offers))*.pass()));
+        let mut step = fork.rehearsal.as_ref().map_or(call.clone(), |it| quote_spanned!(span=> #it.gives(#call)));
+        if IGNORED.of(&fork.expr).is_some() {
+            let runtime = self.runtime();
+            step = quote_spanned!(span=> { if false { #call; #runtime::diverge() } #step });
+        }
+        self.for_closures(fork, step)
     }
 
     /// A shifting variant keeps its closures, which borrow the loans that they name. So those need a frame to stay in.

@@ -16,7 +16,8 @@ use quote::{quote, quote_spanned};
 use syn::{Expr, Ident, Stmt};
 
 /// The runtime's functions in a recipe that give a standard collection, an iterator or an `Option`.
-const GIVE_NO_POINTER: [&str; 6] = ["accessible", "accessible_ref", "repeatable", "unrivalled", "nth", "one_at"];
+const GIVE_NO_POINTER: [&str; 7] =
+    ["accessible", "accessible_ref", "readable", "repeatable", "unrivalled", "nth", "one_at"];
 
 impl Writer<'_> {
     /// The questions about the finder of these parts, and the name of the answer.

@@ -3,6 +3,8 @@
 //! Such a borrow has the lifetime of the parameter, which is the same in every branch. So a branch could also leave a `&mut`
 //! to its own copy in a `Cell` from before the shift, where another branch would find it. The segment therefore gets a
 //! *trial*: a copy that never runs, in which the borrow ends with the segment and the result is thrown away.
+//!
+//! A cell that is part of the result passes the trial. The caller's rehearsal refuses that, in `lower/calls.rs`.
 
 use super::{Rest, Scope, Writer};
 use crate::program::Part;

@@ -67,7 +67,7 @@ pub enum Role {
     /// # Safety
     /// The function is given the nesting's own boundary, which nothing else is using.
     Watches(unsafe fn(NonNull<()>, bool)),
-    /// It is a [`Lender`](crate::frames::lending::lender::Lender).
+    /// It is a [`Lender`](crate::frames::lending::lender::Lender), or is `repr(C)` and starts with one.
     Lends,
 }
 

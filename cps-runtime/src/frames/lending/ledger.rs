@@ -3,6 +3,7 @@
 
 use super::family::Family;
 use super::misuse;
+use super::proxy::lost_changes;
 use super::share::{Header, Share};
 use super::slot::{Slot, Use};
 use crate::frames::context::Running;
@@ -67,6 +68,12 @@ impl Ledger {
         self.root == self.name
     }
 
+    /// Panics because one of this lender's slots is not free.
+    #[cold]
+    fn refuse(&self) -> ! {
+        if self.proxies.get() > 0 { lost_changes() } else { misuse() }
+    }
+
     /// This ledger, its source's, and so on to the root's, if the lender is running.
     pub fn outward(&self) -> impl Iterator<Item = &Self> {
         successors(Some(self), |ledger| Some(ledger.source.get()?.lender.ledger()))
@@ -110,7 +117,8 @@ impl Ledger {
 impl Drop for Ledger {
     #[inline]
     fn drop(&mut self) {
-        if let Some(source) = self.source.get() {
+        // A source that lacks a proxy's changes stays lent, so that its next use is a panic.
+        if let Some(source) = self.source.get().filter(|_| self.proxies.get() == 0) {
             source.set(Use::Free);
         }
     }
@@ -151,7 +159,7 @@ impl<'d> LenderRef<'d> {
 
     #[inline]
     pub fn ledger(self) -> &'d Ledger {
-        // SAFETY: a boundary that lends is a `Lender`, which starts with its ledger.
+        // SAFETY: a boundary that lends starts with a `Lender`, which starts with its ledger.
         unsafe { self.0.as_ref() }
     }
 
@@ -201,7 +209,7 @@ impl<'d> SlotRef<'d> {
         let driver = here.driver();
         let this = Self::at(address, driver);
         if !this.is(Use::Free) {
-            misuse();
+            this.lender.ledger().refuse();
         }
         let generation = &this.lender.ledger().generation;
         let is_usable = |it: &Generation| {

@@ -137,11 +137,11 @@ where
     /// Runs the finder for the first time, and returns the lender's name.
     ///
     /// # Safety
-    /// The caller runs `driver`, which has just been made for a new `Self`.
+    /// The caller runs `driver`, which has just been made for a new boundary that starts with a `Self`.
     #[inline]
     pub(in crate::frames) unsafe fn start(driver: Driver<'_>) -> Prompt {
         let lender = LenderRef::around(driver).next().expect("the driver is a lender's");
-        // SAFETY: it is the `Self`. No slot has been used yet, and `new` prepared the source.
+        // SAFETY: it starts with the `Self`. No slot has been used yet, and `new` prepared the source.
         unsafe { Self::find(lender) };
         lender.ledger().name
     }
@@ -193,8 +193,8 @@ impl<S: Source, Parts, F, const COUNT: usize> Lender<S, Parts, F, COUNT> {
     /// Gives the source back. Panics if it lacks changes that a proxy could not put back.
     ///
     /// # Safety
-    /// The lender has been attached and not detached. Its body has ended, so nothing uses the source. This is called at
-    /// most once.
+    /// The lender is a root, or has been attached and not detached. It is the boundary of a driver whose body has ended,
+    /// so nothing uses the source. This is called at most once.
     #[inline(always)]
     pub(super) unsafe fn end(&self) -> S::Returned {
         if self.ledger.proxies.get() > 0 {

@@ -146,8 +146,9 @@ where
     unsafe fn run<V>(driver: Driver<'_>, home: Prompt, at: Place, body: Body<'_, V>) -> Option<V> {
         let here = At::<M>(driver, PhantomData);
         let finder = here.renewed(home);
-        // SAFETY: nobody has a loan of `home`'s parts, and their owner is now this branch's alone. The proxy holds only values of their types, so it lives as long
-        // as `home` can. Its driver passes on the body's value, and its finder puts the same parts as `home`'s.
+        // SAFETY: nobody has a loan of `home`'s parts, and their owner is now this branch's alone. The proxy holds only
+        // values of their types, so it lives as long as `home` can. Its driver passes on the body's value, and its finder
+        // puts the same parts as `home`'s.
         unsafe {
             let mut owned = Parts::cloned(finder.slots());
             // The callee gets the originals, which matters if a clone is not quite the same.
@@ -265,7 +266,8 @@ impl<Parts: SeparableParts, M: Mode<Clones = Yes>, const COUNT: usize> Boundary 
 impl<Parts: SeparableParts, M: Mode<Clones = Yes>, const COUNT: usize> Drop for Proxy<Parts, M, COUNT> {
     fn drop(&mut self) {
         let Some(outer) = self.outer.take().filter(|_| self.lender.is_whole()) else { return };
-        // SAFETY: the lender is attached, as `outer` was set. A boundary outlives its frames, so the body has ended.
+        // SAFETY: the lender is a root, and is not captured, as `outer` was set. A boundary outlives its frames, so the
+        // body has ended.
         let mut owned = PerBranch::take(&mut unsafe { self.lender.end() });
         let here = At::<M>(outer, PhantomData);
         let finder = here.renewed(self.home);
