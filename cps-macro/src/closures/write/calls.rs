@@ -261,7 +261,7 @@ impl<'a> Writer<'a> {
         let call = self.call_with(fork.expr.clone(), arguments, quote_spanned!(span=> #cx #(.offer(#offers))*.pass()));
         let mut step = fork.rehearsal.as_ref().map_or(call.clone(), |it| quote_spanned!(span=> #it.gives(#call)));
         if IGNORED.of(&fork.expr).is_some() {
-            let runtime = self.runtime();
+            let runtime = emit::runtime(span);
             step = quote_spanned!(span=> { if false { #call; #runtime::diverge() } #step });
         }
         self.for_closures(fork, step)
