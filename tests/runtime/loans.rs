@@ -352,7 +352,7 @@ fn a_leaked_part_may_outlive_its_branch() {
         })
     }
 
-    let whole = lending(String::from("a"), |text, cx| grow(text, cx));
+    let whole = lending(String::from("a"), grow);
     let part = lending([String::from("a")], |texts, cx| {
         lend_one!(cx, Multi, texts, |all| &mut all[0], |text, cx| grow(text, cx))
     });

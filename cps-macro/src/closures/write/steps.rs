@@ -95,6 +95,7 @@ impl Writer<'_> {
             if false {
                 // A trait of the user's with an adaptor's name is ambiguous beside this, even without the prelude.
                 use #runtime::Iterator as _;
+                #[allow(clippy::diverging_sub_expression)]
                 #steps.ask(#runtime::unreached());
                 let #name = #runtime::target_of(&#source);
                 #questions
