@@ -26,6 +26,24 @@ pub fn never_run(check: Expr) -> Expr {
     template!(span, [check] => if false { let _ = _0; #runtime::diverge() })
 }
 
+/// Puts checks before `code`, in a block with it.
+pub fn before(code: &mut Expr, checks: Vec<Expr>) {
+    for check in checks {
+        *code = template!(start_of(code), [check, take(code)] => ({ _0; _1 }));
+    }
+}
+
+/// Puts before each statement the checks that `checks_of` gives for it.
+pub fn before_statements(block: &mut syn::Block, mut checks_of: impl FnMut(&mut Stmt) -> Vec<Expr>) {
+    for mut stmt in std::mem::take(&mut block.stmts) {
+        for check in checks_of(&mut stmt) {
+            let semicolon = syn::Token![;](generated(start_of(&check)));
+            block.stmts.push(Stmt::Expr(check, Some(semicolon)));
+        }
+        block.stmts.push(stmt);
+    }
+}
+
 /// Whether this is a place that can be written a second time, in code that is never run.
 pub fn is_repeatable_place(expr: &Expr) -> bool {
     is_place(expr) && !contains(expr, |part| Mark::Site.of(part).is_some() || is_deferred(part))
@@ -198,8 +216,14 @@ pub fn no_hidden_exits(program: &Resolved, code: &mut Expr) {
 /// For `code` that works on copies of these variables. A macro in it that was defined next to an original would change
 /// the original, not the copy. So each original that is `Copy` stays borrowed meanwhile, which makes that an error.
 pub fn originals_unchanged(variables: &[Ident], code: Expr) -> Expr {
+    let has_macro = contains(&code, |part| macros::kind(part) == Some(Kind::Unknown));
+    if has_macro { unchanged_if_copy(variables, code) } else { code }
+}
+
+/// Makes sure that `code` changes none of these variables, if it is `Copy`.
+pub fn unchanged_if_copy(variables: &[Ident], code: Expr) -> Expr {
     let (span, runtime) = (start_of(&code), runtime(start_of(&code)));
-    if variables.is_empty() || !contains(&code, |part| macros::kind(part) == Some(Kind::Unknown)) {
+    if variables.is_empty() {
         return code;
     }
     template!(span, [code] => ({

@@ -120,10 +120,12 @@ pub fn shifting_variant_name(name: &Ident) -> Ident {
 /// ```text
 /// { let taken = Moved((x, y)); || { let (a, b) = taken.into_inner(); body } }
 /// ```
-pub fn taking(span: Span, taken: Vec<(Pat, Expr)>, body: Expr, make: impl FnOnce(Expr) -> Expr) -> Expr {
+pub fn taking(span: Span, mut taken: Vec<(Pat, Expr)>, body: Expr, make: impl FnOnce(Expr) -> Expr) -> Expr {
     if taken.is_empty() {
         return make(body);
     }
+    // As locals they are dropped last first, where a closure drops its captures in the order in which it names them.
+    taken.reverse();
     let runtime = runtime(span);
     let (patterns, values) = tuples(span, taken);
     let closure = make(template!(span, [patterns, body] => {

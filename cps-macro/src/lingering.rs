@@ -4,17 +4,17 @@
 //! but each use makes a new value. The other is what is compared with a literal, as in `next() == 0`. A destructor of
 //! either would run at another time, or not at all.
 
-use crate::checks::never_run;
+use crate::checks::{self, never_run};
 use crate::emit::runtime;
 use crate::syntax::marks::variable;
 use crate::syntax::template::template;
 use crate::syntax::{
-    bare, bare_mut, contains, generated, is_capitalised, is_comparison, is_deferred, last_name, start_of, take,
+    bare, bare_mut, contains, for_each_tail, is_capitalised, is_comparison, is_deferred, last_name, start_of, take,
 };
 use crate::syntax::{hygiene, macros};
 use crate::uses::{Role, has_literal_bound, is_constructor, is_temporary, operands};
+use syn::Expr;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, Stmt};
 
 /// Whether this is a `const` block, or names a constant, a unit struct, a variant or a `static`.
 pub fn is_named_constant(expr: &Expr) -> bool {
@@ -36,7 +36,7 @@ pub fn leaves_one(operand: &Expr) -> bool {
 pub fn confirm(code: &mut Expr, suspension: &dyn Fn(&Expr) -> bool) -> Vec<Expr> {
     let mut checker = Checker { suspension, checks: Vec::new(), found: Vec::new() };
     checker.visit_expr_mut(code);
-    checker.checks.into_iter().for_each(|check| put_before(code, check));
+    checks::before(code, checker.checks);
     checker.found
 }
 
@@ -46,11 +46,7 @@ pub fn confirm_receiver(call: &mut Expr, rewrite: impl FnOnce(&mut Expr)) {
     let (receiver, _) = operands(call).swap_remove(0);
     find(receiver, Role::Place, false, &mut |constant, role| checks.extend(check(constant, role)));
     rewrite(call);
-    checks.into_iter().for_each(|check| put_before(call, check));
-}
-
-fn put_before(code: &mut Expr, check: Expr) {
-    *code = template!(start_of(code), [check, take(code)] => ({ _0; _1 }));
+    checks::before(call, checks);
 }
 
 /// Checks one value. If it may be a `static`, which has to stay where it is, the check is returned, to go before it.
@@ -122,7 +118,7 @@ impl Checker<'_> {
     /// The temporaries of an `if let` or a `while let` last through its body.
     fn condition(&mut self, condition: &mut Expr) {
         match condition {
-            Expr::Let(test) => self.operand(&mut test.expr, Role::Value, false),
+            Expr::Let(test) => self.operand(&mut test.expr, Role::Place, false),
             Expr::Binary(syn::ExprBinary { op: syn::BinOp::And(_), left, right, .. }) => {
                 self.condition(left);
                 self.condition(right);
@@ -133,11 +129,13 @@ impl Checker<'_> {
 
     /// In `let x = &CONSTANT;` the value lasts as long as `x`.
     fn extended(&mut self, value: &mut Expr) {
-        if let Expr::Reference(borrow) = bare_mut(value) {
-            self.operand(&mut borrow.expr, Role::Place, true);
-        } else if is_constructor(value) {
-            values_of(value).into_iter().for_each(|(part, _)| self.extended(part));
-        }
+        for_each_tail(value, &mut |tail| {
+            if let Expr::Reference(borrow) = tail {
+                self.operand(&mut borrow.expr, Role::Place, true);
+            } else if is_constructor(tail) {
+                values_of(tail).into_iter().for_each(|(part, _)| self.extended(part));
+            }
+        });
     }
 }
 
@@ -146,14 +144,10 @@ impl VisitMut for Checker<'_> {
 
     fn visit_block_mut(&mut self, block: &mut syn::Block) {
         let outer = std::mem::take(&mut self.checks);
-        for mut stmt in std::mem::take(&mut block.stmts) {
-            self.visit_stmt_mut(&mut stmt);
-            let ended = |check: Expr| {
-                let semicolon = syn::Token![;](generated(start_of(&check)));
-                Stmt::Expr(check, Some(semicolon))
-            };
-            block.stmts.extend(self.checks.drain(..).map(ended).chain([stmt]));
-        }
+        checks::before_statements(block, |stmt| {
+            self.visit_stmt_mut(stmt);
+            std::mem::take(&mut self.checks)
+        });
         self.checks = outer;
     }
 
@@ -168,8 +162,8 @@ impl VisitMut for Checker<'_> {
         }
         let is_suspension = (self.suspension)(expr);
         match expr {
-            Expr::Match(syn::ExprMatch { expr: matched, .. })
-            | Expr::ForLoop(syn::ExprForLoop { expr: matched, .. }) => self.operand(matched, Role::Value, false),
+            Expr::Match(branch) => self.operand(&mut branch.expr, Role::Place, false),
+            Expr::ForLoop(repeat) => self.operand(&mut repeat.expr, Role::Value, false),
             Expr::If(syn::ExprIf { cond, .. }) | Expr::While(syn::ExprWhile { cond, .. }) => self.condition(cond),
             Expr::Paren(_) | Expr::Group(_) => {}
             _ => {

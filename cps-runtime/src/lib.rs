@@ -90,7 +90,9 @@ pub mod __private {
     pub use crate::operators::*;
     pub use crate::shared::CheckedOut;
     pub use crate::support::adaptors::*;
-    pub use crate::support::arguments::{Probe, Rehearsal, TakesSelf, Unreached, Wanted, rehearsed, target_of};
+    pub use crate::support::arguments::{
+        PassedOn, Probe, Rehearsal, TakesSelf, Unreached, Wanted, rehearsed, target_of,
+    };
     pub use crate::support::borrowers::*;
     pub use crate::support::checks::*;
     pub use crate::support::end::{run_end, with_end};

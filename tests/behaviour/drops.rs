@@ -232,10 +232,14 @@ one_shot! { constants_casts_and_ranges_with_destructors:
     fn waiting() { take(CONSTANT, pause(1)); take(Unit, pause(2)); take(const { Noisy("block") }, pause(3)) }
     fn compared() { take(unit() == 0, pause(1)) }
     fn unit() -> Unit { Unit }
+    fn matched() { match Unit { Unit => { pause(1); } } }
+    fn extended() { let _kept: &Noisy = { log(0); &CONSTANT }; pause(1); }
 
     fn run() {
         waiting();
         compared();
+        matched();
+        extended();
         if borrow(Noisy("owned"), &CONSTANT, pause(())) {}
         if borrow(Noisy("owned"), &(Box::new(Noisy("cast")) as Box<dyn Send>), pause(())) {}
         if borrow(Noisy("owned"), &(Noisy("from")..Noisy("to")), pause(())) {}

@@ -19,6 +19,7 @@ mod hygiene;
 mod items;
 mod lending;
 mod lints;
+mod macro_operands;
 mod macros;
 mod names;
 mod order;

@@ -203,3 +203,18 @@ multi_shot! { an_item_of_collected_references_is_lent:
         counts
     }
 }
+
+multi_shot! { a_returned_loan_may_become_a_shared_reference:
+    fn any(items: &mut [usize]) -> &mut usize {
+        &mut items[choose(items.len())]
+    }
+
+    fn any_shared(items: &mut [usize]) -> &usize {
+        any(items)
+    }
+
+    fn run() -> usize {
+        let mut items = [3, 5];
+        *any_shared(&mut items)
+    }
+}

@@ -116,6 +116,8 @@ pub struct Part {
     pub is_passed_on: bool,
     /// The call's result may borrow from it.
     pub is_borrowed_by_result: bool,
+    /// It is passed on, and the function returns the call's result, which may borrow from it.
+    pub is_returned: bool,
 }
 
 impl Part {
@@ -130,6 +132,7 @@ impl Part {
             may_be_shared: false,
             is_passed_on: false,
             is_borrowed_by_result: false,
+            is_returned: false,
         }
     }
 }

@@ -3,6 +3,7 @@
 //!
 //! The closure returns which of these *exits* it took, and a `match` after its call then takes that exit.
 
+use super::macro_operands::{self, STAYS};
 use crate::checks;
 use crate::emit::{reachable, runtime};
 use crate::find::Shifts;
@@ -26,10 +27,11 @@ pub fn spell_out_try(expr: &mut Expr) {
 /// Makes visible a `return` that an unknown macro may hide. The macro runs in an `async` block, so that its `return`
 /// ends just that block; and if it did, a `return` of ours follows.
 pub fn spell_out_macro(program: &Resolved, shifts: &Shifts, expr: &mut Expr) {
+    let stays = STAYS.of(expr).is_some();
     let Expr::Call(call) = expr else { unreachable!("an opened macro is a call") };
     let (mac, span) = (macros::original(call), start_of(&call.func));
     let runtime = runtime(span);
-    let (hides_exit, diverges) = (program.may_hide_exit(mac), last_name(&mac.path) == "bail");
+    let (hides_exit, diverges) = (!stays && program.may_hide_exit(mac), last_name(&mac.path) == "bail");
     let attributes: Vec<_> = call.attrs.extract_if(.., |attribute| attribute.path().is_ident("cfg")).collect();
     // As an expression, a macro cannot declare a local that would then be dropped too soon.
     *expr = match take(expr) {
@@ -75,6 +77,7 @@ impl Detours {
     pub fn new(program: &Resolved, shifts: &Shifts, body: &mut Expr) -> syn::Result<Option<Self>> {
         let span = start_of(body);
         checks::no_hidden_exits(program, body);
+        macro_operands::check(program, shifts, body);
         let mut finder = Finder { program, shifts, inner: Vec::new(), exits: Vec::new(), error: None };
         finder.visit_expr_mut(body);
         let Finder { exits, error, .. } = finder;

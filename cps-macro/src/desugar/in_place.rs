@@ -15,15 +15,15 @@ use crate::emit::{context, runtime};
 use crate::handlers::resumed_value;
 use crate::ids::VariableId;
 use crate::syntax::macros::{self, Kind};
-use crate::syntax::marks::{Mark, variable, variables_bound, variables_declared, variables_used};
+use crate::syntax::marks::{Mark, variable, variables_bound, variables_declared, variables_free, variables_used};
 use crate::syntax::template::template;
 use crate::syntax::{
     bare, bare_mut, contains, expanded, is_compound_assignment, is_deferred, is_place, place_root, search, take,
 };
 use crate::ty::Ty;
-use crate::uses::has_temporary;
+use crate::uses::{self, Usage, assignees, has_temporary};
 use crate::{checks, lingering};
-use syn::{Expr, ExprClosure, Stmt};
+use syn::{Expr, ExprClosure, Ident, Stmt};
 
 impl Desugarer<'_> {
     /// Whether a handler can run in place because it calls `k` only as its last act.
@@ -37,27 +37,47 @@ impl Desugarer<'_> {
             leaves_early |= matches!(expr, Expr::Return(_) | Expr::Try(_)) || self.program.is_hidden_exit(expr);
             !is_deferred(expr)
         });
-        let own = variables_declared(&handler.body);
+        let values = self.mutable_values(shift, handler);
         let changes_a_copy = contains(&handler.body, |expr| {
-            let place = match expr {
-                Expr::Assign(assign) => &assign.left,
-                Expr::Binary(binary) if is_compound_assignment(binary.op) => &binary.left,
+            let mut changed = match expr {
+                Expr::Assign(syn::ExprAssign { left, .. }) => (**left).clone(),
+                Expr::Binary(binary) if is_compound_assignment(binary.op) => (*binary.left).clone(),
                 Expr::Reference(syn::ExprReference { mutability: Some(_), expr: place, .. })
                     if variable(place).is_some_and(|id| self.program.variables[id].ty.is_copy()) =>
                 {
-                    place
+                    (**place).clone()
                 }
                 _ => return false,
             };
-            let is_local = |id: &VariableId| {
-                !own.contains(id) && self.locals_under(shift.tag.as_ref()).is_none_or(|locals| locals.contains(id))
-            };
-            let is_value = |id: VariableId| {
-                self.program.variables[id].is_mutable && !matches!(self.program.variables[id].ty, Ty::Mutable(_))
-            };
-            variable(place_root(place)).filter(is_local).is_some_and(is_value)
+            assignees(&mut changed)
+                .iter()
+                .filter_map(|place| variable(place_root(place)))
+                .any(|id| values.contains(&id))
         });
         !leaves_early && !changes_a_copy && self.ends_in_resumes(&handler.body, k)
+    }
+
+    /// The `mut` locals of the continuation that a handler names, except those that are `&mut`s.
+    fn mutable_values(&self, shift: &Shift, handler: &ExprClosure) -> Vec<VariableId> {
+        let locals = self.locals_under(shift.tag.as_ref());
+        let mut named = variables_free(&handler.body);
+        named.retain(|id| {
+            let variable = &self.program.variables[*id];
+            Some(*id) != shift.k
+                && locals.is_none_or(|locals| locals.contains(id))
+                && variable.is_mutable
+                && !matches!(variable.ty, Ty::Mutable(_))
+        });
+        named
+    }
+
+    /// Those of them that a method or a borrow may change. In place that is right only if they are not `Copy`.
+    fn perhaps_changed(&self, shift: &Shift, handler: &ExprClosure) -> Vec<Ident> {
+        let uses = uses::summary(self.program, self.function, &handler.body);
+        let is_changed =
+            |id| uses.iter().any(|&(used, usage)| used == id && !matches!(usage, Usage::Read | Usage::Move));
+        let changed = self.mutable_values(shift, handler).into_iter().filter(|&id| is_changed(id));
+        changed.map(|id| self.program.variables[id].ident.clone()).collect()
     }
 
     /// Whether each path through `expr` either ends in `k(x)` or has no `k`, and leaves nothing that would be dropped
@@ -100,6 +120,7 @@ impl Desugarer<'_> {
 
     /// The code that takes the place of a shift. `ignores` tells whether its handler ignores `k`.
     pub(super) fn in_place(&mut self, shift: &Shift, handler: &mut ExprClosure, ignores: bool) -> Expr {
+        let copies = if ignores { Vec::new() } else { self.perhaps_changed(shift, handler) };
         if !ignores {
             let mut numbers = variables_declared(&handler.body);
             numbers.retain(|&id| self.program.variables[id].ty.is_primitive());
@@ -109,20 +130,22 @@ impl Desugarer<'_> {
         }
         // The code names its tag more than once, and has to evaluate it only once.
         if shift.tag.as_ref().is_some_and(|tag| variable(tag).is_none()) {
-            return self.with_named_tag(shift, |_, shift| shift.in_place(handler, ignores));
+            return self.with_named_tag(shift, |_, shift| shift.in_place(handler, ignores, &copies));
         }
-        shift.in_place(handler, ignores)
+        shift.in_place(handler, ignores, &copies)
     }
 }
 
 impl Shift {
-    fn in_place(&self, handler: &mut ExprClosure, ignores: bool) -> Expr {
+    /// `copies` are the locals that the handler must not change if they are `Copy`.
+    fn in_place(&self, handler: &mut ExprClosure, ignores: bool, copies: &[Ident]) -> Expr {
         let (span, runtime, output) = (self.span, runtime(self.span), &handler.output);
         let mut body = take(&mut handler.body);
         if ignores {
             return self.answer(template!(span, [body] => || #output { _0 }));
         }
         self.replace_results(&mut body);
+        let body = checks::unchanged_if_copy(copies, body);
         let leave = match self.tag.clone() {
             Some(tag) => template!(span, [tag, context(span)] => #runtime::leave_to(_0, _1)),
             None => template!(span, [context(span)] => #runtime::leave(_0)),

@@ -15,6 +15,7 @@ mod chains;
 pub mod exits;
 mod in_place;
 pub mod inline;
+pub mod macro_operands;
 mod operation;
 pub mod operators;
 mod resumes;

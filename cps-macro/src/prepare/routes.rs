@@ -20,7 +20,8 @@ use crate::syntax::marks::{Mark, variable, variables_bound, variables_declared, 
 use crate::syntax::template::{block_expr, template};
 use crate::syntax::types::wrapped_target;
 use crate::syntax::{
-    bare, bare_mut, contains, field_path, is_deferred, is_place, projected, search, start_of, tails, take,
+    bare, bare_mut, contains, field_path, for_each_tail, is_deferred, is_place, projected, search, start_of, tails,
+    take,
 };
 use crate::ty::Ty;
 use crate::uses::{self, Usage};
@@ -330,19 +331,6 @@ fn for_each_exit(body: &mut Expr, change: &mut dyn FnMut(&mut Expr)) {
 
     Returns(change).visit_expr_mut(body);
     change(body);
-}
-
-fn for_each_tail(value: &mut Expr, change: &mut dyn FnMut(&mut Expr)) {
-    let (block, otherwise) = match bare_mut(value) {
-        Expr::Block(syn::ExprBlock { block, label: None, .. }) => (block, None),
-        Expr::If(branch) => (&mut branch.then_branch, branch.else_branch.as_mut()),
-        Expr::Match(branch) => return branch.arms.iter_mut().for_each(|arm| for_each_tail(&mut arm.body, change)),
-        tail => return change(tail),
-    };
-    if let Some(Stmt::Expr(tail, None)) = block.stmts.last_mut() {
-        for_each_tail(tail, change);
-    }
-    otherwise.into_iter().for_each(|(_, otherwise)| for_each_tail(otherwise, change));
 }
 
 pub fn code_of(stmt: &Stmt) -> Expr {

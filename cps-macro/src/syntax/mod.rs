@@ -153,6 +153,20 @@ pub fn tails(expr: &Expr) -> Vec<&Expr> {
     }
 }
 
+/// Changes the [`tails`] of `value`, except in a labelled or `unsafe` block.
+pub fn for_each_tail(value: &mut Expr, change: &mut dyn FnMut(&mut Expr)) {
+    let (block, otherwise) = match bare_mut(value) {
+        Expr::Block(syn::ExprBlock { block, label: None, .. }) => (block, None),
+        Expr::If(branch) => (&mut branch.then_branch, branch.else_branch.as_mut()),
+        Expr::Match(branch) => return branch.arms.iter_mut().for_each(|arm| for_each_tail(&mut arm.body, change)),
+        tail => return change(tail),
+    };
+    if let Some(Stmt::Expr(tail, None)) = block.stmts.last_mut() {
+        for_each_tail(tail, change);
+    }
+    otherwise.into_iter().for_each(|(_, otherwise)| for_each_tail(otherwise, change));
+}
+
 /// Calls `look` on `expr` and what is in it, outside nested items. It goes into an expression if `look` says so.
 pub fn search<'a>(expr: &'a Expr, mut look: impl FnMut(&'a Expr) -> bool) {
     // With a type parameter here, all of `syn`'s visitor would be compiled again for each caller.

@@ -246,7 +246,8 @@ multi_shot! {
 unsafe impl<A, B> Send for SendOnceCont<'_, A, B> {}
 // SAFETY: a shared reference gives no access to the frames.
 unsafe impl<A, B> Sync for SendOnceCont<'_, A, B> {}
-// SAFETY: the mode makes every frame `Send + Sync`, and its count atomic.
+// SAFETY: the mode makes every frame `Send`, all that its clones share of one `Sync`, and its count atomic.
 unsafe impl<A, B> Send for SendCont<'_, A, B> {}
-// SAFETY: a shared reference only reads and clones frames, which the mode makes `Sync`, and changes atomic counts.
+// SAFETY: a shared reference only reads and clones the frames that are not parked, which the mode makes `Sync`, and changes
+// atomic counts.
 unsafe impl<A, B> Sync for SendCont<'_, A, B> {}

@@ -9,7 +9,8 @@
 //! | [`SendMulti`] | `SendCont` | are kept, cloned and sent | `Clone + Send + Sync` |
 //!
 //! A frame *meets* a mode if its contents are what that row says. A caller's mode has to [allow](Allows) its callee's,
-//! since the callee's shift captures the caller's frames too.
+//! since the callee's shift captures the caller's frames too. A parked frame is never cloned, and is read only through the frames
+//! above it, so it meets a mode that sends if it is `Send`.
 //!
 //! The frames trust these traits, so they are sealed: the crate does not export them.
 

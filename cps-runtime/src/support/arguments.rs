@@ -79,6 +79,17 @@ impl<M, T: ?Sized> Want<Self, M> for Loan<'_, T> {
     }
 }
 
+/// A loan that is passed on whole. The callee has to want it, since only then does it have a trial.
+pub struct PassedOn<'a, T: ?Sized>(pub Loan<'a, T>);
+
+#[diagnostic::do_not_recommend]
+impl<'a, M, T: ?Sized> Want<PassedOn<'a, T>, M> for Loan<'a, T> {
+    #[inline]
+    fn choose(offered: PassedOn<'a, T>) -> Self {
+        offered.0
+    }
+}
+
 /// The entry for a receiver that the callee takes by value.
 pub struct TakesSelf;
 

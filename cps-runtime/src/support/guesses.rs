@@ -8,6 +8,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::cell::{Ref, RefMut};
 use core::iter::{Filter, FilterMap, FlatMap, Inspect, Map, MapWhile, Scan, SkipWhile, TakeWhile};
+use core::marker::PhantomData;
 use core::num::{Saturating, Wrapping};
 use core::time::Duration;
 
@@ -191,6 +192,16 @@ pub struct AnyItems;
 
 impl<T> Extend<T> for AnyItems {
     fn extend<I: IntoIterator<Item = T>>(&mut self, _: I) {}
+}
+
+/// The result of a closure that calls a macro which is an operand. A `return` or `?` in the macro could not give one.
+pub struct OperandMustNotReturn<T>(pub T);
+
+pub fn has_result<T>(_: PhantomData<T>, _: impl FnOnce() -> OperandMustNotReturn<T>) {}
+
+#[inline]
+pub fn typed_like<T>(_: PhantomData<T>, operand: T) -> T {
+    operand
 }
 
 /// The result of a closure that calls a macro. A `return` or `?` in the macro could not give one.

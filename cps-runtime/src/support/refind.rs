@@ -194,8 +194,22 @@ pub trait Reborrow {
 
 impl<T: ?Sized> Reborrow for T {}
 
-/// The references that method lookup tries as `self`, from a `&mut T` by way of the collection `C` to its innermost type.
-type Receivers<'a, T, C, I> = (&'a mut T, &'a &'a mut T, &'a mut &'a mut T, &'a T, &'a C, &'a mut C, &'a I, &'a mut I);
+/// The types that method lookup tries as `self`, from a reference to `T` by way of the collection `C` to its innermost
+/// type. The boxes stand for their contents, by value.
+type Receivers<'a, T, C, I> = (
+    &'a mut T,
+    &'a &'a mut T,
+    &'a mut &'a mut T,
+    &'a T,
+    &'a C,
+    &'a mut C,
+    &'a I,
+    &'a mut I,
+    &'a &'a T,
+    &'a mut &'a T,
+    Box<T>,
+    Box<C>,
+);
 
 /// The receiver of an accessor such as `get_mut`: a collection, or one pointer to one. The closure never runs: it makes
 /// the call beside the [rivals](super::rivals), on each of the [`Receivers`].

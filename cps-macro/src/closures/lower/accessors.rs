@@ -30,14 +30,16 @@ pub fn read(place: Expr, call: &ExprMethodCall) -> Expr {
     called_on(template!(span, [place, probe(call)] => #runtime::readable(&_0, _1)), call)
 }
 
-/// Makes `call` on each kind of reference that method lookup tries as `self`, on its way to the standard method.
+/// Makes `call` on each type that method lookup tries as `self`, on its way to the standard method.
 fn probe(call: &ExprMethodCall) -> Expr {
     let (span, runtime) = (call.method.span(), runtime(call.method.span()));
-    // Nothing can rival `as_mut`, which the prelude's `AsMut` has.
+    // Nothing can rival `as_mut`, which the prelude's `AsMut` has. Unless it is `Option`'s or `Result`'s, it is a custom step.
     if call.method == "as_mut" {
         return template!(span, [] => |_| ());
     }
-    let calls = (0..8).map(syn::Index::from).map(|at| called_on(template!(span, [] => receivers.#at), call));
+    let references = (0..10).map(syn::Index::from).map(|at| template!(span, [] => receivers.#at));
+    let values = (10..12).map(syn::Index::from).map(|at| template!(span, [] => (*receivers.#at)));
+    let calls = references.chain(values).map(|receiver| called_on(receiver, call));
     let stmts = calls.map(|call| let_statement(syn::parse_quote!(_), call)).collect();
     let calls = syn::Block { brace_token: syn::token::Brace(generated(span)), stmts };
     template!(span, [calls] => |receivers| {

@@ -241,6 +241,7 @@ impl Lowerer<'_> {
             && callee.takes_any_loan
             && self.is_loan(root)
             && (!is_borrowed_by_result || callee.is_returned && self.roles[&root] == Role::Loan { is_returned: true });
+        let is_returned = is_borrowed_by_result && is_passed_on;
         let is_borrowed_by_result = is_borrowed_by_result && !is_passed_on;
         let name = crate::closures::fresh_name(self.program, self.function, "part", span);
         *argument = syn::parse_quote!(#name);
@@ -253,6 +254,7 @@ impl Lowerer<'_> {
             may_be_shared,
             is_passed_on,
             is_borrowed_by_result,
+            is_returned,
         })
     }
 

@@ -263,10 +263,11 @@ impl Finder<'_, '_> {
                     (self.place(&mut entry.receiver)?, entry.args.first_mut().filter(|_| entry.method == "entry")?);
                 let kept = self.key(span);
                 *key = template!(span, [take(key), kept.clone()] => #runtime::keep(_0, &mut _1));
-                let Expr::MethodCall(get) = template!(span, [kept] => map.get_mut(#runtime::kept_owned(&_0))) else {
+                let Expr::MethodCall(get) = template!(span, [kept.clone()] => map.get_mut(#runtime::kept_owned(&_0)))
+                else {
                     unreachable!("it is written so")
                 };
-                let args = std::iter::once(template!(span, [] => #runtime::lost())).collect();
+                let args = std::iter::once(template!(span, [kept] => #runtime::kept(&_0))).collect();
                 let map = receiver_of(map, &ExprMethodCall { args, ..entry.clone() });
                 template!(span, [accessed(map, &get)] => #runtime::found(_0))
             }

@@ -45,6 +45,7 @@ pub fn body(
     prelude: Vec<Stmt>,
     mut body: Expr,
 ) -> syn::Result<Body> {
+    crate::desugar::macro_operands::check(program, &program.shifts, &mut body);
     let mut lowerer = Lowerer {
         function: program.regions[region].function,
         region,

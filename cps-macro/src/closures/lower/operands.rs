@@ -11,7 +11,8 @@ use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{variable, variables_free, variables_used};
 use crate::syntax::template::template;
 use crate::syntax::{
-    bare, bare_mut, contains, is_compound_assignment, is_place, last_name, place_root, start_of, take,
+    bare, bare_mut, block_tail, contains, for_each_tail, is_compound_assignment, is_place, last_name, place_root,
+    start_of, take,
 };
 use crate::ty::Ty;
 use crate::uses::{self, Role, Usage, has_temporary, is_constant, is_constructor, operands};
@@ -51,6 +52,17 @@ impl Lowerer<'_> {
         if crate::emit::generated_call(&expr, "route_to").is_some() {
             let Expr::Call(call) = take(bare_mut(&mut expr)) else { unreachable!("just matched") };
             return self.route(call);
+        }
+        // A literal takes its type from a cast, which it would lose with a name of its own.
+        if let Expr::Cast(cast) = bare_mut(&mut expr)
+            && ends_in_literal(&cast.expr)
+        {
+            let mut value = take(&mut cast.expr);
+            for_each_tail(&mut value, &mut |tail| {
+                *tail = Expr::Cast(syn::ExprCast { expr: Box::new(take(tail)), ..cast.clone() })
+            });
+            *cast.expr = self.residual(value, Role::Value);
+            return expr;
         }
         if self.is_flattened(&expr) {
             let Expr::Block(block) = take(bare_mut(&mut expr)) else { unreachable!("just matched") };
@@ -96,8 +108,7 @@ impl Lowerer<'_> {
     fn is_flattened(&self, expr: &Expr) -> bool {
         let Expr::Block(syn::ExprBlock { block, label: None, .. }) = bare(expr) else { return false };
         crate::syntax::hygiene::is_generated(block.brace_token.span.join())
-            && crate::syntax::block_tail(&block.stmts)
-                .is_some_and(|it| !self.forks(it) && self.is_mutable_reference(it))
+            && block_tail(&block.stmts).is_some_and(|it| !self.forks(it) && self.is_mutable_reference(it))
     }
 
     /// A compound assignment evaluates its right side first only for primitives, and a macro cannot tell which it has.
@@ -323,6 +334,15 @@ impl Lowerer<'_> {
         let path = syn::parse_quote_spanned!(span=> ::core::panic);
         let panic = macros::opened(Kind::Panic, syn::Macro { path, ..original }, message);
         template!(span, [is_checked, condition, panic] => if _0 { if !_1 { _2; } })
+    }
+}
+
+/// A cast's type reaches into a block, but not into the branches of an `if` or a `match`.
+fn ends_in_literal(value: &Expr) -> bool {
+    match bare(value) {
+        Expr::Block(it) if it.label.is_none() => block_tail(&it.block.stmts).is_some_and(ends_in_literal),
+        Expr::Unary(negated) => matches!(bare(&negated.expr), Expr::Lit(_)),
+        other => matches!(other, Expr::Lit(_)),
     }
 }
 

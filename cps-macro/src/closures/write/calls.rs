@@ -252,8 +252,8 @@ impl<'a> Writer<'a> {
         let offers = (!arguments.is_empty() || stand_in.is_some())
             .then(|| {
                 self.offers(fork.call, stand_in, |this, part| {
-                    let loan = this.loan_of(part);
-                    quote!(#loan)
+                    let (loan, runtime) = (this.loan_of(part), this.runtime());
+                    if part.is_passed_on { quote_spanned!(span=> #runtime::PassedOn(#loan)) } else { quote!(#loan) }
                 })
             })
             .into_iter();
@@ -264,7 +264,28 @@ impl<'a> Writer<'a> {
             let runtime = emit::runtime(span);
             step = quote_spanned!(span=> { if false { #call; #runtime::diverge() } #step });
         }
+        for part in fork.call.parts.iter().filter(|part| part.is_passed_on) {
+            let (runtime, loan) = (self.runtime(), self.loan_of(part));
+            step = if part.is_returned {
+                // A coercion could hide a cell in the result from the rehearsal further out.
+                let output = self.output.clone().map(|output| self.as_given_by(&fork.call.expr, output)).into_iter();
+                quote_spanned!(span=> { let step #(: #runtime::Step<'_, '_, #output>)* = #step; step })
+            } else {
+                // The callee is a guess, so `rustc` has to show that its result does not borrow from the loan.
+                let module = self.combinators(span);
+                quote_spanned!(span=> #module::pass_on(cx, #loan, |#loan, cx| { let #loan = #loan.0.split().0; #step }))
+            };
+        }
         self.for_closures(fork, step)
+    }
+
+    /// The function's result type, as `&mut T` if it is `&T` and the callee evidently gives a `&mut`.
+    fn as_given_by(&self, call: &Expr, mut output: syn::Type) -> syn::Type {
+        let given = self.program.type_of(call, &self.program.functions[self.function]);
+        if let (syn::Type::Reference(output), Ty::Mutable(_)) = (&mut output, given) {
+            output.mutability.get_or_insert_default();
+        }
+        output
     }
 
     /// A shifting variant keeps its closures, which borrow the loans that they name. So those need a frame to stay in.

@@ -157,7 +157,9 @@ impl<'a> Writer<'a> {
             return value.clone();
         }
         let is_never = value.as_ref().is_some_and(|it| {
-            matches!(it, Expr::Match(it) if it.arms.is_empty())
+            // What a macro may have returned has no type unless it did.
+            matches!(it, Expr::Path(it) if it.path.is_ident("__returned"))
+                || matches!(it, Expr::Match(it) if it.arms.is_empty())
                 || self.program.type_of(it, &self.program.functions[self.function]) == Ty::Never
         });
         let value = value

@@ -4,7 +4,8 @@
 //! to its own copy in a `Cell` from before the shift, where another branch would find it. The segment therefore gets a
 //! *trial*: a copy that never runs, in which the borrow ends with the segment and the result is thrown away.
 //!
-//! A cell that is part of the result passes the trial. The caller's rehearsal refuses that, in `lower/calls.rs`.
+//! A cell that is part of the result passes the trial. The caller's rehearsal refuses that, in `lower/calls.rs`. A call that
+//! passes its loan on has no rehearsal, so its result either cannot borrow from the loan, or is returned without a coercion.
 
 use super::{Rest, Scope, Writer};
 use crate::program::Part;

@@ -257,6 +257,7 @@ impl Writer<'_> {
         // Once a part of an open local is borrowed, nothing can ask for the type of the whole.
         let touch = (how == Open::Pointer).then(|| self.touch(id, scope));
         scope.open.insert(id, how);
+        // This is also what keeps one-shot code from holding a loan that has no proxy. A coroutine only leaks it.
         self.is_exact = false;
         let hold = |this: &mut Self| {
             let hold = this.name_for(id, "hold");

@@ -107,7 +107,7 @@ impl Driver<'_> {
         Self(state, PhantomData)
     }
 
-    /// Gives `value` to the top of `stack`, and runs it until it has an answer. Plain code called at `at`.
+    /// Gives `value` to the top of `stack`, and runs it until it has an answer.
     ///
     /// # Safety
     /// The caller gives up the stack, whose top expects an `A` and whose answer type is `B`, for which `prompt` stands.

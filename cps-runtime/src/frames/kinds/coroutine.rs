@@ -131,8 +131,8 @@ impl<B, M: Mode> Task<'_, Scope<'_, B, M>> {
     #[inline]
     fn control(self) -> *mut Control<M> {
         let control = self.control.cast::<Control<M>>().as_ptr();
-        // SAFETY: the brand keeps the control alive, and `thread` changes only when a resumption starts. Whoever reaches a
-        // task between polls owns or borrows its frames, so none is starting.
+        // SAFETY: the brand keeps the control alive, and `thread` changes only when a resumption starts or the frame is
+        // dropped. Whoever reaches a task between polls owns or borrows its frames, so neither is under way.
         let polling = || M::Sends::read(unsafe { &(*control).thread });
         if M::Sends::SET && polling().is_some_and(|thread| thread != native_stack::thread()) {
             // Not a panic: a `Wait` that is being dropped must not go unrecorded.

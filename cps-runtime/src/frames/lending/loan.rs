@@ -74,6 +74,15 @@ impl<'a, T: ?Sized, Want, Rest> Loans<'a, (Part<T, Want>, Rest)> {
 }
 
 impl<'a, T: ?Sized> Loan<'a, T> {
+    /// This loan as a list of one, for a shorter time.
+    #[inline]
+    pub(in crate::frames) fn shortened<'x>(self) -> Loans<'x, (Part<T, ()>, ())>
+    where
+        'a: 'x,
+    {
+        Loans(self.0, PhantomData)
+    }
+
     /// A `&mut` for a callee, or for a result. Nothing can be forked until [`Self::give_back`] has it again.
     #[inline]
     pub fn leak(self, here: &impl Running) -> &'a mut T {
@@ -117,7 +126,7 @@ impl<'a, T: ?Sized> Loan<'a, T> {
     pub fn share(self, here: &impl Running) -> &'a T {
         let (slot, header) = SlotRef::prepare(self.0, here, false);
         // SAFETY: the lender is running, and has a `T` in this slot. Its clones, old and new, get a share too. Cloning
-        // the value cannot free the part, since no step to that opens a cell.
+        // the value cannot free the part, since a loan whose finder may open a cell is only ever leaked.
         unsafe {
             let lender = slot.lender.ledger();
             let share = lender.share.take().unwrap_or_else(|| {
@@ -153,7 +162,7 @@ impl<'a, T: ?Sized> Loan<'a, T> {
             hold.share.take().expect("`pin` took it")
         };
         // SAFETY: the share is of the value that `part` lies in, and is one that a hold could keep. `Custom` is
-        // trusted: unless it is set, the finder opens no cell. Nor do the steps to the loan's own part.
+        // trusted: unless it is set, the finder opens no cell. Nor does the loan's own, or it would only be leaked.
         unsafe { Snapshot::new::<NeedsClone<Custom, M>>(part, pin) }
     }
 
@@ -169,7 +178,7 @@ impl<'a, T: ?Sized> Loan<'a, T> {
             hold.pin();
         }
         // SAFETY: the lender is running, and has a `T` in this slot. The hold keeps that from changing, and cloning the
-        // value cannot free it, since no step to it opens a cell.
+        // value cannot free it, since a loan whose finder may open a cell is only ever leaked.
         unsafe { &*slot.part() }
     }
 

@@ -17,8 +17,8 @@
 //! slot. A lender whose source is a local is a *root*. Passing a loan on whole takes no lender.
 //!
 //! If the finder runs an `IndexMut`, a `DerefMut` or an `AsMut` of the user's, or follows a route, the callee gets its loans
-//! from a [proxy] instead. There is none if the caller's mode does not clone, or if the callee takes each part as a plain
-//! `&mut`. Nothing can then fork between the finder and the last use of its result, so the owner is not cloned meanwhile.
+//! from a [proxy] instead. There is none if the call's mode does not clone, or if the callee takes each part as a plain
+//! `&mut` or by value. The macro then only leaks the loans, and a leaked slot keeps the owner from being cloned.
 //!
 //! As with a `RefCell`, each slot records its use, and a conflict is a panic. Two things no type or check here can show,
 //! so the macro has `rustc` show them in code that never runs:

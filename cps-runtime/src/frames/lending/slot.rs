@@ -17,7 +17,7 @@ pub enum Use {
     Held,
     /// A `&mut` that nothing keeps track of, until it is given back.
     Leaked,
-    /// A lender further in, which is running.
+    /// A lender further in that is running, or that has ended without a proxy's changes.
     Lent,
     /// A lender further in that has been captured, and none of whose own slots is leaked.
     Reserved,

@@ -1,6 +1,6 @@
 //! The memory that frames lie in, and how a stack gets more of it.
 //!
-//! A *run* is a list of chunks, each larger than the last, that one stack has grown through. A stack whose top is
+//! A *run* is a list of chunks, of growing size up to a limit, that one stack has grown through. A stack whose top is
 //! frozen starts a new run. The link at the end of a run's first chunk is its *base*, and frees the run when it is
 //! consumed.
 
@@ -13,7 +13,7 @@ use core::ptr::{self, NonNull};
 const WORD: usize = align_of::<usize>();
 /// Room for three small frames. With `malloc`'s own word this is 96 bytes, or 104 in a debug build.
 const SMALLEST_CHUNK: usize = size_of::<Chunk>() + 48 + size_of::<Link>();
-/// Each later chunk of a run is this many times as large as the last.
+/// Each later chunk of a run is this many times as large as the last, up to `LARGEST_CHUNK`, or as one frame needs.
 const GROWTH: usize = 4;
 const LARGEST_CHUNK: usize = 1 << 20;
 
