@@ -212,7 +212,7 @@ type Receivers<'a, T, C, I> = (
 );
 
 /// The receiver of an accessor such as `get_mut`: a collection, or one pointer to one. The closure never runs: it makes
-/// the call beside the [rivals](super::rivals), on each of the [`Receivers`].
+/// the call beside the [rivals](super::rivals), on each of the `Receivers`.
 #[inline]
 pub fn accessible<T: Accessible<Target = C> + ?Sized, C: Accessible<Target = C> + ?Sized>(
     receiver: &mut T,

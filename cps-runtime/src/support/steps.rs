@@ -1,5 +1,5 @@
 //! Asks the types along a finder whether one of its steps is *custom*: an `IndexMut`, a `DerefMut` or an `AsMut` that is
-//! not the standard library's. Such a step can open a cell, so its parts need a [proxy](crate::frames::lending).
+//! not the standard library's. Such a step can open a cell, so its parts need a proxy (see `frames::lending`).
 //!
 //! Generated code starts with `Steps(0)`, and asks about each place on the way, in code that never runs:
 //!
@@ -9,7 +9,7 @@
 //! ```
 //!
 //! `target` looks behind a standard pointer. Of the three methods called `take`, the first that applies is chosen. That of
-//! a [`NonStandard`] makes the literal a [`Yes`], and otherwise `rustc` makes it a [`No`].
+//! a [`NonStandard`] makes the literal a `Yes`, and otherwise `rustc` makes it a [`No`].
 
 use super::arguments::Wanted;
 use super::checks::Never;
@@ -78,7 +78,7 @@ pub struct Reborrowed;
 pub struct Converted;
 /// `as_deref_mut` is called on the place.
 pub struct DereferencedInside;
-/// The steps to the place are out of sight, as those of a [route](super::routes) are.
+/// The steps to the place are out of sight, as those of a route are.
 pub struct Unseen;
 
 /// Coerces a place as the finder will, which settles the part's type.
