@@ -91,8 +91,11 @@ pub fn function(program: &mut Program, id: FunctionId, shifting: &Shifting, body
         loans.push(loan.map(|loan| (loan, name)));
     }
     start.extend(crate::emit::take_loans(span, shifting.takes_self, is_object, loans));
+    // Without a type, a result could still be coerced where it is returned, and its trial would not see that.
+    let returns_loan = shifting.lent.iter().any(|at| returned.contains(at));
+    let output = shifting.output.clone().or_else(|| returns_loan.then(|| shifting.outline.clone()));
     let written = versions(body, |body| {
-        chain(program, id.region(), (inputs.clone(), prelude.clone()), body, shifting.output.clone(), span)
+        chain(program, id.region(), (inputs.clone(), prelude.clone()), body, output.clone(), span)
     })?;
     let step = written.step;
     Ok(Written { step: quote_spanned!(span=> #start #step), ..written })

@@ -17,7 +17,9 @@ use crate::syntax::closures::closure_inputs;
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, variable, variables_free, variables_used};
 use crate::syntax::template::template;
-use crate::syntax::{bare, bare_mut, bare_type, input_type, is_place, place_root, refusal, start_of, tails, take};
+use crate::syntax::{
+    bare, bare_mut, bare_type, contains, input_type, is_place, place_root, refusal, start_of, tails, take,
+};
 use crate::ty::Ty;
 use crate::uses::{self, Usage, operands};
 use proc_macro2::Span;
@@ -135,10 +137,9 @@ impl Lowerer<'_> {
             }
             _ => (None, Vec::new()),
         };
-        let is_same_call = |tail: &&Expr| Mark::Site.of(bare(tail)) == Mark::Site.of(call);
         Callee {
             is_variant: self.program.variant_mode(call).is_some(),
-            is_returned: self.region == self.function.region() && tails(&self.whole).iter().any(is_same_call),
+            is_returned: self.is_returned(call),
             seems_to_take_self: inputs.is_none()
                 && matches!(call, Expr::MethodCall(it) if crate::std_names::calls_once(&it.method.to_string())),
             inputs,
@@ -147,6 +148,17 @@ impl Lowerer<'_> {
             wants_object: self.program.callee(call).is_some_and(|it| self.program.object_type(it).is_some()),
             is_method: matches!(call, Expr::MethodCall(_)),
         }
+    }
+
+    /// Whether a call's value is the function's. The copies of a closure that has been put in line share their sites, so
+    /// that has to hold for all of them.
+    fn is_returned(&self, call: &Expr) -> bool {
+        let (site, tails) = (Mark::Site.of(call), tails(&self.whole));
+        let is_copy = |part: &Expr| Mark::Site.of(part) == site;
+        let is_tail = |part: &Expr| tails.iter().any(|tail| std::ptr::eq(bare(tail), part));
+        self.region == self.function.region()
+            && tails.iter().any(|tail| is_copy(bare(tail)))
+            && !contains(&self.whole, |part| is_copy(part) && !is_tail(part))
     }
 
     /// Replaces an argument that is a `&mut` into a local or a loan by the name of a part.

@@ -131,8 +131,9 @@ impl<B, M: Mode> Task<'_, Scope<'_, B, M>> {
     #[inline]
     fn control(self) -> *mut Control<M> {
         let control = self.control.cast::<Control<M>>().as_ptr();
-        // SAFETY: the brand keeps the control alive, and `thread` changes only when a resumption starts or the frame is
-        // dropped. Whoever reaches a task between polls owns or borrows its frames, so neither is under way.
+        // SAFETY: the brand keeps the control alive. Only `Control::resume` and `Control::close` change `thread`, and they
+        // run no other code. Whoever reaches a task between polls owns or borrows its frames, or is one of their destructors,
+        // which run after `close`.
         let polling = || M::Sends::read(unsafe { &(*control).thread });
         if M::Sends::SET && polling().is_some_and(|thread| thread != native_stack::thread()) {
             // Not a panic: a `Wait` that is being dropped must not go unrecorded.

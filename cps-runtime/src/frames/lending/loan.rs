@@ -75,6 +75,9 @@ impl<'a, T: ?Sized, Want, Rest> Loans<'a, (Part<T, Want>, Rest)> {
 
 impl<'a, T: ?Sized> Loan<'a, T> {
     /// This loan as a list of one, for a shorter time.
+    ///
+    /// [`Self::give_back`] relies on a loan's lifetime being fixed. So the result must go only to code that is generic in
+    /// `'x`, and that has no `&mut` which the longer loan has leaked.
     #[inline]
     pub(in crate::frames) fn shortened<'x>(self) -> Loans<'x, (Part<T, ()>, ())>
     where

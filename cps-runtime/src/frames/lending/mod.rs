@@ -18,13 +18,15 @@
 //!
 //! If the finder runs an `IndexMut`, a `DerefMut` or an `AsMut` of the user's, or follows a route, the callee gets its loans
 //! from a [proxy] instead. There is none if the call's mode does not clone, or if the callee takes each part as a plain
-//! `&mut` or by value. The macro then only leaks the loans, and a leaked slot keeps the owner from being cloned.
+//! `&mut` or by value. The macro then only leaks the loans, and a leaked slot keeps the owner from being cloned. A part
+//! that is taken by value is leaked just to be cloned, and its slot is not used again.
 //!
 //! As with a `RefCell`, each slot records its use, and a conflict is a panic. Two things no type or check here can show,
 //! so the macro has `rustc` show them in code that never runs:
 //!
 //! - A finder whose [`Steps`](crate::support::steps::Steps) are not custom opens no cell.
-//! - A `&mut` that a branch has leaked as its result is not left where another branch can find it.
+//! - A `&mut` that a branch has leaked as its result is not left where another branch can find it. That a call which passes
+//!   its loan on is returned at once is the macro's own word, in `lower/calls.rs`.
 
 mod family;
 mod ledger;
