@@ -15,10 +15,14 @@ impl Drop for Item {
 
 impl Item {
     fn inspect_it(&self) {}
+
+    fn size(&self) -> usize {
+        self.0.len()
+    }
 }
 
 /// The same, but not `Clone`.
-struct Guard(#[expect(dead_code)] Item);
+struct Guard(Item);
 
 fn guard(name: &'static str) -> Guard {
     Guard(Item(name))
@@ -209,5 +213,131 @@ one_branch! { a_borrow_that_has_ended_is_not_kept_for_the_sake_of_its_drop:
             pause();
             changed.0 = names[1];
         }
+    }
+}
+
+fn both(_: usize, _: usize) -> usize {
+    log("both");
+    0
+}
+
+one_branch! { a_match_that_is_an_operand_keeps_its_temporaries:
+    fn paused(n: usize) -> usize { pause(); log("resumed"); n }
+
+    fn run() {
+        let lock = &std::sync::Mutex::new(Some(3));
+        log((match *lock.lock().unwrap() { Some(3) => paused(1), _ => 0 }, lock.try_lock().is_ok()));
+        log((match lock.lock() { Ok(_) => paused(1), _ => 0 }, lock.try_lock().is_ok()));
+        log((lock.lock().unwrap().map(|n| paused(n)), lock.try_lock().is_ok()));
+        let cell = &std::cell::RefCell::new(vec![1, 2]);
+        match cell.borrow().iter().map(|&n| paused(n)).sum::<usize>() {
+            _ => log(cell.try_borrow_mut().is_ok()),
+        };
+        both(
+            match (Item("left"), Item("taken"), Item("temporary").size()) {
+                (first, _, n) if n > 20 => paused(first.size()),
+                (_, mut second, n) if n > 1 => { pause(); second.0 = "changed"; second.size() }
+                _ => 0,
+            },
+            paused(2),
+        );
+    }
+}
+
+one_branch! { a_format_drops_its_own_temporaries:
+    fn paused(n: usize) -> usize { pause(); n }
+
+    fn run() {
+        let lock = &std::sync::Mutex::new(3);
+        log((format!("{}{}", lock.lock().unwrap(), paused(1)), lock.try_lock().is_ok()));
+        log(format!("{}{}", Item("inner").size(), paused(1)).len() + paused(2));
+    }
+}
+
+one_branch! { a_let_extends_only_what_it_borrows:
+    struct Holder<'a> { item: &'a Item, size: usize }
+
+    fn paused(n: usize) -> usize { pause(); n }
+
+    fn run() {
+        let sum = &both(Item("argument").size(), paused(1));
+        log(sum);
+        let holder = Holder { item: &Item(Item("inner").0), size: paused(Item("other").size()) };
+        let (ref kept, _) = (Item(Item("source").0), paused(2));
+        let mut rows = vec![vec![0; 3]; 3];
+        let cell = &mut rows[Item("r").size()][Item("c").size() + paused(1)];
+        pause();
+        *cell += 1;
+        let mut counts = std::collections::HashMap::new();
+        let count = counts.entry(Item("key").size() + paused(1)).or_insert(0);
+        pause();
+        *count += 1;
+        log((holder.item.0, holder.size, kept.0, rows, counts));
+    }
+}
+
+one_branch! { a_let_else_drops_what_it_leaves_at_once:
+    fn run() {
+        let Some((first, _)) = Some((Item("first"), Item("left"))) else { pause(); return };
+        let Some(ref borrowed) = Some(Item("borrowed")) else { pause(); return };
+        pause();
+        log((first.0, borrowed.0));
+        let (_unmatched, false) = (Item("unmatched"), yes()) else { pause(); log("else"); return };
+    }
+}
+
+one_branch! { an_item_lasts_for_its_turn:
+    fn each() {
+        for _ in vec![Item("a"), Item("b")] { pause(); log("turn"); }
+    }
+
+    fn last() {
+        for _ in vec![Item("c"), Item("d")] { noted(); }
+    }
+
+    fn noted() { pause(); log("noted"); }
+
+    fn run() {
+        each();
+        last();
+        for _item in vec![Item("current"), Item("rest")] { pause(); if yes() { break } }
+    }
+}
+
+one_branch! { a_move_closure_takes_only_the_fields_that_it_names:
+    fn run() {
+        let (pair, ignored) = ((guard("taken"), guard("left")), guard("ignored"));
+        {
+            let read = move || { let _ = ignored; pair.0.0.size() };
+            pause();
+            log(read());
+        }
+        log("end");
+    }
+}
+
+one_branch! { an_operand_that_is_configured_out_is_not_evaluated:
+    struct Sizes { kept: usize, #[cfg(any())] removed: usize }
+
+    fn paused(n: usize) -> usize { pause(); log(n); n }
+
+    fn run() {
+        let sizes = Sizes { kept: 1, #[cfg(any())] removed: paused(2) };
+        let pair = (Sizes { kept: 3, #[cfg(any())] removed: Item("never").size() }, paused(4));
+        let list = [paused(5), #[cfg(any())] paused(6), #[cfg(all())] paused(7)];
+        both(#[cfg(any())] Item("never").size(), #[cfg(all())] Item("once").size(), paused(8));
+        log((sizes.kept, pair.0.kept, list));
+    }
+}
+
+one_branch! { an_ignored_result_can_be_allowed:
+    #[must_use]
+    fn checked() -> Result<(), ()> { pause(); log("checked"); Ok(()) }
+
+    #[deny(unused_must_use)]
+    fn run() {
+        #[allow(unused_must_use)]
+        checked();
+        log("end");
     }
 }

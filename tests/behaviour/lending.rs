@@ -251,3 +251,19 @@ multi_shot! { a_borrowed_field_of_a_local_that_is_shadowed:
         (first[0] + choose(2), pair.0[pair.1])
     }
 }
+
+multi_shot! { loans_of_one_lifetime_are_passed_on_together:
+    fn add<'a>(left: &'a mut usize, right: &'a mut usize, depth: usize) {
+        if depth > 0 {
+            *left += choose(2);
+            *right += 2;
+            add(left, right, depth - 1)
+        }
+    }
+
+    fn run() -> (usize, usize) {
+        let mut pair = (0, 0);
+        add(&mut pair.0, &mut pair.1, 2);
+        pair
+    }
+}

@@ -360,7 +360,12 @@ impl Marker<'_> {
         if let Some(id) = variable(expr) {
             Mark::Use.put(expr, self.found.uses.len());
             return match access {
-                _ if self.context.is_captured => self.add(id, Access::Value, Depth::Whole),
+                _ if self.context.is_captured => {
+                    // A `move` closure may take just the fields that it names, and `rustc` knows whether it does.
+                    let is_reference = self.references.contains(&id) || self.program.variables[id].is_copied();
+                    let is_part = depth == Depth::Field && !is_reference;
+                    self.add(id, Access::Value, if is_part { Depth::Field } else { Depth::Whole })
+                }
                 Access::Assign if depth != Depth::Whole => self.add(id, Access::Mutate, depth),
                 _ => self.add(id, access, depth),
             };
@@ -368,6 +373,7 @@ impl Marker<'_> {
         let deeper =
             |step| if depth == Depth::Element || step == Depth::Field && depth == Depth::Target { depth } else { step };
         match expr {
+            Expr::Field(field) if self.context.is_captured => self.place(&mut field.base, access, Depth::Field),
             Expr::Field(field) => self.place(&mut field.base, access, deeper(Depth::Field)),
             Expr::Unary(it) if matches!(it.op, UnOp::Deref(_)) => {
                 self.place(&mut it.expr, access, deeper(Depth::Target))
@@ -392,7 +398,8 @@ impl Marker<'_> {
             Some(Pat::Ident(it)) if it.subpat.is_none() && patterns.len() == 1 => Access::Value,
             _ => Access::Match,
         };
-        self.place(expr, access, Depth::Whole);
+        let takes_part = self.context.is_captured && !matches!(whole, Some(Pat::Ident(_)));
+        self.place(expr, access, if takes_part { Depth::Field } else { Depth::Whole });
     }
 
     fn receiver(&self, expr: &Expr, call: &syn::ExprMethodCall) -> Access {

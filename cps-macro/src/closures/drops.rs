@@ -100,9 +100,14 @@ impl Scopes<'_> {
     }
 
     fn goes_on(&self, id: VariableId) -> bool {
-        // An operand is used up within its expression. A loop's iterator is the one that is not.
-        let is_brief = self.body.roles.get(&id) == Some(&Role::Operand) && !self.program.variables[id].is_mutable;
+        // Any other operand is used up within its expression.
+        let is_brief = self.body.roles.get(&id) == Some(&Role::Operand) && !self.is_iterator(id);
         matches!(self.plan.home(id), Some(Home::PerBranch | Home::Moved)) && !is_brief
+    }
+
+    /// Whether this is the iterator of a loop.
+    fn is_iterator(&self, id: VariableId) -> bool {
+        self.body.roles.get(&id) == Some(&Role::Operand) && self.program.variables[id].is_mutable
     }
 
     /// Whether the closure after a fork may take a local that stays, and then be left to drop it.
@@ -116,7 +121,7 @@ impl Scopes<'_> {
         let (plan, variable) = (self.plan, &self.program.variables[id]);
         // Only `rustc` knows whether these move it, and a `PerBranch` could give no more than a clone.
         let may_take = |it: &Use| match it.access {
-            Access::Value => !plan.is_late(it) || it.depth == Depth::Whole,
+            Access::Value => !plan.is_late(it) || it.depth == Depth::Whole || it.context.is_captured,
             Access::Unknown(Hint::None | Hint::Consumes) => {
                 it.context.is_deferred || !plan.is_late(it) && (it.is_last || it.depth != Depth::Whole)
             }
@@ -129,8 +134,10 @@ impl Scopes<'_> {
                 || plan.all_uses(owner).any(Use::moves_whole)
         };
         // To hand it on is to use it, which would keep its borrows alive where the program is done with them.
-        let prolongs_borrow =
-            self.program.may_borrow(&variable.ty) && self.finished.contains(&id) && plan.owners_of(id).any(is_changed);
+        let prolongs_borrow = self.program.may_borrow(&variable.ty)
+            && self.finished.contains(&id)
+            // An item cannot borrow from the iterator that gives it.
+            && plan.owners_of(id).any(|owner| !self.is_iterator(owner) && is_changed(owner));
         matches!(plan.home(id), Some(Home::Stays | Home::StaysBorrowed))
             && plan.declared[&id].is_initialised
             && !variable.is_temporary

@@ -207,6 +207,7 @@ const RESERVED: &[&str] = &[
     "never",
     "parking",
     "parts",
+    "shorter",
     "source",
     "stand_in",
     "stay",

@@ -1,12 +1,15 @@
-//! Writes a body that has `#[cfg]` on its statements once for each case.
+//! Writes a body that has `#[cfg]` on its statements, arms or operands once for each case.
 //!
 //! Chained closures have to list the locals that each frame holds. That depends on the conditions, which a macro cannot
 //! evaluate.
 
 use crate::syntax::template::template;
-use crate::syntax::{start_of, take};
+use crate::syntax::{bare, start_of, take};
+use crate::uses::operands;
 use proc_macro2::TokenStream;
 use quote::quote;
+use syn::punctuated::Punctuated;
+use syn::token::Comma;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Expr, Stmt};
 
@@ -40,7 +43,10 @@ pub fn for_each_version(
 
 fn split(body: &mut Expr, allowance: usize) {
     let mut with = body.clone();
-    let mut assume = Assume { condition: None, holds: true };
+    // Statements have the first claim on the allowance. An operand's condition matters only beside a shift.
+    let mut assume = Assume { condition: None, holds: true, picks_operands: false };
+    assume.visit_expr_mut(&mut with);
+    assume.picks_operands = true;
     assume.visit_expr_mut(&mut with);
     let Some(condition) = assume.condition.clone().filter(|_| allowance > 0) else { return };
     let mut without = take(body);
@@ -56,7 +62,11 @@ fn condition(attributes: &[Attribute]) -> Option<TokenStream> {
 
 macro_rules! with_attributes {
     ($expr:expr, $attributes:ident => $found:expr, $otherwise:expr) => {
-        with_attributes!($expr, $attributes => $found, $otherwise, Assign Block Break Call Continue ForLoop If Loop Macro Match MethodCall Paren Return Try Unsafe While)
+        with_attributes!(
+            $expr, $attributes => $found, $otherwise,
+            Array Assign Async Await Binary Block Break Call Cast Closure Const Continue Field ForLoop Group If Index Lit Loop Macro
+            Match MethodCall Paren Path Range RawAddr Reference Repeat Return Struct Try Tuple Unary Unsafe While
+        )
     };
     ($expr:expr, $attributes:ident => $found:expr, $otherwise:expr, $($kind:ident)*) => {
         match $expr {
@@ -66,15 +76,28 @@ macro_rules! with_attributes {
     };
 }
 
-/// The attributes of an expression that stands as a statement.
 pub fn attributes(expr: &Expr) -> &[Attribute] {
     with_attributes!(expr, it => &it.attrs, &[])
+}
+
+/// The attributes of the fields, elements and arguments in an expression, at any depth.
+pub fn operand_attributes(expr: &mut Expr) -> Vec<Attribute> {
+    let mut all = match bare(expr) {
+        Expr::Struct(value) => value.fields.iter().flat_map(|field| field.attrs.clone()).collect(),
+        _ => Vec::new(),
+    };
+    for (operand, _) in operands(expr) {
+        all.extend_from_slice(attributes(operand));
+        all.extend(operand_attributes(operand));
+    }
+    all
 }
 
 /// Settles one condition: the first that it meets, if it is given none.
 struct Assume {
     condition: Option<TokenStream>,
     holds: bool,
+    picks_operands: bool,
 }
 
 impl Assume {
@@ -87,6 +110,14 @@ impl Assume {
             .remove(attributes.iter().position(|attribute| attribute.path().is_ident("cfg")).expect("just found"));
         self.holds
     }
+
+    fn retain<T>(&mut self, list: &mut Punctuated<T, Comma>, keeps: fn(&mut Self, &mut T) -> bool) {
+        if self.picks_operands {
+            let mut pairs: Vec<_> = std::mem::take(list).into_pairs().collect();
+            pairs.retain_mut(|pair| keeps(self, pair.value_mut()));
+            list.extend(pairs);
+        }
+    }
 }
 
 impl VisitMut for Assume {
@@ -96,6 +127,13 @@ impl VisitMut for Assume {
         match expr {
             Expr::Match(branch) => branch.arms.retain_mut(|arm| self.keeps(&mut arm.attrs)),
             _ if crate::syntax::is_deferred(expr) => return,
+            Expr::Struct(value) => self.retain(&mut value.fields, |this, field| this.keeps(&mut field.attrs)),
+            Expr::Array(syn::ExprArray { elems: list, .. })
+            | Expr::Tuple(syn::ExprTuple { elems: list, .. })
+            | Expr::Call(syn::ExprCall { args: list, .. })
+            | Expr::MethodCall(syn::ExprMethodCall { args: list, .. }) => {
+                self.retain(list, |this, operand| with_attributes!(operand, it => this.keeps(&mut it.attrs), true));
+            }
             _ => {}
         }
         visit_mut::visit_expr_mut(self, expr);

@@ -6,7 +6,7 @@ mod objects;
 
 mod variants;
 
-pub use must_use::IGNORED;
+pub use must_use::{IGNORED, is_allowance};
 
 use crate::collect::Function;
 use crate::desugar::{Operation, Operations};

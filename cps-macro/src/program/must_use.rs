@@ -44,3 +44,8 @@ impl Program {
         may_be_marked && !contains(call, is_copied_again)
     }
 }
+
+/// Whether an attribute silences a lint.
+pub fn is_allowance(attribute: &syn::Attribute) -> bool {
+    attribute.path().is_ident("allow") || attribute.path().is_ident("expect")
+}

@@ -80,6 +80,11 @@ impl Lowerer<'_> {
         self.program.variables[items].is_mutable = true;
         let next = template!(span, [self.path(items)] => #runtime::Iterator::next(&mut _0));
         let (mut pattern, mut body) = (*repeat.pat, block_expr(repeat.body));
+        if matches!((&pattern, bare(&source)), (Pat::Wild(_), Expr::Range(_))) {
+            // With a name and a type, the item is known to need no keeping.
+            let turn = self.variable("_turn", span, Ty::Primitive, None);
+            pattern = self.pattern(turn);
+        }
         for filter in filters {
             let item = self.variable("item", span, Ty::Unknown, None);
             body = template!(span, [self.path(item), filter, pattern, body] => {

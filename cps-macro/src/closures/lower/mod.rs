@@ -14,6 +14,7 @@ mod order;
 mod patterns;
 mod recipes;
 mod routes;
+mod temporaries;
 
 pub use control::chain_links;
 pub use finder::{Step, step_of};
@@ -23,14 +24,14 @@ use super::ir::{Arm, Bind, Block, Body, Recipe, Role, Statement, Value, Variable
 use crate::desugar::exits::{spell_out_macro, spell_out_try};
 use crate::emit::runtime;
 use crate::ids::{FunctionId, RegionId, VariableId};
-use crate::program::Program;
+use crate::program::{Program, is_allowance};
 use crate::resolve::{Site, SiteKind, Variable};
 use crate::syntax::macros::{self, Kind};
 use crate::syntax::marks::{Mark, variables_bound, variables_used};
 use crate::syntax::template::{block_expr, template};
 use crate::syntax::{bare, idents, is_deferred, place_root, refusal, start_of, tails, take};
 use crate::ty::Ty;
-use crate::uses::{Classifier, has_temporary, is_temporary};
+use crate::uses::{Classifier, is_temporary};
 use proc_macro2::Span;
 use std::collections::BTreeMap;
 use syn::spanned::Spanned;
@@ -235,7 +236,7 @@ impl Lowerer<'_> {
         if !matches!(stmts.last(), Some(Stmt::Expr(last, _)) if !has_cfg(last)) {
             stmts.push(Stmt::Expr(template!(span, [] => ()), None));
         }
-        stmts.iter_mut().for_each(|stmt| self.program.mark_ignored_call(stmt));
+        stmts.iter_mut().for_each(|stmt| self.mark_ignored(stmt));
         let crossing = self.crossing(&stmts);
         let Some(Stmt::Expr(last, semicolon)) = stmts.pop() else { unreachable!("it ends in an expression") };
         for (stmt, crossing) in stmts.into_iter().zip(&crossing) {
@@ -249,6 +250,19 @@ impl Lowerer<'_> {
             }
             _ => self.value(last),
         }
+    }
+
+    /// Marks a call that `rustc` may warn of. `#[allow(…)] f();` is not one. It becomes `drop(f());`, as the
+    /// attribute does not reach the code after the fork.
+    fn mark_ignored(&self, stmt: &mut Stmt) {
+        if let Stmt::Expr(call, Some(_)) = stmt
+            && self.is_fork(bare(call))
+            && crate::prepare::cfg::attributes(call).iter().any(is_allowance)
+        {
+            let (span, runtime) = (start_of(call), runtime(start_of(call)));
+            *call = template!(span, [take(call)] => #runtime::drop(_0));
+        }
+        self.program.mark_ignored_call(stmt);
     }
 
     /// For each statement, the variables that may be needed after a fork that comes later in the block.
@@ -320,25 +334,6 @@ impl Lowerer<'_> {
         }
     }
 
-    /// Lowers an expression whose temporaries are dropped when it ends, and gives what is left after its last fork.
-    fn complete(&mut self, expr: Expr, annotation: Option<&Type>) -> Expr {
-        let (span, ty) = (start_of(&expr), self.type_of(&expr));
-        let (outer, kept) = (std::mem::take(&mut self.out), std::mem::take(&mut self.keeps_temporary));
-        let mut value = self.value(expr);
-        let entries = std::mem::replace(&mut self.out, outer);
-        if std::mem::replace(&mut self.keeps_temporary, kept) {
-            value = Value::Block(None, Box::new(self.finish_block(entries, value)));
-        } else {
-            self.out.extend(entries);
-        }
-        if let Value::Plain(rest) = value {
-            return rest;
-        }
-        let result = self.variable("value", span, ty, Some(Role::Operand));
-        self.bind(result, annotation.filter(|_| !matches!(value, Value::Call(_))).cloned(), value);
-        self.path(result)
-    }
-
     /// A macro that names a local of the function would go on naming it after the local has moved to the next segment.
     fn check_macro(&mut self, definition: &syn::ItemMacro) {
         let text = definition.mac.tokens.to_string();
@@ -368,13 +363,14 @@ impl Lowerer<'_> {
             Pat::Type(typed) => (&*typed.pat, Some(&*typed.ty)),
             pattern => (pattern, None),
         };
-        let value = take(&mut init.expr);
+        let mut value = take(&mut init.expr);
         let leaves = !matches!(pattern, Pat::Ident(it) if it.by_ref.is_none());
         // These keep their temporaries, or may be a reference that has to be found again.
         let is_open = crate::syntax::is_place(&value)
             && Classifier::new(self.program, self.function).shape(pattern).borrows
             || matches!(bare(&value), Expr::Reference(_))
             || !crossing.is_empty() && self.is_mutable_reference(&value);
+        self.borrow_later(&mut value, is_open);
         *init.expr = match value {
             value if is_open => self.extended(value, !crossing.is_empty()),
             value if self.forks(&value) => match self.complete(value, annotation) {
@@ -394,8 +390,7 @@ impl Lowerer<'_> {
             Some((_, otherwise)) => {
                 let (value, otherwise) = (take(&mut init.expr), Some(self.branch(*otherwise)));
                 let pattern = if let Pat::Type(typed) = local.pat { *typed.pat } else { local.pat };
-                let keeps_none = has_temporary(&value) && !is_open;
-                let (value, pattern) = if keeps_none { self.matched_apart(value, pattern) } else { (value, pattern) };
+                let (value, pattern) = if is_open { (value, pattern) } else { self.matched_apart(value, pattern) };
                 self.out.push(Entry::Around { value, pattern, otherwise });
             }
             None => self.push(Stmt::Local(local)),
@@ -404,47 +399,6 @@ impl Lowerer<'_> {
 
     fn is_operand(&self, name: &Expr) -> bool {
         Mark::Variable.of(name).is_some_and(|id| self.roles.get(&id) == Some(&Role::Operand))
-    }
-
-    /// Matches in a statement of its own, which drops the value's temporaries as `let … else` does. Gives an `Option` of
-    /// the pattern's variables, and the pattern for that.
-    fn matched_apart(&mut self, value: Expr, mut pattern: Pat) -> (Expr, Pat) {
-        struct Copies<'a, 'b>(&'a mut Lowerer<'b>, BTreeMap<VariableId, VariableId>);
-
-        impl VisitMut for Copies<'_, '_> {
-            fn visit_pat_ident_mut(&mut self, binding: &mut syn::PatIdent) {
-                if let Some(id) = Mark::Variable.get(&binding.attrs) {
-                    let (span, ty) = (binding.ident.span(), self.0.program.variables[id].ty.clone());
-                    let copy = *self.1.entry(id).or_insert_with(|| self.0.variable("matched", span, ty, None));
-                    (binding.ident, binding.attrs) = (self.0.program.variables[copy].ident.clone(), Vec::new());
-                    Mark::Variable.set(&mut binding.attrs, copy);
-                    binding.mutability.take_if(|_| binding.by_ref.is_none());
-                }
-                visit_mut::visit_pat_ident_mut(self, binding);
-            }
-
-            fn visit_field_pat_mut(&mut self, field: &mut syn::FieldPat) {
-                field.colon_token = Some(Default::default());
-                visit_mut::visit_field_pat_mut(self, field);
-            }
-        }
-
-        let (span, runtime) = (start_of(&value), runtime(start_of(&value)));
-        let mut copies = Copies(self, BTreeMap::new());
-        copies.visit_pat_mut(&mut pattern);
-        let pairs = copies.1.into_iter().map(|(id, copy)| (self.pattern(id), self.path(copy))).collect();
-        let ((names, values), all) =
-            (crate::emit::tuples(span, pairs), self.variable("matched", span, Ty::Unknown, None));
-        let found =
-            template!(span, [value, pattern, values] => match _0 { _1 => #runtime::Some(_2), _ => #runtime::None });
-        self.push_let(self.pattern(all), found);
-        let mut some: syn::PatTupleStruct = match syn::parse_quote_spanned!(crate::syntax::generated(span)=> #runtime::Some())
-        {
-            Pat::TupleStruct(some) => some,
-            _ => unreachable!("it is one"),
-        };
-        some.elems.push(names);
-        (self.path(all), Pat::TupleStruct(some))
     }
 
     /// The value of a `let` whose temporaries may last to the end of the block.

@@ -88,6 +88,16 @@ impl Lowerer<'_> {
             self.redirected(element, |this, index| this.named(index, Role::Value));
             return expr;
         }
+        if macros::ends_temporaries(bare(&expr)) {
+            let rest = self.enclosed(expr, None, |this, expr| Value::Plain(this.after_operands(expr)));
+            let is_temporary = role == Role::Place && variable(&rest).is_some();
+            return if is_temporary { template!(start_of(&rest), [rest] => ({ _0 })) } else { rest };
+        }
+        self.after_operands(expr)
+    }
+
+    /// Evaluates an expression's operands up to their last fork.
+    fn after_operands(&mut self, mut expr: Expr) -> Expr {
         self.check_order(bare_mut(&mut expr));
         if let Some(last) = operands(&mut expr).into_iter().rposition(|(operand, _)| self.forks(operand)) {
             self.fix_operands(&mut expr, last, &mut |_, _, _, _| false);
@@ -133,6 +143,7 @@ impl Lowerer<'_> {
         count: usize,
         is_taken: &mut dyn FnMut(&mut Self, usize, &mut Expr, &Later) -> bool,
     ) {
+        self.refuse_cfg(&crate::prepare::cfg::operand_attributes(expr));
         let receiver = uses::place_usages(self.program, self.function, bare_mut(expr)).pop().map(|(_, usage)| usage);
         let is_method = matches!(bare(expr), Expr::MethodCall(_));
         let is_compared = matches!(bare(expr), Expr::Binary(it) if crate::syntax::is_comparison(it.op));
@@ -288,9 +299,10 @@ impl Lowerer<'_> {
         let id = self.variable("value", span, ty, (role == Role::Value).then_some(ir::Role::Operand));
         self.program.variables[id].is_mutable = is_temporary || is_literal;
         if self.is_statement_like(&expr) && !self.is_flattened(&expr) {
+            let is_match = matches!(bare(&expr), Expr::Match(_));
             let value = self.value(expr);
             self.keeps_temporary |= is_temporary;
-            match value {
+            match if is_match { self.outlast(value) } else { value } {
                 Value::Plain(value) => self.push_let(self.pattern(id), value),
                 value => self.bind(id, None, value),
             }

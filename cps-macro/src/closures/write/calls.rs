@@ -11,7 +11,7 @@ use crate::closures::plan::Home;
 use crate::emit;
 use crate::ids::VariableId;
 use crate::mode::Mode;
-use crate::program::IGNORED;
+use crate::program::{IGNORED, is_allowance};
 use crate::resolve::{RegionKind, SiteKind};
 use crate::syntax::macros::{self, Kind as MacroKind};
 use crate::syntax::template::template;
@@ -221,8 +221,17 @@ impl<'a> Writer<'a> {
         }
 
         Arguments(arguments).visit_expr_mut(&mut expr);
+        let all = crate::syntax::marks::attributes_mut(&mut expr).into_iter();
+        let allowances: Vec<_> = all.flat_map(|all| all.extract_if(.., |it| is_allowance(it))).collect();
         let call = self.program.with_context(expr, Expr::Verbatim(context));
-        self.finished(call)
+        let (call, lints) =
+            (self.finished(call), allowances.iter().filter_map(|it| it.parse_args::<TokenStream>().ok()));
+        // The call is no longer a statement, and an arm is the nearest thing that can have attributes.
+        if allowances.is_empty() {
+            call
+        } else {
+            quote_spanned!(self.span=> (match () { #(#[allow(#lints)])* () => #call }))
+        }
     }
 
     /// The name of a part's loan, inside its `lend`.
@@ -264,17 +273,19 @@ impl<'a> Writer<'a> {
             let runtime = emit::runtime(span);
             step = quote_spanned!(span=> { if false { #call; #runtime::diverge() } #step });
         }
-        for part in fork.call.parts.iter().filter(|part| part.is_passed_on) {
-            let (runtime, loan) = (self.runtime(), self.loan_of(part));
-            step = if part.is_returned {
-                // A coercion could hide a cell in the result from the rehearsal further out.
-                let output = self.output.clone().map(|output| self.as_given_by(&fork.call.expr, output)).into_iter();
-                quote_spanned!(span=> { let step #(: #runtime::Step<'_, '_, #output>)* = #step; step })
-            } else {
-                // The callee is a guess, so `rustc` has to show that its result does not borrow from the loan.
-                let module = self.combinators(span);
-                quote_spanned!(span=> #module::pass_on(cx, #loan, |#loan, cx| { let #loan = #loan.0.split().0; #step }))
-            };
+        let (returned, others): (Vec<_>, Vec<_>) =
+            fork.call.parts.iter().filter(|part| part.is_passed_on).partition(|part| part.is_returned);
+        if !returned.is_empty() {
+            // A coercion could hide a cell in the result from the rehearsal further out.
+            let output = self.output.clone().map(|output| self.as_given_by(&fork.call.expr, output)).into_iter();
+            let runtime = self.runtime();
+            step = quote_spanned!(span=> { let step #(: #runtime::Step<'_, '_, #output>)* = #step; step });
+        }
+        if !others.is_empty() {
+            // The callee is a guess, so `rustc` has to show that its result does not borrow from the loans.
+            let (loans, module): (Vec<_>, _) =
+                (others.iter().map(|part| self.loan_of(part)).collect(), self.combinators(span));
+            step = quote_spanned!(span=> #module::pass_on(cx, |shorter, cx| { #(let #loans = shorter.loan(#loans);)* #step }));
         }
         self.for_closures(fork, step)
     }

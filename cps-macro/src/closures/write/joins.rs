@@ -464,8 +464,8 @@ impl<'a> Writer<'a> {
         let items = Some(self.plan.uses[items].variable)
             .filter(|&id| self.plan.home(id) == Some(Home::Moved) && self.program.variables[id].is_mutable)?;
         let Pat::TupleStruct(syn::PatTupleStruct { elems, .. }) = &some.pattern else { return None };
-        let is_whole = matches!(&elems[0], Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none())
-            || self.program.variables[items].ty == Ty::Primitive;
+        // What another pattern leaves of an item has to last through the turn.
+        let is_whole = matches!(&elems[0], Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none());
         let is_changed =
             |id| inside.iter().any(|&at| self.plan.uses[at].variable == id && !self.plan.uses[at].access.is_read());
         let is_fixed = |&id: &VariableId| {
@@ -477,8 +477,7 @@ impl<'a> Writer<'a> {
             block_exits(&some.body).iter().all(|exit| [Exit::Next, Exit::Continue(label.clone())].contains(exit));
         let gives_unit = scope.target.takes_bare_value() && self.program.regions[self.region].kind != RegionKind::Reset
             || matches!(scope.target.kind, Kind::Join { .. }) && scope.target.takes_bare_value();
-        ((is_whole || matches!(elems[0], Pat::Wild(_))) && state.iter().all(is_fixed) && stays_inside && gives_unit)
-            .then_some((items, &elems[0], &some.body))
+        (is_whole && state.iter().all(is_fixed) && stays_inside && gives_unit).then_some((items, &elems[0], &some.body))
     }
 
     pub(super) fn with_end(

@@ -27,7 +27,7 @@ use crate::ids::{FunctionId, RegionId, VariableId};
 use crate::mode::Mode;
 use crate::program::{Part, Program};
 use crate::syntax::marks::variables_bound;
-use crate::syntax::{contains, generated, start_of};
+use crate::syntax::{contains, generated, place_root, start_of};
 use crate::uses::{has_temporary, is_temporary};
 use joins::Target;
 use proc_macro2::{Span, TokenStream, TokenTree};
@@ -439,7 +439,7 @@ impl<'a> Writer<'a> {
         let is_whole = |it: &&syn::Pat| matches!(it, syn::Pat::Ident(_) | syn::Pat::Type(_));
         let stays = match is_let {
             true if matches!(value, Expr::Path(_)) => is_owned && (is_borrowed || !patterns.iter().all(is_whole)),
-            true => is_owned && is_borrowed || super::extends_temporary(value),
+            true => is_borrowed && (is_owned || is_temporary(place_root(value))) || super::extends_temporary(value),
             false => is_owned && (is_borrowed || shapes.iter().any(|it| it.leaves)) || has_temporary(value),
         };
         if stays {

@@ -333,7 +333,7 @@ impl Rewriter<'_, '_> {
         self.rename(expr);
         let Some(used) = used else { return };
         match used.access {
-            Access::Value | Access::Drop | Access::Match if self.is_shared(&used) => {
+            Access::Value | Access::Drop | Access::Match if self.is_shared(&used) && !used.context.is_captured => {
                 if self.is_deferred {
                     self.note_argument(&used);
                 }

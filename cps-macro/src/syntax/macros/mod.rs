@@ -182,3 +182,8 @@ pub fn argument_value(kind: Kind, argument: &mut Expr) -> &mut Expr {
         _ => argument,
     }
 }
+
+/// Whether this calls a standard macro that drops its arguments' temporaries before it gives its value.
+pub fn ends_temporaries(expr: &Expr) -> bool {
+    matches!((kind(expr), expr), (Some(Format), Expr::Call(call)) if last_name(&original(call).path) != "format_args")
+}

@@ -7,8 +7,8 @@ use crate::frames::driver::nested::{Entry, nest};
 use crate::frames::kinds::framed::Framed;
 use crate::frames::kinds::parked::{FutureSendIf, Parking, Watched};
 use crate::frames::kinds::segment::Segment;
-use crate::frames::lending::lender::{Found, Lender, Part, Source};
-use crate::frames::lending::loan::{Loan, Loans};
+use crate::frames::lending::lender::{Found, Lender, Source};
+use crate::frames::lending::loan::{Loans, Shorter};
 use crate::frames::lending::proxy::{MayFork, NeedsProxy, Proxies};
 use crate::frames::mode::{Fits, Flag, Mode, Yes};
 use crate::frames::prompt::Prompt;
@@ -154,14 +154,13 @@ where
     })
 }
 
-/// Runs `body` with all of a loan, from which its value cannot borrow.
+/// Runs `body`, which can shorten loans to a time of its own. Its value cannot borrow from those.
 #[inline(always)]
-pub fn pass_on<'k, 's, 'e, 'a: 's, B, C, N, T: ?Sized, V>(
+pub fn pass_on<'k, 's, 'e, B, C, N, V>(
     cx: Cx<'k, 's, 'e, B, C, N>,
-    loan: Loan<'a, T>,
-    body: impl for<'x> FnOnce(Lent<'x, 's, (Part<T, ()>, ())>, Cx<'k, 'x, 'e, B, C, N>) -> Step<'k, 'x, V>,
+    body: impl for<'x> FnOnce(Shorter<'x, 's>, Cx<'k, 'x, 'e, B, C, N>) -> Step<'k, 'x, V>,
 ) -> Step<'k, 's, V> {
-    body(Lent(loan.shortened(), PhantomData), cx)
+    body(Shorter::new(), cx)
 }
 
 /// Loans on their way into a body. This type tells it that what its caller lends outlives them.

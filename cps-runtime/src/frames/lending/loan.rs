@@ -73,19 +73,24 @@ impl<'a, T: ?Sized, Want, Rest> Loans<'a, (Part<T, Want>, Rest)> {
     }
 }
 
-impl<'a, T: ?Sized> Loan<'a, T> {
-    /// This loan as a list of one, for a shorter time.
-    ///
-    /// [`Self::give_back`] relies on a loan's lifetime being fixed. So the result must go only to code that is generic in
-    /// `'x`, and that has no `&mut` which the longer loan has leaked.
+/// Turns loans that last for `'s` into loans for exactly `'x`.
+pub struct Shorter<'x, 's>(Brand<&'x ()>, PhantomData<&'x &'s ()>);
+
+impl<'x, 's> Shorter<'x, 's> {
+    /// [`Loan::give_back`] relies on a loan's lifetime being fixed. So this must go only to code that is generic in `'x`,
+    /// and that has no `&mut` which a longer loan has leaked.
     #[inline]
-    pub(in crate::frames) fn shortened<'x>(self) -> Loans<'x, (Part<T, ()>, ())>
-    where
-        'a: 'x,
-    {
-        Loans(self.0, PhantomData)
+    pub(in crate::frames) fn new() -> Self {
+        Self(PhantomData, PhantomData)
     }
 
+    #[inline]
+    pub fn loan<'a: 's, T: ?Sized>(&self, loan: Loan<'a, T>) -> Loan<'x, T> {
+        Loan(loan.0, PhantomData)
+    }
+}
+
+impl<'a, T: ?Sized> Loan<'a, T> {
     /// A `&mut` for a callee, or for a result. Nothing can be forked until [`Self::give_back`] has it again.
     #[inline]
     pub fn leak(self, here: &impl Running) -> &'a mut T {
