@@ -1,6 +1,7 @@
 //! Turns a body into the IR. Blocks and statements are here; [`operands`] and [`control`] have the rest of the language.
 //!
 //! [`recipes`] works out how a `&mut` can be found again after a fork, and [`calls`] which of them a fork is given.
+//! [`temporaries`] keeps a fork from changing when a temporary is dropped.
 
 mod accessors;
 mod calls;
