@@ -341,3 +341,28 @@ one_branch! { an_ignored_result_can_be_allowed:
         log("end");
     }
 }
+
+one_branch! { a_guard_that_shifts_sees_the_value_that_is_matched:
+    fn paused(answer: bool) -> bool { pause(); answer }
+
+    #[deny(warnings)]
+    fn run() {
+        for wanted in [0, 3, 6] {
+            let size = match Item("job") {
+                item if item.size() > wanted && paused(false) => item.size(),
+                item if paused(format!("{}", item.0).len() == wanted) => { log("equal"); item.size() + 1 }
+                other if paused(wanted > other.size()) => 0,
+                item => item.size() + 2,
+            };
+            log(size);
+        }
+        match std::rc::Rc::new(1) {
+            only if std::rc::Rc::strong_count(&only) == 1 && paused(true) => log(only),
+            _ => log("shared"),
+        }
+        match (Item("borrowed"), 2) {
+            (ref item, count) if paused(item.size() == count) => log("never"),
+            (item, _) => log(item.size()),
+        }
+    }
+}

@@ -267,3 +267,139 @@ multi_shot! { loans_of_one_lifetime_are_passed_on_together:
         pair
     }
 }
+
+multi_shot! { code_after_a_shift_types_the_locals_of_a_function_that_returns_a_loan:
+    fn count(bytes: Vec<u8>) -> usize {
+        bytes.len() + choose(2)
+    }
+
+    #[deny(warnings)]
+    fn pick<'a>(pair: &'a mut (usize, usize), rounds: usize) -> Option<&'a mut usize> {
+        let (first, bytes) = (choose(2), Vec::new());
+        let double = |n: usize| n * 2;
+        if first == 0 {
+            return Some(&mut pair.0);
+        }
+        pair.1 += double(count(bytes));
+        for round in 0..rounds {
+            let (mut seen, limit) = (Vec::new(), round.checked_sub(0)?);
+            if pair.1 > limit + 1 {
+                return Some(&mut pair.1);
+            }
+            let view = &mut seen;
+            view.push(limit as u8);
+            pair.1 += count(seen);
+        }
+        None
+    }
+
+    fn run() -> (usize, usize) {
+        let mut pair = (0, 0);
+        if let Some(picked) = pick(&mut pair, 2) {
+            *picked += 10;
+        }
+        pair
+    }
+}
+
+multi_shot! { an_opaque_result_that_does_not_borrow_from_a_loan:
+    fn drained(items: &mut Vec<usize>) -> impl Iterator<Item = usize> + Clone + use<> {
+        items.push(choose(2));
+        let extra = choose(2);
+        std::mem::take(items).into_iter().map(move |item| item + extra)
+    }
+
+    fn run() -> (Vec<usize>, usize) {
+        let mut items = vec![5];
+        let found = drained(&mut items).collect();
+        (found, items.len())
+    }
+}
+
+multi_shot! { a_guard_that_shifts_binds_a_mutable_reference:
+    fn run() -> Option<Vec<usize>> {
+        let mut list = Some(vec![choose(2)]);
+        match &mut list {
+            Some(items) if items[0] == choose(2) => items.push(1),
+            Some(items) => items.push(2),
+            None => {}
+        }
+        list
+    }
+}
+
+multi_shot! { a_guard_that_fails_has_seen_the_local_itself:
+    #[derive(Clone, Default)]
+    struct Job { tries: std::cell::Cell<usize>, done: usize }
+
+    impl Job {
+        fn attempt(&self) -> usize { self.tries.set(self.tries.get() + 1); self.tries.get() }
+    }
+
+    fn id(n: usize) -> usize { n + choose(1) }
+
+    #[deny(warnings)]
+    fn run() -> Vec<usize> {
+        let (mut job, mut queued) = (Job::default(), (Some(Job::default()), 0));
+        let limit = choose(5);
+        job.done += 1;
+        queued.1 += 1;
+        match job {
+            mut taken if taken.attempt() > limit => { taken.done += 1; return vec![taken.done, taken.tries.get()] }
+            _ => {}
+        }
+        match queued.0 {
+            None => {}
+            Some(Job { tries, .. }) if { tries.set(2); limit == 1 } => return vec![choose(2)],
+            Some(taken) if taken.attempt() == limit + 1 => return vec![taken.tries.get(), choose(2)],
+            Some(_) => queued.1 += choose(2),
+        }
+        queued.1 += 1;
+        job.done += 1;
+        if limit == 3 {
+            let found = id(match job { taken if taken.attempt() > 1 => taken.tries.get(), _ => 0 });
+            return vec![found, usize::from(matches!(queued.0, Some(taken) if taken.attempt() > 3))];
+        }
+        vec![job.tries.get(), queued.0.unwrap().tries.get(), queued.1]
+    }
+}
+
+multi_shot! { a_guard_or_a_later_link_names_a_variable_that_outlasts_a_shift:
+    fn number(given: Option<usize>) -> usize {
+        match given { Some(n) if n > 0 => choose(2) + n, _ => 0 }
+    }
+
+    fn owned(given: Option<Vec<usize>>) -> Vec<usize> {
+        match given {
+            Some(mut items) if items.iter().any(|&item| item > 0) => { items.push(choose(2)); items }
+            Some(items) if !items.is_empty() => { choose(2); items.into_iter().rev().collect() }
+            _ => Vec::new(),
+        }
+    }
+
+    fn chained(given: Option<Vec<usize>>) -> Vec<usize> {
+        if let Some(mut items) = given && let Some(last) = items.pop() && last > 0 {
+            let extra = choose(2);
+            items.push(last + extra);
+            return items;
+        }
+        Vec::new()
+    }
+
+    fn lent(given: &mut Option<Vec<usize>>) {
+        match given {
+            Some(items) if items.len() == 1 => { let extra = choose(2); items.push(extra) }
+            _ => {}
+        }
+        while let Some(items) = given && items.len() < 3 && let Some(first) = items.first_mut() {
+            *first += choose(2);
+            *given = Some(vec![*first; 3]);
+        }
+    }
+
+    fn run() -> (usize, Vec<usize>, Vec<usize>, Option<Vec<usize>>) {
+        let (n, mut list) = (choose(2), Some(vec![1]));
+        lent(&mut list);
+        (number(Some(n)), owned(Some(vec![0, n])), chained(Some(vec![5, n])), list)
+    }
+}

@@ -74,7 +74,9 @@ pub fn function(program: &mut Program, id: FunctionId, shifting: &Shifting, body
         Mark::Variable.set(&mut pattern.attrs, variable);
         parameters.insert(0, (Pat::Ident(pattern), name));
     }
-    let returned = returned_inputs(program, &program.functions[id].signature);
+    // A trial cannot name the type behind an `impl Trait`, so it would not see what that coerces or makes `rustc` infer.
+    let returned: Vec<_> =
+        shifting.output.iter().flat_map(|_| returned_inputs(program, &program.functions[id].signature)).collect();
     let is_object = program.object_type(&program.functions[id]).is_some();
     let (mut inputs, mut prelude, mut loans) = (Vec::new(), Vec::new(), Vec::new());
     for (at, (pattern, name)) in parameters.into_iter().enumerate() {
@@ -91,11 +93,8 @@ pub fn function(program: &mut Program, id: FunctionId, shifting: &Shifting, body
         loans.push(loan.map(|loan| (loan, name)));
     }
     start.extend(crate::emit::take_loans(span, shifting.takes_self, is_object, loans));
-    // Without a type, a result could still be coerced where it is returned, and its trial would not see that.
-    let returns_loan = shifting.lent.iter().any(|at| returned.contains(at));
-    let output = shifting.output.clone().or_else(|| returns_loan.then(|| shifting.outline.clone()));
     let written = versions(body, |body| {
-        chain(program, id.region(), (inputs.clone(), prelude.clone()), body, output.clone(), span)
+        chain(program, id.region(), (inputs.clone(), prelude.clone()), body, shifting.output.clone(), span)
     })?;
     let step = written.step;
     Ok(Written { step: quote_spanned!(span=> #start #step), ..written })

@@ -42,8 +42,6 @@ pub struct Shifting {
     pub parameters: Vec<Parameter>,
     /// The user's return type, unless it is `impl Trait`.
     pub output: Option<Type>,
-    /// The user's return type, with `_` for each `impl Trait`.
-    pub outline: Type,
     /// The function only takes shortcuts and makes a frame, so its callers should inline it.
     pub is_thin: bool,
     /// The positions of the `&mut` parameters that come with a loan. A receiver is the first.
@@ -146,28 +144,11 @@ pub fn shifting(program: &Program, id: FunctionId) -> Shifting {
     Shifting {
         signature,
         parameters,
-        outline: outline(output.clone()),
         output: (!is_opaque).then_some(output),
         lent: lent_inputs,
         takes_self,
         is_thin: false,
     }
-}
-
-fn outline(mut ty: Type) -> Type {
-    struct Erase;
-
-    impl VisitMut for Erase {
-        fn visit_type_mut(&mut self, ty: &mut Type) {
-            match bare_type(ty) {
-                Type::ImplTrait(_) => *ty = parse_quote!(_),
-                _ => visit_mut::visit_type_mut(self, ty),
-            }
-        }
-    }
-
-    Erase.visit_type_mut(&mut ty);
-    ty
 }
 
 /// Whether `rustc` compares a trait's version of this method with an `impl`'s. It then wants a returned `impl Trait` to

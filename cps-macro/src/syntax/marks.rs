@@ -242,8 +242,10 @@ pub fn keep_names(pattern: &mut Pat, is_kept: &dyn Fn(&syn::PatIdent) -> bool) {
 
     impl VisitMut for Keep<'_> {
         fn visit_field_pat_mut(&mut self, field: &mut syn::FieldPat) {
-            field.colon_token.get_or_insert_default();
             self.visit_pat_mut(&mut field.pat);
+            if !matches!(*field.pat, Pat::Ident(_)) {
+                field.colon_token.get_or_insert_default();
+            }
         }
 
         fn visit_pat_mut(&mut self, pattern: &mut Pat) {

@@ -8,6 +8,21 @@ pub fn copied<T: Copy>(local: &T) -> T {
     *local
 }
 
+/// A type that a pattern can bind before its guard has passed, as that takes nothing from the value that is matched.
+#[diagnostic::on_unimplemented(
+    message = "this `{Self}` would be moved out before a guard that shifts has passed",
+    note = "bind it with `ref`, or test it with an `if` inside the arm"
+)]
+pub trait LeavesScrutinee<Reason> {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Copy> LeavesScrutinee<()> for T {}
+#[diagnostic::do_not_recommend]
+impl<T: ?Sized> LeavesScrutinee<&()> for &mut T {}
+
+#[inline]
+pub fn bound_for_guard<T: LeavesScrutinee<Reason>, Reason>(_: &T) {}
+
 /// A type whose compound assignment evaluates its right side first.
 #[diagnostic::on_unimplemented(
     message = "an overloaded compound assignment evaluates its left side before this shift",

@@ -9,9 +9,26 @@ trait Job {}
 
 impl<'a> Job for (Option<&'a mut u32>, Rc<Stash<'a>>) {}
 
+trait Put<'p, 'q> {
+    fn put(self, n: &'p mut u32, stash: &Stash<'q>) -> &'p str;
+}
+
+impl<'p, 'q> Put<'p, 'q> for i32 {
+    fn put(self, _: &'p mut u32, _: &Stash<'q>) -> &'p str {
+        ""
+    }
+}
+
+impl<'p> Put<'p, 'p> for u8 {
+    fn put(self, n: &'p mut u32, stash: &Stash<'p>) -> &'p str {
+        stash.set(Some(n));
+        ""
+    }
+}
+
 #[cps_runtime::cps]
 mod program {
-    use super::{Job, Rc, Stash, Tagged};
+    use super::{Job, Put, Rc, Stash, Tagged};
     use cps_runtime::{Cont, shift};
 
     fn twice() {
@@ -39,7 +56,7 @@ mod program {
         Box::new(Tagged(0, (None, Rc::default())))
     }
 
-    /// The first `return` gives the second a type to be coerced to.
+    /// The first `return` gives the second a type to be coerced to, which the macro cannot name.
     fn partly_opaque<'a>(n: &'a mut u32, idle: bool) -> Box<Tagged<impl Sized + use<>, dyn Job + 'a>> {
         let stash = Rc::<Stash<'a>>::default();
         twice();
@@ -47,6 +64,23 @@ mod program {
             return nothing();
         }
         Box::new(Tagged(0u8, (Some(n), stash)))
+    }
+
+    fn takes_a_byte(_: u8) {
+        twice();
+    }
+
+    /// Only the code after the second shift says that `number` is not an `i32`.
+    fn typed_later<'a>(n: &'a mut u32, keep: bool) -> &'a str {
+        let stash = &Stash::<'a>::default();
+        twice();
+        let number = 0;
+        if keep {
+            return Put::put(number, n, stash);
+        }
+        twice();
+        takes_a_byte(number);
+        ""
     }
 }
 

@@ -1,13 +1,13 @@
 //! Branches and loops. Every loop becomes a `loop` with a label of its own.
 
 use super::Lowerer;
-use super::order::Later;
-use crate::closures::ir::{self, Arm, Block, Value};
+use super::guards::Case;
+use crate::closures::ir::{self, Arm, Value};
 use crate::emit::{reachable, runtime};
 use crate::ids::Id;
 use crate::syntax::marks::{variable, variables_bound, variables_used};
 use crate::syntax::template::{block_expr, template};
-use crate::syntax::{bare, bare_mut, contains, generated, is_deferred, is_place, macros, same_name, start_of, take};
+use crate::syntax::{bare, bare_mut, contains, is_deferred, is_place, same_name, start_of, take};
 use crate::ty::Ty;
 use crate::uses::Role;
 use proc_macro2::Span;
@@ -59,7 +59,7 @@ impl Lowerer<'_> {
         }
     }
 
-    fn fresh_label(&mut self) -> Lifetime {
+    pub(super) fn fresh_label(&mut self) -> Lifetime {
         self.labels += 1;
         Lifetime::new(&format!("'cps_{}_{}", self.region.index(), self.labels), Span::mixed_site())
     }
@@ -153,14 +153,14 @@ impl Lowerer<'_> {
         Value::If(condition, Box::new(self.branch(then)), Box::new(self.branch(otherwise)))
     }
 
-    fn matching(&mut self, scrutinee: Expr, mut arms: Vec<(Pat, Option<Expr>, Expr)>) -> Value {
+    pub(super) fn matching(&mut self, scrutinee: Expr, mut arms: Vec<Case>) -> Value {
         if let Some(at) = arms.iter().position(|(_, guard, _)| guard.as_ref().is_some_and(|guard| self.forks(guard))) {
             return self.forking_guard(scrutinee, arms, at);
         }
         // A variable that is matched stays in its segment, whatever the arms take from it.
         let role = if self.is_statement_like(&scrutinee) { Role::Value } else { Role::Place };
         let mut scrutinee = self.residual(scrutinee, role);
-        let is_used_after_fork = |(pattern, _, body): &&mut (Pat, Option<Expr>, Expr)| {
+        let is_used_after_fork = |(pattern, _, body): &&mut Case| {
             self.forks(body) && variables_bound(pattern).iter().any(|id| variables_used(body).contains(id))
         };
         let crossing: Vec<Pat> = arms.iter_mut().filter(is_used_after_fork).map(|arm| arm.0.clone()).collect();
@@ -168,37 +168,6 @@ impl Lowerer<'_> {
         self.locals.extend(arms.iter().flat_map(|(pattern, ..)| variables_bound(pattern)));
         let arms = arms.into_iter().map(|(pattern, guard, body)| Arm { pattern, guard, body: self.branch(body) });
         Value::Match(scrutinee, arms.collect())
-    }
-
-    /// `match s { p if g => a, rest }`, where `g` forks, becomes
-    /// `'done: { match s { p => if g { break 'done a }, _ => {} } match s { rest } }`.
-    ///
-    /// If `p` moves out of `s`, the second `match` does not compile.
-    fn forking_guard(&mut self, scrutinee: Expr, mut arms: Vec<(Pat, Option<Expr>, Expr)>, at: usize) -> Value {
-        let (span, label) = (start_of(&scrutinee), self.fresh_label());
-        let later = arms.split_off(at + 1);
-        let (pattern, guard, body) = arms.pop().expect("`at` is an arm");
-        let guard = guard.expect("it forks");
-        if quote::ToTokens::to_token_stream(&pattern).to_string().contains('|') {
-            self.refuse(start_of(&guard), "this guard shifts, on an or-pattern", "test it with an `if` inside the arm");
-        }
-        let scrutinee = self.fixed(scrutinee, Role::Place, &Later::default());
-        let leave = |body| template!(span, [reachable(body)] => break #label (_0));
-        // They have been tried, but `rustc` needs them to see that the match is exhaustive.
-        let impossible = || macros::opened(macros::Kind::Panic, parse_quote!(::core::unreachable!()), []);
-        let unguarded = arms.iter().filter(|(_, guard, _)| guard.is_none());
-        let tried: Vec<_> =
-            unguarded.map(|(pattern, ..)| (without_names(pattern.clone()), None, impossible())).collect();
-        let mut first: Vec<_> = arms.into_iter().map(|(pattern, guard, body)| (pattern, guard, leave(body))).collect();
-        first.push((pattern, None, template!(span, [guard, leave(body)] => if _0 { _1 })));
-        first.push((syn::parse_quote_spanned!(generated(span)=> _), None, parse_quote!(())));
-        let block: Block = self.scope(|this| {
-            let (done, first) =
-                (this.variable("tried", span, Ty::Primitive, None), this.matching(scrutinee.clone(), first));
-            this.bind(done, None, first);
-            this.matching(scrutinee, tried.into_iter().chain(later).collect())
-        });
-        Value::Block(Some(label), Box::new(block))
     }
 
     /// Takes the `filter` calls off the end of an iterator over `&mut`, last first. Each turn can apply them itself.
@@ -255,11 +224,6 @@ pub fn chain_links(condition: &mut Expr) -> Vec<&mut Expr> {
         }
         link => vec![link],
     }
-}
-
-fn without_names(mut pattern: Pat) -> Pat {
-    crate::syntax::marks::keep_names(&mut pattern, &|_| false);
-    pattern
 }
 
 struct Labeller<'a> {

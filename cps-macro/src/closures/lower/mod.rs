@@ -1,4 +1,4 @@
-//! Turns a body into the IR. Blocks and statements are here; [`operands`] and [`control`] have the rest of the language.
+//! Turns a body into the IR. Blocks and statements are here; [`operands`], [`control`] and [`guards`] have the rest of the language.
 //!
 //! [`recipes`] works out how a `&mut` can be found again after a fork, and [`calls`] which of them a fork is given.
 //! [`temporaries`] keeps a fork from changing when a temporary is dropped.
@@ -8,6 +8,7 @@ mod calls;
 mod control;
 mod ends;
 mod finder;
+mod guards;
 mod indices;
 mod lending;
 mod operands;
@@ -19,6 +20,7 @@ mod temporaries;
 
 pub use control::chain_links;
 pub use finder::{Step, step_of};
+pub use guards::{Case, match_of};
 pub use patterns::matched_again;
 
 use super::ir::{Arm, Bind, Block, Body, Recipe, Role, Statement, Value, Variables};

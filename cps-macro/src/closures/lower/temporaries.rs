@@ -3,6 +3,7 @@
 //! A `match` that forks runs in a closure, which would drop its scrutinee's temporaries. So the arm is *chosen* first, by
 //! a `match` that does not fork and gives the arm's variables: `match s { A(x) => Ok((x,)), B(y, _) => Err((y,)) }`.
 
+use super::guards::match_of;
 use super::{Entry, Lowerer, let_statement};
 use crate::closures::ir::{Arm, Role, Statement, Value};
 use crate::emit::{runtime, tuples};
@@ -164,8 +165,7 @@ impl Lowerer<'_> {
     /// Gives the `match` that chooses among these patterns and guards, and for each the pattern that binds its variables.
     fn choose_arm(&mut self, scrutinee: Expr, tests: Vec<(Pat, Option<Expr>)>) -> (Expr, Vec<Pat>) {
         let (span, runtime, count) = (start_of(&scrutinee), runtime(start_of(&scrutinee)), tests.len());
-        let Expr::Match(mut choice) = template!(span, [scrutinee] => match (_0) {}) else { unreachable!("it is one") };
-        let mut patterns = Vec::new();
+        let (mut cases, mut patterns) = (Vec::new(), Vec::new());
         for (at, (mut pat, mut guard)) in tests.into_iter().enumerate() {
             let bound = variables_bound(&pat);
             let mut copies = Copies(bound.iter().map(|&id| (id, self.namesake(id))).collect());
@@ -184,19 +184,10 @@ impl Lowerer<'_> {
             for &copy in copies.0.values().filter(|&&copy| self.program.variables[copy].is_mutable) {
                 values = template!(span, [self.path(copy), values] => { let _ = &mut _0; _1 });
             }
-            let guard = guard.map(|guard| (syn::Token![if](generated(span)), Box::new(guard)));
-            let (fat_arrow_token, comma) = (Default::default(), Some(Default::default()));
-            choice.arms.push(syn::Arm {
-                attrs: Vec::new(),
-                pat,
-                guard,
-                fat_arrow_token,
-                body: Box::new(values),
-                comma,
-            });
+            cases.push((pat, guard, values));
             patterns.push(names);
         }
-        (Expr::Match(choice), patterns)
+        (match_of(scrutinee, cases), patterns)
     }
 
     /// Another variable with the same name.

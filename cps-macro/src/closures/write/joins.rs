@@ -200,14 +200,14 @@ impl<'a> Writer<'a> {
     }
 
     /// The uses inside some code.
-    fn uses_inside(&self, walk: impl FnOnce(&mut dyn FnMut(Leaf<'a>))) -> Vec<usize> {
+    pub(super) fn uses_inside(&self, walk: impl FnOnce(&mut dyn FnMut(Leaf<'a>))) -> Vec<usize> {
         let mut all = Vec::new();
         walk(&mut |leaf| all.extend(leaf.expressions().into_iter().flat_map(marked_in)));
         all
     }
 
     /// The variables that these uses need.
-    fn named_by(&self, uses: &[usize]) -> Variables {
+    pub(super) fn named_by(&self, uses: &[usize]) -> Variables {
         let direct = uses.iter().map(|&at| self.plan.uses[at].variable);
         direct.flat_map(|id| needed_by(&self.body.roles, &self.body.recipes, id).into_iter().chain([id])).collect()
     }

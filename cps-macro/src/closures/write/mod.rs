@@ -5,12 +5,14 @@
 //! | [`variables`] | Declarations, and how a segment gets at a variable and hands it on |
 //! | [`plain`] | Code that does not fork |
 //! | [`parts`] | Moves out of the fields of a local that branches share |
+//! | [`guards`] | The guards of a `match` on such a local |
 //! | [`calls`] | Forks, and the loans that they are given |
 //! | [`steps`] | The questions that tell whether a finder runs code of the user's |
 //! | [`trial`] | The check that a returned borrow goes nowhere else |
 //! | [`joins`] | Branches and loops, and the ways out of them |
 
 mod calls;
+mod guards;
 mod joins;
 mod parts;
 mod plain;
@@ -75,6 +77,7 @@ pub fn body(
         labels: 0,
         certain_forks: 0,
         is_exact: true,
+        is_past_trial: false,
     };
     let inputs = body.inputs.iter().map(|name| quote!(#name)).collect();
     let step =
@@ -102,6 +105,8 @@ struct Writer<'a> {
     /// How many of the forks so far are known to need frames under them.
     certain_forks: usize,
     is_exact: bool,
+    /// The code follows the end of a trial, and is there only for its types.
+    is_past_trial: bool,
 }
 
 /// What is known of the segment that is being written.
@@ -190,6 +195,11 @@ impl<'a> Rest<'a> {
 
     fn skip_one(self) -> Self {
         Self { statements: &self.statements[1..], ..self }
+    }
+
+    fn walk(self, visit: &mut dyn FnMut(Leaf<'a>)) {
+        self.statements.iter().for_each(|statement| statement.walk(visit));
+        self.tail.walk(visit);
     }
 
     /// Calls `visit` on the code that is in the same segment as its start.
@@ -353,7 +363,7 @@ impl<'a> Writer<'a> {
                     scope.owned.push(*id);
                 }
                 Statement::Bind(_) if scope.trial == Trial::Running => {
-                    return [code, self.end_trial()].into_iter().collect();
+                    return [code, self.fork_in_trial(rest, scope)].into_iter().collect();
                 }
                 Statement::Bind(bind) => {
                     code.extend(self.bind(bind, rest, scope));
@@ -393,8 +403,7 @@ impl<'a> Writer<'a> {
         let mut note = |leaf: Leaf<'a>| {
             used.extend(leaf.expressions().into_iter().flat_map(marked_in).map(|at| self.plan.uses[at].variable))
         };
-        rest.statements.iter().for_each(|statement| statement.walk(&mut note));
-        rest.tail.walk(&mut note);
+        rest.walk(&mut note);
         let needed =
             scope.touched.iter().map(|(id, _)| *id).filter(|id| used.contains(id) && !scope.owned.contains(id));
         let name = |id: VariableId| {
@@ -458,7 +467,9 @@ impl<'a> Writer<'a> {
         let (span, rest) = (self.span, Rest { statements: &[], tail: value });
         let mut code = self.trial(rest, &mut scope);
         let last = match value {
-            Value::Call(_) | Value::Loop(..) | Value::WithEnd(..) if scope.trial == Trial::Running => self.end_trial(),
+            Value::Call(_) | Value::Loop(..) | Value::WithEnd(..) if scope.trial == Trial::Running => {
+                self.fork_in_trial(rest, scope)
+            }
             Value::Plain(expr) => {
                 // Before edition 2024, a tail's temporaries outlive the locals.
                 let has_locals = scope
@@ -482,7 +493,7 @@ impl<'a> Writer<'a> {
             Value::Loop(label, block) => self.repeat(label, block, value, scope),
             Value::WithEnd(end, closure, block) => self.with_end(*end, closure, block, scope),
             Value::If(condition, yes, no) => {
-                let bound = bound_in(condition);
+                let mut bound = bound_in(condition);
                 let written = self.plain(Leaf::Expr(condition), condition.clone(), &bound, rest, &mut scope, &mut code);
                 let mut inner = scope.clone();
                 for link in super::lower::chain_links(&mut condition.clone()) {
@@ -491,6 +502,10 @@ impl<'a> Writer<'a> {
                         self.is_exact &= inner.temporaries.is_none();
                     }
                 }
+                // A later link may borrow from a `&mut`, which then cannot be moved to another name.
+                let named = self.uses_inside(|visit| yes.walk(visit));
+                let is_named = |id| named.iter().any(|&at| self.plan.uses[at].variable == id);
+                bound.retain(|&id| self.plan.home(id) != Some(Home::Found) || is_named(id));
                 let (condition, declared) = (self.finished(written), self.declare(&bound, &mut inner));
                 // The generated `if` drops its condition's temporaries before the `else`, as edition 2024 does.
                 let (yes, no) = (self.path(Rest::of(yes), inner), self.path(Rest::of(no), scope));
@@ -498,11 +513,11 @@ impl<'a> Writer<'a> {
             }
             Value::Match(scrutinee, arms) => {
                 let bound: Vec<_> = arms.iter().flat_map(|arm| variables_bound(&arm.pattern)).collect();
-                let (written, guards) = self.header(scrutinee, arms, &bound, rest, &mut scope, &mut code);
-                let arms = arms.iter().zip(guards).map(|(arm, guard)| {
+                let (written, heads) = self.header(scrutinee, arms, &bound, rest, &mut scope, &mut code);
+                let arms = arms.iter().zip(heads).map(|(arm, (pattern, guard))| {
                     let mut inner = scope.clone();
                     self.note_temporaries(scrutinee, &[&arm.pattern], false, &mut inner);
-                    let (pattern, guard) = (self.finished(arm.pattern.clone()), guard.map(|it| self.finished(it)));
+                    let (pattern, guard) = (self.finished(pattern), guard.map(|it| self.finished(it)));
                     let guard = guard.into_iter();
                     let (declared, body) = (
                         self.declare(&variables_bound(&arm.pattern), &mut inner),
@@ -519,7 +534,7 @@ impl<'a> Writer<'a> {
         code
     }
 
-    /// A `match`'s scrutinee and guards, which need the same variables open.
+    /// A `match`'s scrutinee, and its patterns with their guards, which need the same variables open.
     fn header(
         &mut self,
         scrutinee: &Expr,
@@ -528,16 +543,17 @@ impl<'a> Writer<'a> {
         rest: Rest<'a>,
         scope: &mut Scope,
         code: &mut TokenStream,
-    ) -> (Expr, Vec<Option<Expr>>) {
+    ) -> (Expr, Vec<(syn::Pat, Option<Expr>)>) {
         let elems = [scrutinee].into_iter().chain(arms.iter().flat_map(|arm| &arm.guard)).cloned().collect();
         let all = Expr::Array(syn::ExprArray { attrs: Vec::new(), bracket_token: Default::default(), elems });
         let Expr::Array(all) = self.plain(Leaf::Expr(&all), all.clone(), bound, rest, scope, code) else {
             unreachable!("it was an array")
         };
         let mut parts = all.elems.into_iter();
-        (
-            parts.next().expect("it is first"),
-            arms.iter().map(|arm| arm.guard.as_ref().and_then(|_| parts.next())).collect(),
-        )
+        let mut scrutinee = parts.next().expect("it is first");
+        let mut heads: Vec<_> =
+            arms.iter().map(|arm| (arm.pattern.clone(), arm.guard.as_ref().and_then(|_| parts.next()))).collect();
+        self.guard_original(&mut scrutinee, &mut heads);
+        (scrutinee, heads)
     }
 }

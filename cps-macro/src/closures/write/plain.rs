@@ -1,5 +1,6 @@
 //! Code that does not fork. It stays as it is, but for its variables, its exits, and calls that capture nothing.
 
+use super::guards::CLONE;
 use super::variables::{Open, located};
 use super::{Rest, Scope, Trial, Writer};
 use crate::closures::accesses::{Access, Depth, Hint, Use, dropped, is_rebuilt, marked_in};
@@ -44,7 +45,9 @@ impl<'a> Writer<'a> {
         scope: &mut Scope,
         code: &mut TokenStream,
     ) -> T {
-        let uses = self.uses_in(leaf);
+        // A guard, or a later link of a `let` chain, has the variables just as their pattern has bound them.
+        let (fresh, uses): (Vec<_>, Vec<_>) =
+            self.uses_in(leaf).into_iter().partition(|it| bound.contains(&it.variable));
         let span = leaf.expressions().first().map_or(self.span, |first| start_of(first));
         let is_argument = uses.iter().any(|it| it.context.is_argument);
         let outlives_segment = is_argument
@@ -70,6 +73,7 @@ impl<'a> Writer<'a> {
         }
         scope.trial.adapt(&mut syntax);
         syntax.visit(&mut Rewriter {
+            fresh: fresh.iter().map(|it| it.variable).collect(),
             writer: self,
             scope,
             code,
@@ -243,6 +247,8 @@ struct Rewriter<'r, 'a> {
     code: &'r mut TokenStream,
     /// All the uses in the code.
     uses: &'r [Use],
+    /// The variables that the code binds itself, and that have no other name yet.
+    fresh: Variables,
     /// The variables that something else stands for, in this code only.
     replaced: BTreeMap<VariableId, Expr>,
     is_deferred: bool,
@@ -255,7 +261,12 @@ struct Rewriter<'r, 'a> {
 impl Rewriter<'_, '_> {
     fn use_of(&self, place: &Expr) -> Option<Use> {
         let used = self.writer.plan.uses[Mark::Use.of(place_root(place))?];
-        (!self.replaced.contains_key(&used.variable) && !self.scope.taken.contains_key(&used.variable)).then_some(used)
+        (!self.is_plain(used.variable)).then_some(used)
+    }
+
+    /// Whether a variable is a plain one in this code, whatever its home.
+    fn is_plain(&self, id: VariableId) -> bool {
+        self.fresh.contains(&id) || self.replaced.contains_key(&id) || self.scope.taken.contains_key(&id)
     }
 
     /// Whether other branches may share what this use might move.
@@ -289,11 +300,13 @@ impl Rewriter<'_, '_> {
     fn cloned(&mut self, place: Expr) -> Expr {
         let (span, runtime) = (start_of(place_root(&place)), self.writer.runtime());
         self.writer.is_exact = false;
-        if self.writer.mode.unknown {
-            self.writer.segment.names_mode = true;
-            return template!(span, [place] => mode.cloned(&_0));
-        }
-        template!(span, [place] => #runtime::cloned(&_0))
+        self.writer.segment.names_mode |= self.writer.mode.unknown;
+        let mut clone = match self.writer.mode.unknown {
+            true => template!(span, [place] => mode.cloned(&_0)),
+            false => template!(span, [place] => #runtime::cloned(&_0)),
+        };
+        CLONE.put(&mut clone, ());
+        clone
     }
 
     /// The value of a place that may be moved from, with the place's variable already replaced.
@@ -376,6 +389,9 @@ impl Rewriter<'_, '_> {
             root @ Expr::Path(_) => {
                 let (Some(id), span) = (variable(root), start_of(root)) else { return };
                 Mark::Use.take(root);
+                if self.fresh.contains(&id) {
+                    return;
+                }
                 if let Some(place) = self.replaced.get(&id).cloned().or_else(|| self.writer.place(id, self.scope, span))
                 {
                     *root = place;
@@ -470,8 +486,7 @@ impl Rewriter<'_, '_> {
             let used = *inside.iter().rfind(|it| it.variable == id).expect("it is used");
             let used = Use { access: Access::Value, depth: Depth::Whole, ..used };
             let is_loan = self.writer.plan.home(id) == Some(Home::Loan);
-            let is_replaced = self.replaced.contains_key(&id) || self.scope.taken.contains_key(&id);
-            if is_replaced || !is_loan && self.writer.plan.home(id) != Some(Home::PerBranch) {
+            if self.is_plain(id) || !is_loan && self.writer.plan.home(id) != Some(Home::PerBranch) {
                 continue;
             }
             let place = self.writer.place(id, self.scope, span).expect("it has another name");
@@ -603,6 +618,10 @@ impl VisitMut for Rewriter<'_, '_> {
                 self.is_deferred = was_deferred;
             }
             Expr::Assign(assign) if Mark::Captured.get(&assign.attrs).is_none() => self.assignment(expr),
+            Expr::Match(whole) => {
+                self.visit_expr_match_mut(whole);
+                self.writer.guard_original_in(whole);
+            }
             _ => {
                 visit_mut::visit_expr_mut(self, expr);
                 self.brief_call(expr);

@@ -4,10 +4,15 @@
 //! to its own copy in a `Cell` from before the shift, where another branch would find it. The segment therefore gets a
 //! *trial*: a copy that never runs, in which the borrow ends with the segment and the result is thrown away.
 //!
+//! The copy proves something only if `rustc` gives it the types of the real code, and so the same impls and coercions. For that
+//! the result's type has to be written out, and the copy has all the later code that could decide the type of one of its locals.
+//!
 //! A cell that is part of the result passes the trial. The caller's rehearsal refuses that, in `lower/calls.rs`. A call that
 //! passes its loan on has no rehearsal, so its result either cannot borrow from the loan, or is returned without a coercion.
 
 use super::{Rest, Scope, Writer};
+use crate::closures::plan::Home;
+use crate::ids::VariableId;
 use crate::program::Part;
 use crate::syntax::start_of;
 use crate::syntax::template::template;
@@ -37,7 +42,8 @@ impl Trial {
 impl<'a> Writer<'a> {
     /// The trial of the rest of a segment, if that needs one and has not had it.
     pub(super) fn trial(&mut self, rest: Rest<'a>, scope: &mut Scope) -> TokenStream {
-        if scope.trial != Trial::Due || !scope.owned.iter().any(|&id| self.is_returned_from(id, rest)) {
+        let is_due = scope.trial == Trial::Due && !self.is_past_trial;
+        if !is_due || !scope.owned.iter().any(|&id| self.is_returned_from(id, rest)) {
             return TokenStream::new();
         }
         scope.trial = Trial::Done;
@@ -45,8 +51,23 @@ impl<'a> Writer<'a> {
         quote_spanned!(self.span=> if false { #copy };)
     }
 
-    /// Stands for a fork, in a trial.
-    pub(super) fn end_trial(&self) -> TokenStream {
+    /// Ends a trial at a fork. If the code from there on names one of the copy's locals, it may decide that one's type, so
+    /// it is copied too.
+    pub(super) fn fork_in_trial(&mut self, rest: Rest<'a>, scope: Scope) -> TokenStream {
+        let named = self.named_by(&self.uses_inside(|visit| rest.walk(visit)));
+        let mut locals = scope.touched.iter().map(|(id, _)| id).chain(&scope.owned).chain(&scope.staying);
+        let is_shared = |id: &VariableId| self.segment.given.contains(id) || self.plan.home(*id) == Some(Home::Loan);
+        if !locals.any(|id| named.contains(id) && !is_shared(id)) {
+            return self.end_trial();
+        }
+        let keyword = (!scope.target.uses_labels(self.plan)).then(|| quote_spanned!(self.span=> return));
+        self.is_past_trial = true;
+        let copy = self.rest(rest, Scope { trial: Trial::Done, ..scope });
+        self.is_past_trial = false;
+        quote_spanned!(self.span=> #keyword { #copy })
+    }
+
+    fn end_trial(&self) -> TokenStream {
         let runtime = self.runtime();
         quote_spanned!(self.span=> #runtime::diverge())
     }

@@ -78,7 +78,7 @@ pub struct Shorter<'x, 's>(Brand<&'x ()>, PhantomData<&'x &'s ()>);
 
 impl<'x, 's> Shorter<'x, 's> {
     /// [`Loan::give_back`] relies on a loan's lifetime being fixed. So this must go only to code that is generic in `'x`,
-    /// and that has no `&mut` which a longer loan has leaked.
+    /// and that gives back no `&mut` which a longer loan has leaked. The second is trusted; see the module.
     #[inline]
     pub(in crate::frames) fn new() -> Self {
         Self(PhantomData, PhantomData)
@@ -97,7 +97,8 @@ impl<'a, T: ?Sized> Loan<'a, T> {
         let (slot, _) = SlotRef::prepare(self.0, here, true);
         slot.set(Use::Leaked);
         // SAFETY: the slot has a `T`. The part is not shared, and the slot's state keeps it so, and keeps the rest of this
-        // branch from it, for all of `'a`. That no other branch is given the `&mut` is trusted; see the module.
+        // branch from it, for all of `'a`. It is trusted that no other branch is given the `&mut`, and no shorter loan
+        // takes it back; see the module.
         unsafe { &mut *slot.part() }
     }
 

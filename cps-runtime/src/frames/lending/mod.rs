@@ -27,6 +27,8 @@
 //! - A finder whose [`Steps`](crate::support::steps::Steps) are not custom opens no cell.
 //! - A `&mut` that a branch has leaked as its result is not left where another branch can find it. That a call which passes
 //!   its loan on is returned at once is the macro's own word, in `lower/calls.rs`.
+//!
+//! One more is the macro's word alone: a loan that `pass_on` has shortened is given back only what it has leaked itself.
 
 mod family;
 mod ledger;

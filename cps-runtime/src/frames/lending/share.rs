@@ -90,7 +90,7 @@ impl Share {
     ///
     /// # Safety
     /// The share is dropped while all that the value borrows is alive, and goes to another thread only if the value
-    /// may.
+    /// may. Unless `is_threaded`, all the owners are on one thread at a time.
     #[inline]
     pub unsafe fn new<T>(make: impl FnOnce() -> T, is_threaded: bool) -> Self {
         let memory = Memory::<T>::new();
@@ -107,7 +107,8 @@ impl Share {
     ///
     /// # Safety
     /// The allocation is alive, and the value is not read through any share while a `&mut` into it can be used. The new
-    /// share is dropped while all that the value borrows is alive, and goes to another thread only if the value may.
+    /// share is dropped while all that the value borrows is alive, and goes to another thread only if the value may. Its
+    /// owners are on several threads at once only if it was made as `is_threaded`.
     #[inline]
     pub unsafe fn of(header: NonNull<Header>) -> Self {
         // SAFETY: the allocation is alive.
