@@ -287,3 +287,10 @@ multi_shot! { each_path_has_its_own_place_in_a_loop:
         choose(2)
     }
 }
+
+multi_shot! { steps_that_shift_follow_a_flat_map_that_shifts:
+    fn run() -> (Vec<usize>, usize) {
+        let kept = (1..3).flat_map(|n| 0..n + choose(2)).filter(|n| choose(2) < *n).collect();
+        (kept, (1..3).flat_map(|n| [n, choose(2)]).take_while(|n| *n > choose(1)).sum())
+    }
+}

@@ -8,6 +8,7 @@ use crate::closures::{fresh_name, renamed};
 use crate::emit::generated_call;
 use crate::ids::VariableId;
 use crate::program::Part;
+use crate::syntax::hygiene::is_generated;
 use crate::syntax::marks::{Mark, variable, variables_bound, variables_free};
 use crate::syntax::template::template;
 use crate::syntax::{bare, generated, name_of, start_of};
@@ -56,12 +57,13 @@ impl Writer<'_> {
             return name.clone();
         }
         let written = self.program.variables[id].ident.clone();
-        let name = fresh_name(
-            self.program,
-            self.function,
-            if written == "self" { "this".to_owned() } else { name_of(&written) }.as_str(),
-            written.span(),
-        );
+        let name = match name_of(&written) {
+            name if name == "self" => "this".to_owned(),
+            // Hygiene does not keep this apart from a pattern that an earlier pass has made, such as a second `__item`.
+            name if is_generated(written.span()) => name.replacen("__", "_", 1),
+            name => name,
+        };
+        let name = fresh_name(self.program, self.function, &name, written.span());
         self.program.variables[id].generated_name.insert(name).clone()
     }
 
@@ -176,9 +178,7 @@ impl Writer<'_> {
     /// stands for the variable's type.
     pub(super) fn clone_check(&self, id: VariableId, value: TokenStream, flag: Option<TokenStream>) -> TokenStream {
         let (variable, declared) = (&self.program.variables[id], &self.plan.declared[&id]);
-        let is_named = declared.is_initialised
-            && !crate::syntax::hygiene::is_generated(variable.ident.span())
-            && variable.ident != "self";
+        let is_named = declared.is_initialised && !is_generated(variable.ident.span()) && variable.ident != "self";
         let Some(&fork) = self.plan.across.get(&id).filter(|_| is_named) else { return TokenStream::new() };
         let (span, runtime, name) = (generated(fork), self.runtime(), name_of(&variable.ident));
         let [message, note] = if self.plan.is_cloned(id) {
