@@ -68,7 +68,7 @@ pub use frames::prompt::{Exit, Outside, Tag};
 pub use shared::Shared;
 
 /// What generated code needs. `frames/mod.rs` explains how it works. None of it is stable, and
-/// `docs/internals.md` lists the three things in which it trusts the macro.
+/// `docs/internals.md` lists the things in which it trusts the macro.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::body::body;
@@ -84,7 +84,8 @@ pub mod __private {
     pub use crate::frames::lending::lender::Part;
     pub use crate::frames::lending::loan::{Hold, Loan};
     pub use crate::frames::lending::per_branch::PerBranch;
-    pub use crate::frames::mode::{Escape, Inferred, Multi, No, Once, SendMulti, SendOnce};
+    pub use crate::frames::lending::returning::Borrowing;
+    pub use crate::frames::mode::{Escape, Inferred, Multi, No, Once, SendMulti, SendOnce, Yes};
     pub use crate::frames::sameness::comparison;
     pub use crate::frames::start::{reset, reset_with_room, resume};
     pub use crate::operators::*;

@@ -25,6 +25,7 @@ mod names;
 mod order;
 mod receivers;
 mod refinding;
+mod returning;
 mod routes;
 mod search;
 mod shortcuts;

@@ -40,13 +40,14 @@ use crate::resolve::Variable;
 use crate::signature::{Shifting, returned_inputs};
 use crate::syntax::marks::{Mark, variable};
 use crate::syntax::template::template;
-use crate::syntax::{bare, generated, is_place, macros, place_root, start_of};
+use crate::syntax::{bare, bare_type, generated, input_type, is_place, macros, place_root, start_of};
 use crate::ty::Ty;
 use crate::uses;
 use lower::let_statement;
 use proc_macro2::Span;
 use quote::{format_ident, quote_spanned};
 use syn::{Expr, Ident, Pat, Stmt, Type, parse_quote};
+use write::Output;
 
 /// Each parameter becomes a `let`. A `&mut` is given up first, and the loan that comes with it takes its place.
 pub fn function(program: &mut Program, id: FunctionId, shifting: &Shifting, body: &Expr) -> syn::Result<Written> {
@@ -74,14 +75,20 @@ pub fn function(program: &mut Program, id: FunctionId, shifting: &Shifting, body
         Mark::Variable.set(&mut pattern.attrs, variable);
         parameters.insert(0, (Pat::Ident(pattern), name));
     }
-    // A trial cannot name the type behind an `impl Trait`, so it would not see what that coerces or makes `rustc` infer.
+    // A borrow is returned by changing its lifetime in the result's type, which an `impl Trait` hides.
     let returned: Vec<_> =
         shifting.output.iter().flat_map(|_| returned_inputs(program, &program.functions[id].signature)).collect();
     let is_object = program.object_type(&program.functions[id]).is_some();
+    let mut output = Output { ty: shifting.output.clone(), loans: Vec::new() };
     let (mut inputs, mut prelude, mut loans) = (Vec::new(), Vec::new(), Vec::new());
     for (at, (pattern, name)) in parameters.into_iter().enumerate() {
         let loan = shifting.lent.contains(&at).then(|| format_ident!("loan{at}", span = span));
         let value = loan.as_ref().map_or(parse_quote!(#name), |loan| loan_named(loan, returned.contains(&at)));
+        if let Type::Reference(it) = bare_type(input_type(&shifting.signature.inputs[at]))
+            && returned.contains(&at)
+        {
+            output.loans.extend(loan.clone().zip(it.lifetime.clone()));
+        }
         if at == 0 && is_object && program.functions[id].owner.kind == OwnerKind::Impl {
             prelude.extend(downcast(program, id, pattern, value));
         } else if loan.is_none() && leaves_parts(program, id, &pattern) {
@@ -93,9 +100,8 @@ pub fn function(program: &mut Program, id: FunctionId, shifting: &Shifting, body
         loans.push(loan.map(|loan| (loan, name)));
     }
     start.extend(crate::emit::take_loans(span, shifting.takes_self, is_object, loans));
-    let written = versions(body, |body| {
-        chain(program, id.region(), (inputs.clone(), prelude.clone()), body, shifting.output.clone(), span)
-    })?;
+    let written =
+        versions(body, |body| chain(program, id.region(), (inputs.clone(), prelude.clone()), body, &output, span))?;
     let step = written.step;
     Ok(Written { step: quote_spanned!(span=> #start #step), ..written })
 }
@@ -140,7 +146,7 @@ pub fn region(program: &mut Program, region: RegionId, body: &Expr) -> syn::Resu
     versions(body, |body| {
         let mut body = body.clone();
         let taken = outer::take_in(program, region, &mut body);
-        chain(program, region, taken, &body, None, start_of(&body))
+        chain(program, region, taken, &body, &Output::default(), start_of(&body))
     })
 }
 
@@ -159,7 +165,7 @@ fn chain(
     region: RegionId,
     (inputs, prelude): (Vec<Ident>, Vec<Stmt>),
     body: &Expr,
-    output: Option<Type>,
+    output: &Output,
     span: Span,
 ) -> syn::Result<Written> {
     let function = program.regions[region].function;

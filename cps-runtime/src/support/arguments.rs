@@ -79,7 +79,7 @@ impl<M, T: ?Sized> Want<Self, M> for Loan<'_, T> {
     }
 }
 
-/// A loan that is passed on whole. The callee has to want it, since only then does it have a trial.
+/// A loan that is passed on whole. The callee has to want it, since only then is it checked where its borrows go.
 pub struct PassedOn<'a, T: ?Sized>(pub Loan<'a, T>);
 
 #[diagnostic::do_not_recommend]

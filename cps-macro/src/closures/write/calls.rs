@@ -277,7 +277,7 @@ impl<'a> Writer<'a> {
             fork.call.parts.iter().filter(|part| part.is_passed_on).partition(|part| part.is_returned);
         if !returned.is_empty() {
             // A coercion could hide a cell in the result from the rehearsal further out.
-            let output = self.output.clone().map(|output| self.as_given_by(&fork.call.expr, output)).into_iter();
+            let output = self.output.ty.clone().map(|output| self.as_given_by(&fork.call.expr, output)).into_iter();
             let runtime = self.runtime();
             step = quote_spanned!(span=> { let step #(: #runtime::Step<'_, '_, #output>)* = #step; step });
         }

@@ -2,7 +2,7 @@
 //! way out that it took.
 
 use super::variables::{Departure, Open};
-use super::{Rest, Scope, Trial, Writer};
+use super::{Rest, Scope, Writer};
 use crate::closures::accesses::{Access, Depth, Hint, Use, marked_in};
 use crate::closures::exits::{Exit, block_exits, exits};
 use crate::closures::ir::{Bind, Block, Leaf, Value, Variables};
@@ -143,8 +143,8 @@ impl<'a> Writer<'a> {
             if exit.label().is_some_and(|label| scope.target.labels.contains(label)) { Exit::Next } else { exit };
         let (destination, there) = scope.target.destination(&exit);
         let ty = match &destination.kind {
-            _ if there == Exit::Return => self.output.clone(),
-            Kind::Body => self.output.clone(),
+            _ if there == Exit::Return => self.output.ty.clone(),
+            Kind::Body => self.output.ty.clone(),
             Kind::Join { annotation, .. } => annotation.as_deref().filter(|_| there == Exit::Next).cloned(),
             Kind::Loop { .. } => Some(syn::parse_quote_spanned!(self.span=> ())),
         };
@@ -165,9 +165,7 @@ impl<'a> Writer<'a> {
         let value = value
             .map_or(template!(span, [] => ()), |value| if self.may_diverge(&value) { reachable(value) } else { value });
         let is_final = there == Exit::Return || matches!(destination.kind, Kind::Body);
-        if is_final && scope.trial == Trial::Running {
-            return self.return_from_trial(value, ty);
-        }
+        let value = if is_final { self.leaked_result(value, scope) } else { value };
         let leaked: Vec<_> =
             scope.open.iter().filter(|(_, how)| **how == Open::Leaked && !is_final).map(|(&id, _)| id).collect();
         let given_back: TokenStream = leaked.into_iter().map(|id| self.close(id, None, &mut scope.clone())).collect();

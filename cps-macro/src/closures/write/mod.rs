@@ -8,7 +8,7 @@
 //! | [`guards`] | The guards of a `match` on such a local |
 //! | [`calls`] | Forks, and the loans that they are given |
 //! | [`steps`] | The questions that tell whether a finder runs code of the user's |
-//! | [`trial`] | The check that a returned borrow goes nowhere else |
+//! | [`returning`] | The check that a returned borrow goes nowhere else |
 //! | [`joins`] | Branches and loops, and the ways out of them |
 
 mod calls;
@@ -16,8 +16,8 @@ mod guards;
 mod joins;
 mod parts;
 mod plain;
+mod returning;
 mod steps;
-mod trial;
 mod variables;
 
 use super::accesses::{bound_in, marked_in};
@@ -34,11 +34,13 @@ use crate::uses::{has_temporary, is_temporary};
 use joins::Target;
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
+use returning::Proofs;
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use syn::{Expr, Ident, Lifetime, Stmt, Type};
-use trial::Trial;
+use syn::{Expr, Ident, Lifetime, Stmt};
 use variables::{Departure, Open};
+
+pub use returning::Output;
 
 pub struct Written {
     /// An expression that takes `cx` and gives a step.
@@ -47,14 +49,7 @@ pub struct Written {
     pub is_exact: bool,
 }
 
-pub fn body(
-    program: &mut Program,
-    region: RegionId,
-    body: &Body,
-    plan: &Plan,
-    output: Option<Type>,
-    span: Span,
-) -> Written {
+pub fn body(program: &mut Program, region: RegionId, body: &Body, plan: &Plan, output: &Output, span: Span) -> Written {
     let (function, mode) = (program.regions[region].function, program.effects[region].mode);
     let mut has_brief_calls = false;
     body.block.walk(&mut |leaf| {
@@ -77,7 +72,8 @@ pub fn body(
         labels: 0,
         certain_forks: 0,
         is_exact: true,
-        is_past_trial: false,
+        returned_loans: BTreeMap::new(),
+        proof_names: BTreeMap::new(),
     };
     let inputs = body.inputs.iter().map(|name| quote!(#name)).collect();
     let step =
@@ -91,7 +87,7 @@ struct Writer<'a> {
     region: RegionId,
     body: &'a Body,
     plan: &'a Plan,
-    output: Option<Type>,
+    output: &'a Output,
     mode: Mode,
     /// `cx` is a `Segment`, and not a plain context.
     has_segments: bool,
@@ -105,8 +101,9 @@ struct Writer<'a> {
     /// How many of the forks so far are known to need frames under them.
     certain_forks: usize,
     is_exact: bool,
-    /// The code follows the end of a trial, and is there only for its types.
-    is_past_trial: bool,
+    /// The lifetimes of the loans that the result may borrow from.
+    returned_loans: BTreeMap<VariableId, Lifetime>,
+    proof_names: BTreeMap<Lifetime, Ident>,
 }
 
 /// What is known of the segment that is being written.
@@ -121,6 +118,8 @@ struct Segment {
     given: Vec<VariableId>,
     /// The places to which it moves their values.
     slots: Vec<(VariableId, Ident)>,
+    /// The lifetimes of the loans that it leaks for the result.
+    proofs: Proofs,
 }
 
 /// Whether some fork leaves locals behind in a segment.
@@ -153,26 +152,13 @@ struct Scope {
     is_finder: bool,
     /// The code only asks about a finder's steps, for the runtime's `Steps` of this name.
     steps: Option<Ident>,
-    trial: Trial,
     target: Rc<Target>,
 }
 
 impl Scope {
     fn new(target: Rc<Target>) -> Self {
         let (owned, staying, touched, open, around, taken, temporaries) = Default::default();
-        Self {
-            owned,
-            staying,
-            touched,
-            open,
-            around,
-            taken,
-            temporaries,
-            is_finder: false,
-            steps: None,
-            trial: Trial::Due,
-            target,
-        }
+        Self { owned, staying, touched, open, around, taken, temporaries, is_finder: false, steps: None, target }
     }
 
     /// The scope at the start of a later segment, which is given these variables.
@@ -286,8 +272,8 @@ impl<'a> Writer<'a> {
         let (span, runtime, owned) = (self.span, self.runtime(), scope.owned.clone());
         let (mut code, may_be_brief) = self.perhaps_brief(|this| write(this, scope));
         let segment = std::mem::replace(&mut self.segment, outer);
-        for (exit, label) in segment.exits {
-            let step = self.returned(&target, &exit);
+        for (exit, label) in &segment.exits {
+            let step = self.returned(&target, exit);
             // Clippy finds fault with a block that is only a `break`.
             let has_statement =
                 code.clone().into_iter().any(|token| matches!(token, TokenTree::Punct(it) if it.as_char() == ';'));
@@ -295,31 +281,53 @@ impl<'a> Writer<'a> {
             code = quote_spanned!(span=> let value = #label: { #statement #code }; return #step);
         }
         let ordered = (!is_continued || !segment.slots.is_empty()).then(|| self.in_order(&owned, &segment.slots));
-        let code = quote!(#ordered #code);
         let mode = segment.names_mode.then(|| quote_spanned!(span=> let mode = #runtime::mode_of(&cx);));
-        if segment.parks == Parks::Never {
-            if !self.has_segments || is_continued {
-                return quote_spanned!(span=> #mode #code);
-            }
+        let code = quote!(#mode #ordered #code);
+        let step = if segment.parks != Parks::Never {
+            let keyword = (is_continued && target.uses_labels(self.plan)).then(|| quote_spanned!(span=> return));
+            let cx = if is_continued { self.context() } else { quote_spanned!(span=> cx) };
+            let narrow = may_be_brief.then(|| quote_spanned!(span=> .narrow(least_mode)));
+            let step = self.parked(&segment, quote!(#cx #narrow), &inputs, code);
+            if may_be_brief { self.least_mode(quote!(#keyword #step)) } else { quote!(#keyword #step) }
+        } else if self.has_segments && !is_continued {
             let module = self.combinators(span);
-            return quote_spanned!(span=> #module::segment(cx, |mut cx| { #mode #code }));
+            quote_spanned!(span=> #module::segment(cx, |mut cx| { #code }))
+        } else {
+            code
+        };
+        if is_continued {
+            self.segment.proofs.extend(segment.proofs);
+            return step;
         }
+        self.with_proofs(&segment.proofs, step)
+    }
+
+    /// Runs the code of a segment in a frame, where its locals can stay.
+    fn parked(&mut self, segment: &Segment, cx: TokenStream, inputs: &[TokenStream], code: TokenStream) -> TokenStream {
+        let (span, runtime, owned) = (self.span, self.runtime(), &segment.given);
         self.is_exact = false;
         let (module, names) =
             (self.combinators(span), owned.iter().map(|&id| self.carried_name(id)).collect::<Vec<_>>());
         let start = (!self.has_segments).then(|| quote_spanned!(span=> let cx = cx.here();));
-        let patterns = self.received(&owned);
-        let cx = if is_continued { self.context() } else { quote_spanned!(span=> cx) };
-        let narrow = may_be_brief.then(|| quote_spanned!(span=> .narrow(least_mode)));
-        let keyword = (is_continued && target.uses_labels(self.plan)).then(|| quote_spanned!(span=> return));
-        let (park, stays) = match segment.parks {
-            Parks::Perhaps => (quote_spanned!(span=> park_if_needed), Some(quote_spanned!(span=> 0,))),
-            _ => (quote_spanned!(span=> park), None),
+        let patterns = self.received(owned);
+        let values = quote_spanned!(span=> (#(#names,)* #(#inputs,)*));
+        let patterns = quote_spanned!(span=> (#(#patterns,)* #(#inputs,)*));
+        let (is_certain, proofs) = (segment.parks == Parks::Always, self.proof_list(&segment.proofs));
+        let (park, values, patterns) = match (segment.proofs.is_empty(), is_certain) {
+            (true, true) => ("park", values, patterns),
+            (true, false) => ("park_if_needed", quote_spanned!(span=> 0, #values), patterns),
+            (false, _) => {
+                let stays =
+                    if is_certain { quote_spanned!(span=> #runtime::Yes::default()) } else { quote_spanned!(span=> 0) };
+                (
+                    "park_returning",
+                    quote_spanned!(span=> #stays, (#proofs, #values)),
+                    quote_spanned!(span=> (#proofs, #patterns)),
+                )
+            }
         };
-        let step = quote_spanned!(span=> #keyword #module::#park(#cx #narrow, #stays (#(#names,)* #(#inputs,)*), async |(#(#patterns,)* #(#inputs,)*), mut cx, parking| {
-            #start #mode #code
-        }));
-        if may_be_brief { self.least_mode(step) } else { step }
+        let park = Ident::new(park, span);
+        quote_spanned!(span=> #module::#park(#cx, #values, async |#patterns, mut cx, parking| { #start #code }))
     }
 
     /// Ends a segment with the step of a fork. If locals stay behind, that has to wait where they are.
@@ -348,7 +356,6 @@ impl<'a> Writer<'a> {
     fn rest(&mut self, mut rest: Rest<'a>, mut scope: Scope) -> TokenStream {
         let mut code = TokenStream::new();
         while let Some(statement) = rest.statements.first() {
-            code.extend(self.trial(rest, &mut scope));
             match statement {
                 Statement::Plain(stmt) => {
                     code.extend(self.statement(stmt, rest, &mut scope));
@@ -358,12 +365,10 @@ impl<'a> Writer<'a> {
                     }
                 }
                 Statement::Loan(id, name) => {
+                    self.note_loan(*id, name);
                     let loan = self.carried_name(*id);
                     code.extend(quote_spanned!(self.span=> let #loan = #name;));
                     scope.owned.push(*id);
-                }
-                Statement::Bind(_) if scope.trial == Trial::Running => {
-                    return [code, self.fork_in_trial(rest, scope)].into_iter().collect();
                 }
                 Statement::Bind(bind) => {
                     code.extend(self.bind(bind, rest, scope));
@@ -396,7 +401,7 @@ impl<'a> Writer<'a> {
         let borrows = scope.touched.iter().any(|(id, ty)| ty.is_some() || self.plan.owners_of(*id).any(is_local));
         let forks =
             !matches!(rest.tail, Value::Plain(_)) || rest.statements.iter().any(|it| matches!(it, Statement::Bind(_)));
-        if !is_clean || borrows || !forks || !self.mode.clones || scope.trial == Trial::Running {
+        if !is_clean || borrows || !forks || !self.mode.clones {
             return None;
         }
         let mut used = Variables::new();
@@ -465,11 +470,8 @@ impl<'a> Writer<'a> {
     /// The last code of a block, which ends the segment on every path.
     fn tail(&mut self, value: &'a Value, mut scope: Scope) -> TokenStream {
         let (span, rest) = (self.span, Rest { statements: &[], tail: value });
-        let mut code = self.trial(rest, &mut scope);
+        let mut code = TokenStream::new();
         let last = match value {
-            Value::Call(_) | Value::Loop(..) | Value::WithEnd(..) if scope.trial == Trial::Running => {
-                self.fork_in_trial(rest, scope)
-            }
             Value::Plain(expr) => {
                 // Before edition 2024, a tail's temporaries outlive the locals.
                 let has_locals = scope
@@ -480,7 +482,7 @@ impl<'a> Writer<'a> {
                     .any(|it| !it.is_temporary && !it.ty.has_no_drop());
                 self.is_exact &= !(has_locals && has_temporary(expr));
                 let expr = self.plain(Leaf::Expr(expr), expr.clone(), &[], rest, &mut scope, &mut code);
-                let leave = self.leave(Exit::Next, Some(expr), scope.trial != Trial::Running, &scope);
+                let leave = self.leave(Exit::Next, Some(expr), true, &scope);
                 self.finished(leave)
             }
             Value::Call(call) => self.tail_call(call, rest, scope),

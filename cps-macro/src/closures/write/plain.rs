@@ -2,10 +2,10 @@
 
 use super::guards::CLONE;
 use super::variables::{Open, located};
-use super::{Rest, Scope, Trial, Writer};
+use super::{Rest, Scope, Writer};
 use crate::closures::accesses::{Access, Depth, Hint, Use, dropped, is_rebuilt, marked_in};
 use crate::closures::exits::Exit;
-use crate::closures::ir::{Leaf, Role, Value, Variables};
+use crate::closures::ir::{Leaf, Value, Variables};
 use crate::closures::plan::Home;
 use crate::closures::{fresh_name, renamed};
 use crate::desugar::Operation;
@@ -71,7 +71,7 @@ impl<'a> Writer<'a> {
                 code.extend(self.touch(used.variable, scope));
             }
         }
-        scope.trial.adapt(&mut syntax);
+        self.infer_leaked_lifetimes(&mut syntax, rest, scope);
         syntax.visit(&mut Rewriter {
             fresh: fresh.iter().map(|it| it.variable).collect(),
             writer: self,
@@ -121,7 +121,6 @@ impl<'a> Writer<'a> {
                 it.variable == root && (!it.access.is_read() || is_reborrowed) || is_found_here(self, it)
             };
             let how = match () {
-                () if self.is_returned_from(root, rest) && scope.trial == Trial::Running => Open::Write,
                 () if self.is_returned_from(root, rest) => Open::Leaked,
                 () if uses.iter().chain(&self.uses_ahead(rest)).any(writes) => Open::Write,
                 () => Open::Read,
@@ -164,7 +163,7 @@ impl<'a> Writer<'a> {
 
     /// Whether the rest of the segment may return something that borrows from a loan.
     pub(super) fn is_returned_from(&self, loan: VariableId, rest: Rest<'a>) -> bool {
-        if self.body.roles.get(&loan) != Some(&Role::Loan { is_returned: true }) {
+        if !self.returned_loans.contains_key(&loan) {
             return false;
         }
         let borrows = |value: &Expr| {

@@ -276,7 +276,10 @@ impl Writer<'_> {
                 let ((declared, hold), writing) = (hold(self), self.name_for(id, "writing"));
                 quote_spanned!(span=> #declared let (#name, #writing) = #carried.write(&#hold, &cx);)
             }
-            Open::Leaked => quote_spanned!(span=> let #name = #carried.leak(&cx);),
+            Open::Leaked => {
+                let loan = self.loan_to_leak(id, &carried);
+                quote_spanned!(span=> let #name = #loan.leak(&cx);)
+            }
             Open::Found => unreachable!("`find` does that"),
         }
     }
@@ -381,7 +384,8 @@ impl Writer<'_> {
         found.iter().for_each(|it| _ = scope.open.remove(it));
         match (scope.open.remove(&id), borrowers) {
             (Some(Open::Leaked), _) => {
-                let loan = self.carried_name(id);
+                let carried = self.carried_name(id);
+                let loan = self.loan_to_leak(id, &carried);
                 quote_spanned!(span=> #loan.give_back(#name, &cx);)
             }
             (Some(Open::Read | Open::Write), None) => {

@@ -10,7 +10,8 @@ use crate::frames::kinds::segment::Segment;
 use crate::frames::lending::lender::{Found, Lender, Source};
 use crate::frames::lending::loan::{Loans, Shorter};
 use crate::frames::lending::proxy::{MayFork, NeedsProxy, Proxies};
-use crate::frames::mode::{Fits, Flag, Mode, Yes};
+use crate::frames::lending::returning::{Proofs, Returning};
+use crate::frames::mode::{Fits, Flag, Mode};
 use crate::frames::prompt::Prompt;
 use crate::frames::stack::Suspended;
 use crate::support::steps::Steps;
@@ -36,7 +37,8 @@ where
     F: for<'j> AsyncFnOnce(E, Segment<'j, 's, 'e, B, C, M>, Parking<'j, 's, A>) -> Step<'j, 's, A> + 's,
     F: for<'j> FutureSendIf<M::Sends, (E, Segment<'j, 's, 'e, B, C, M>, Parking<'j, 's, A>)>,
 {
-    park_if_needed(cx, Yes::default(), locals, body)
+    // SAFETY: the locals last for `'s`.
+    unsafe { start_parked(cx, locals, body) }
 }
 
 /// As [`park`], with a frame only if the body makes the literal `stays` a [`Yes`], as it must in order to wait.
@@ -44,6 +46,40 @@ where
 pub fn park_if_needed<'k, 's, 'e, B, C, M, Stays: Flag, E: 's, A, F>(
     cx: Cx<'k, 's, 'e, B, C, M>,
     _stays: Stays,
+    locals: E,
+    body: F,
+) -> Step<'k, 's, A>
+where
+    M: Mode,
+    F: for<'j> AsyncFnOnce(E, Segment<'j, 's, 'e, B, C, M>, Parking<'j, 's, A, Stays>) -> Step<'j, 's, A> + 's,
+    F: for<'j> FutureSendIf<M::Sends, (E, Segment<'j, 's, 'e, B, C, M>, Parking<'j, 's, A, Stays>)>,
+{
+    // SAFETY: the locals last for `'s`.
+    unsafe { start_parked(cx, locals, body) }
+}
+
+/// As [`park_if_needed`], inside [`returning`].
+#[inline(always)]
+pub fn park_returning<'k, 's, 'e, B, C, M, Stays: Flag, P: Proofs<'s>, E: 's, A, F>(
+    cx: Cx<'k, 's, 'e, B, C, M>,
+    _stays: Stays,
+    locals: (P, E),
+    body: F,
+) -> Step<'k, 's, A>
+where
+    M: Mode,
+    F: for<'j> AsyncFnOnce((P, E), Segment<'j, 's, 'e, B, C, M>, Parking<'j, 's, A, Stays>) -> Step<'j, 's, A> + 's,
+    F: for<'j> FutureSendIf<M::Sends, ((P, E), Segment<'j, 's, 'e, B, C, M>, Parking<'j, 's, A, Stays>)>,
+{
+    // SAFETY: `Proofs` shows that a `P` lasts for `'s`, as the other locals do.
+    unsafe { start_parked(cx, locals, body) }
+}
+
+/// # Safety
+/// An `E` stays valid for `'s`.
+#[inline(always)]
+unsafe fn start_parked<'k, 's, 'e, B, C, M, Stays: Flag, E, A, F>(
+    cx: Cx<'k, 's, 'e, B, C, M>,
     locals: E,
     body: F,
 ) -> Step<'k, 's, A>
@@ -161,6 +197,15 @@ pub fn pass_on<'k, 's, 'e, B, C, N, V>(
     body: impl for<'x> FnOnce(Shorter<'x, 's>, Cx<'k, 'x, 'e, B, C, N>) -> Step<'k, 'x, V>,
 ) -> Step<'k, 's, V> {
     body(Shorter::new(), cx)
+}
+
+/// Runs a segment that may [return a borrow](crate::frames::lending::returning) of a loan that lasts for `'x`.
+#[inline(always)]
+pub fn returning<'k, 's, 'e, 'x, B, C, N, V>(
+    cx: Cx<'k, 's, 'e, B, C, N>,
+    body: impl for<'b> FnOnce(Returning<'b, 'x>, Cx<'k, 's, 'e, B, C, N>) -> Step<'k, 's, V>,
+) -> Step<'k, 's, V> {
+    body(Returning::new(), cx)
 }
 
 /// Loans on their way into a body. This type tells it that what its caller lends outlives them.

@@ -29,7 +29,7 @@ use core::sync::atomic::Ordering::{Acquire, Release};
 
 /// The name of a slot, and so the way to a `&'a mut T` in whichever branch is running. As with a `RefCell`, two uses at
 /// once are a panic.
-pub struct Loan<'a, T: ?Sized + 'a>(Address, PhantomData<fn(&'a mut T) -> &'a mut T>);
+pub struct Loan<'a, T: ?Sized + 'a>(pub(super) Address, pub(super) PhantomData<fn(&'a mut T) -> &'a mut T>);
 
 impl<T: ?Sized> Clone for Loan<'_, T> {
     #[inline]

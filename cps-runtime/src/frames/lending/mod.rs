@@ -22,11 +22,11 @@
 //! that is taken by value is leaked just to be cloned, and its slot is not used again.
 //!
 //! As with a `RefCell`, each slot records its use, and a conflict is a panic. Two things no type or check here can show,
-//! so the macro has `rustc` show them in code that never runs:
+//! so the macro has `rustc` show them:
 //!
 //! - A finder whose [`Steps`](crate::support::steps::Steps) are not custom opens no cell.
-//! - A `&mut` that a branch has leaked as its result is not left where another branch can find it. That a call which passes
-//!   its loan on is returned at once is the macro's own word, in `lower/calls.rs`.
+//! - A `&mut` that a branch has leaked as its result is not left where another branch can find it, because it is leaked inside
+//!   [`returning`]. That a call which passes its loan on is returned at once is the macro's own word, in `lower/calls.rs`.
 //!
 //! One more is the macro's word alone: a loan that `pass_on` has shortened is given back only what it has leaked itself.
 
@@ -36,6 +36,7 @@ pub mod lender;
 pub mod loan;
 pub mod per_branch;
 pub mod proxy;
+pub mod returning;
 mod share;
 mod slot;
 
