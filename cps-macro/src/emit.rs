@@ -168,7 +168,7 @@ pub fn is_generated_path(expr: &Expr, name: &str) -> bool {
 /// A `&mut` to a place, or to its target if it holds a `&mut`.
 pub fn reborrowed(place: Expr) -> Expr {
     let (span, runtime) = (start_of(&place), runtime(start_of(&place)));
-    template!(span, [place] => ({ use #runtime::Reborrow as _; _0.reborrow_for_cps() }))
+    template!(span, [place] => ({ use #runtime::Reborrow as _; #runtime::reborrowed(_0.reborrow_for_cps()) }))
 }
 
 /// A statement that compiles only if no program can tell when this variable is dropped.

@@ -92,7 +92,7 @@ pub mod __private {
     pub use crate::shared::CheckedOut;
     pub use crate::support::adaptors::*;
     pub use crate::support::arguments::{
-        PassedOn, Probe, Rehearsal, TakesSelf, Unreached, Wanted, rehearsed, target_of,
+        Offer, PassedOn, Probe, Rehearsal, TakesSelf, Unreached, Wanted, rehearsed, target_of,
     };
     pub use crate::support::borrowers::*;
     pub use crate::support::checks::*;

@@ -179,3 +179,23 @@ multi_shot! { a_borrow_is_returned_from_inside_a_branch_that_forks:
         pair
     }
 }
+
+multi_shot! { its_owner_stays_whole_though_a_field_may_be_moved:
+    #[derive(Clone)]
+    struct Bag {
+        counts: Vec<usize>,
+        others: Vec<usize>,
+        extra: std::num::Wrapping<usize>,
+    }
+    fn total(mut bag: Bag) -> usize {
+        let count = &mut bag.counts[1];
+        let other = &mut bag.others[*count % 2];
+        bag.extra.0 = choose(2);
+        *other = 9;
+        *count += bag.extra.0;
+        6
+    }
+    fn run() -> usize {
+        total(Bag { counts: vec![1, 2], others: vec![3, 4], extra: Default::default() })
+    }
+}

@@ -193,3 +193,72 @@ fn using_a_task_on_another_thread_aborts() {
         })
     });
 }
+
+#[cps_runtime::cps]
+fn returns_its_loan<'a>((): (), n: &'a mut u32) -> &'a mut u32 {
+    cps_runtime::shift!(|k: cps_runtime::Cont<(), usize>| k(()) + k(()));
+    n
+}
+
+/// It gets the context of a multi-shot call, as `C`.
+struct Plain;
+
+impl Plain {
+    fn keep<'a, C, R>(&self, _: &'a mut u32, _: impl FnOnce((), &'a mut u32, C) -> R, _: C) -> R {
+        std::panic::resume_unwind(Box::new(()))
+    }
+}
+
+fn plain() -> Plain {
+    Plain
+}
+
+#[cps_runtime::cps]
+mod handing_over {
+    use super::{plain, returns_its_loan};
+
+    /// The macro takes `keep` for this.
+    struct Namesake;
+
+    impl Namesake {
+        fn keep<'a, F>(&self, n: &'a mut u32, _: F) -> &'a mut u32 {
+            add(n, 0)
+        }
+    }
+
+    fn add(n: &mut u32, more: u32) -> &mut u32 {
+        cps_runtime::shift!(|k: cps_runtime::Cont<(), usize>| k(()) + k(()));
+        *n += more;
+        n
+    }
+
+    fn to_a_plain_function(n: &mut u32) -> &mut u32 {
+        plain().keep(n, returns_its_loan)
+    }
+
+    fn with_a_later_argument(n: &mut u32, more: Option<u32>) -> &mut u32 {
+        add(n, more.unwrap())
+    }
+
+    pub fn run(is_plain: bool) -> usize {
+        cps_runtime::reset!({
+            let mut n = 0;
+            if is_plain {
+                *to_a_plain_function(&mut n) += 1
+            } else {
+                *with_a_later_argument(&mut n, None) += 1
+            }
+            n as usize
+        })
+    }
+}
+
+#[test]
+fn a_plain_function_that_keeps_a_loan_aborts() {
+    aborts("has kept a `&mut`", || handing_over::run(true));
+}
+
+#[test]
+fn a_panic_before_a_loan_is_handed_over_unwinds() {
+    assert!(panics(|| handing_over::run(false)));
+}

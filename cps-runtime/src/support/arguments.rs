@@ -79,7 +79,7 @@ impl<M, T: ?Sized> Want<Self, M> for Loan<'_, T> {
     }
 }
 
-/// A loan that is passed on whole. The callee has to want it, since only then is it checked where its borrows go.
+/// A loan that is passed on whole. The callee has to want it, and so to give its `&mut` back.
 pub struct PassedOn<'a, T: ?Sized>(pub Loan<'a, T>);
 
 #[diagnostic::do_not_recommend]
@@ -87,6 +87,32 @@ impl<'a, M, T: ?Sized> Want<PassedOn<'a, T>, M> for Loan<'a, T> {
     #[inline]
     fn choose(offered: PassedOn<'a, T>) -> Self {
         offered.0
+    }
+}
+
+/// The loan of a part, with how a rehearsal has found the callee to take it. That decides whether the part gets a proxy, so
+/// the real callee can have the loan only if that one wanted it too.
+pub struct Offer<'a, T: ?Sized, How>(pub Loan<'a, T>, pub Part<T, How>);
+
+#[diagnostic::do_not_recommend]
+impl<'a, M, T: ?Sized> Want<Offer<'a, T, Wanted>, M> for Loan<'a, T> {
+    #[inline]
+    fn choose(offered: Offer<'a, T, Wanted>) -> Self {
+        offered.0
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<M, T: ?Sized, How> Want<Offer<'_, T, How>, M> for () {
+    #[inline]
+    fn choose(_: Offer<'_, T, How>) {}
+}
+
+#[diagnostic::do_not_recommend]
+impl<M, T: ?Sized, How> Want<Offer<'_, T, How>, M> for TakesSelf {
+    #[inline]
+    fn choose(_: Offer<'_, T, How>) -> Self {
+        Self
     }
 }
 

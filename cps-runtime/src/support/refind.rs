@@ -184,15 +184,41 @@ accessible! {
     [T: Accessible + ?Sized] Box<T> => T, T::Innermost;
 }
 
-/// `place.reborrow_for_cps()` is `&mut *place` if the place holds a `&mut`, and otherwise `&mut place`.
+/// `reborrowed(place.reborrow_for_cps())` is `&mut *place` if the place holds a `&mut`, and otherwise `&mut place`.
 pub trait Reborrow {
     #[inline]
-    fn reborrow_for_cps(&mut self) -> &mut Self {
-        self
+    fn reborrow_for_cps(&mut self) -> Reborrowed<'_, Self> {
+        Reborrowed(self)
     }
 }
 
 impl<T: ?Sized> Reborrow for T {}
+
+/// Shows that no trait of the user's has taken the call.
+pub struct Reborrowed<'a, T: ?Sized>(&'a mut T);
+
+mod sealed {
+    pub trait Opens {
+        type Inner;
+
+        fn open(self) -> Self::Inner;
+    }
+}
+
+impl<'a, T: ?Sized> sealed::Opens for Reborrowed<'a, T> {
+    type Inner = &'a mut T;
+
+    #[inline]
+    fn open(self) -> &'a mut T {
+        self.0
+    }
+}
+
+/// Its result is an associated type so that it can be coerced. `rustc` would infer a plain `T` from what is expected.
+#[inline]
+pub fn reborrowed<R: sealed::Opens>(place: R) -> R::Inner {
+    place.open()
+}
 
 /// The types that method lookup tries as `self`, from a reference to `T` by way of the collection `C` to its innermost
 /// type. The boxes stand for their contents, by value.

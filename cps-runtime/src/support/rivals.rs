@@ -30,3 +30,23 @@ pub trait MustNotTakeSelf: Sized {
 }
 
 impl<T> MustNotTakeSelf for T {}
+
+/// Takes these calls unless a method that takes `self` is in scope.
+pub trait NeedsThePrelude {
+    fn fuse(&self) {}
+    fn into_iter(&self) {}
+}
+
+impl<T> NeedsThePrelude for T {}
+
+type Items = core::iter::Empty<()>;
+
+/// Shows that `Iterator` and `IntoIterator` are in scope, so that a trait of the user's cannot take the place of their
+/// methods. The closures never run. The first calls a method of each beside [`NeedsThePrelude`], and the second beside
+/// the traits themselves, where any other is ambiguous.
+#[inline]
+pub fn has_prelude(
+    _: impl FnOnce(Items, Items) -> (core::iter::Fuse<Items>, Items),
+    _: impl FnOnce(Items, Items) -> (core::iter::Fuse<Items>, Items),
+) {
+}

@@ -4,7 +4,8 @@
 //! Generated code starts with `Steps(0)`, and asks about each place on the way, in code that never runs:
 //!
 //! ```text
-//! let answer = steps.at(&board.rows, Indexed(&at)).target().target().take();
+//! let answer = steps.at(&board.rows, Indexed(&at)).target();
+//! let answer = steps.note(answer.0, answer).take();
 //! steps.note(answer.0, answer);
 //! ```
 //!
@@ -40,7 +41,9 @@ impl<Custom> Steps<Custom> {
     }
 
     /// Shows that no trait of the user's has taken the question: the field needs the answer's type to be known already.
-    pub fn note(self, _field: (), _answer: Answer) {}
+    pub fn note<T>(self, _field: (), answer: Answer<T>) -> T {
+        answer.1
+    }
 
     /// Checks the steps to a receiver, which the finder takes mutably though the method may take `&self`.
     #[inline]
@@ -51,7 +54,8 @@ impl<Custom> Steps<Custom> {
     }
 }
 
-pub struct Answer(pub ());
+/// What only a method of this module can give.
+pub struct Answer<T = ()>(pub (), T);
 
 /// A receiver that the callee takes as `How` says can be found mutably. `Self` is set if that takes a custom step.
 #[diagnostic::on_unimplemented(
@@ -147,7 +151,7 @@ falls_back!(Step => Pointer, Pointer => NonStandard, NonStandard => Absent,);
 macro_rules! targets {
     ($([$($generics:tt)*] $step:ident<$pointer:ty> => $target:ty;)*) => {$(
         impl<Kind, Custom, $($generics)*> $step<$pointer, Kind, Custom> {
-            pub fn target(&self) -> Step<$target, Kind, Custom> {
+            pub fn target(&self) -> Answer<Step<$target, Kind, Custom>> {
                 diverge()
             }
         }
@@ -165,18 +169,18 @@ targets! {
 
 impl<T: Standard<Kind> + ?Sized, Kind, Custom> Step<T, Kind, Custom> {
     pub fn take(&self) -> Answer {
-        Answer(())
+        Answer((), ())
     }
 }
 
 impl<T: Overloaded<Kind> + ?Sized, Kind> NonStandard<T, Kind, Yes> {
     pub fn take(&self) -> Answer {
-        Answer(())
+        Answer((), ())
     }
 }
 
 impl<T: ?Sized, Kind, Custom> Absent<T, Kind, Custom> {
     pub fn take(&self) -> Answer {
-        Answer(())
+        Answer((), ())
     }
 }

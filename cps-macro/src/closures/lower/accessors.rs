@@ -7,6 +7,8 @@ use super::let_statement;
 use crate::emit::{reborrowed, runtime};
 use crate::syntax::generated;
 use crate::syntax::template::template;
+use proc_macro2::{Span, TokenStream};
+use quote::quote_spanned;
 use syn::{Expr, ExprMethodCall};
 
 pub fn called_on(receiver: Expr, call: &ExprMethodCall) -> Expr {
@@ -56,4 +58,15 @@ pub fn unrivalled(receiver: Expr, call: &ExprMethodCall) -> Expr {
         _0;
     });
     called_on(template!(span, [receiver, probe] => #runtime::unrivalled(&mut _0, _1)), call)
+}
+
+/// A statement that compiles only if the adaptors of an iterator are the standard ones, as they are under the prelude.
+pub fn prelude_check(span: Span) -> TokenStream {
+    let (runtime, calls) = (runtime(span), quote_spanned!(span=> (first.fuse(), second.into_iter())));
+    quote_spanned! {span=>
+        #runtime::rivals::has_prelude(
+            |first, second| { use #runtime::rivals::NeedsThePrelude as _; #calls },
+            |first, second| { use #runtime::{IntoIterator as _, Iterator as _}; #calls },
+        );
+    }
 }

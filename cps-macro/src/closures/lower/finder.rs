@@ -68,7 +68,9 @@ pub fn step_of(call: &ExprMethodCall) -> Option<Step> {
 
 fn reborrowed_place(reborrow: &Expr) -> Option<&Expr> {
     let Expr::Block(block) = bare(reborrow) else { return None };
-    let Expr::MethodCall(call) = crate::syntax::block_tail(&block.block.stmts)? else { return None };
+    let Expr::MethodCall(call) = generated_call(crate::syntax::block_tail(&block.block.stmts)?, "reborrowed")? else {
+        return None;
+    };
     Some(&call.receiver)
 }
 

@@ -18,6 +18,7 @@ mod recipes;
 mod routes;
 mod temporaries;
 
+pub use accessors::prelude_check;
 pub use control::chain_links;
 pub use finder::{Step, step_of};
 pub use guards::{Case, match_of};

@@ -262,7 +262,17 @@ impl<'a> Writer<'a> {
             .then(|| {
                 self.offers(fork.call, stand_in, |this, part| {
                     let (loan, runtime) = (this.loan_of(part), this.runtime());
-                    if part.is_passed_on { quote_spanned!(span=> #runtime::PassedOn(#loan)) } else { quote!(#loan) }
+                    match part {
+                        Part { is_returned: true, root, .. } => {
+                            let handover = this.name_for(*root, "handover");
+                            quote_spanned!(span=> #handover.offer())
+                        }
+                        Part { is_passed_on: true, .. } => quote_spanned!(span=> #runtime::PassedOn(#loan)),
+                        Part { name, .. } if fork.rehearsal.is_some() => {
+                            quote_spanned!(span=> #runtime::Offer(#loan, #name))
+                        }
+                        _ => quote!(#loan),
+                    }
                 })
             })
             .into_iter();
@@ -280,6 +290,11 @@ impl<'a> Writer<'a> {
             let output = self.output.ty.clone().map(|output| self.as_given_by(&fork.call.expr, output)).into_iter();
             let runtime = self.runtime();
             step = quote_spanned!(span=> { let step #(: #runtime::Step<'_, '_, #output>)* = #step; step });
+        }
+        for part in returned {
+            let (loan, handover, module) =
+                (self.loan_of(part), self.name_for(part.root, "handover"), self.combinators(span));
+            step = quote_spanned!(span=> #module::hand_over(cx, #loan, |#handover, cx| #step));
         }
         if !others.is_empty() {
             // The callee is a guess, so `rustc` has to show that its result does not borrow from the loans.

@@ -72,12 +72,17 @@ pub fn body(program: &mut Program, region: RegionId, body: &Body, plan: &Plan, o
         labels: 0,
         certain_forks: 0,
         is_exact: true,
+        repeats_iterators: false,
         returned_loans: BTreeMap::new(),
         proof_names: BTreeMap::new(),
     };
     let inputs = body.inputs.iter().map(|name| quote!(#name)).collect();
     let step =
         writer.segment(Scope::new(Rc::new(Target::body())), inputs, |this, scope| this.block(&body.block, scope));
+    let step = match writer.repeats_iterators.then(|| super::lower::prelude_check(writer.span)) {
+        Some(check) => quote_spanned!(writer.span=> { #check #step }),
+        None => step,
+    };
     Written { step, is_exact: writer.is_exact }
 }
 
@@ -101,6 +106,8 @@ struct Writer<'a> {
     /// How many of the forks so far are known to need frames under them.
     certain_forks: usize,
     is_exact: bool,
+    /// A `&mut` is found again by making an iterator again.
+    repeats_iterators: bool,
     /// The lifetimes of the loans that the result may borrow from.
     returned_loans: BTreeMap<VariableId, Lifetime>,
     proof_names: BTreeMap<Lifetime, Ident>,

@@ -2,7 +2,7 @@
 //! last to use the local, it takes the whole value into a plain variable, and `rustc` keeps track of the fields there.
 
 use super::{Rest, Scope, Writer};
-use crate::closures::accesses::{Access, Depth, Hint, Use};
+use crate::closures::accesses::{Access, Depth, Hint, Use, marked_in};
 use crate::closures::fresh_name;
 use crate::closures::ir::Variables;
 use crate::ids::VariableId;
@@ -51,9 +51,10 @@ impl<'a> Writer<'a> {
 
     /// The fields that the rest of the segment may move. `None` if any later code needs more of the local than its fields.
     fn last_fields_moved(&self, id: VariableId, rest: Rest<'a>) -> Option<Vec<Vec<Member>>> {
-        let (mut named, mut moved) = (Vec::new(), Vec::new());
+        let (mut named, mut moved, mut all) = (Vec::new(), Vec::new(), Vec::new());
         rest.walk_segment(&mut |leaf| {
             for expr in leaf.expressions() {
+                all.extend(marked_in(expr));
                 search(expr, |part| {
                     let Some((_, path)) = field_path(part).filter(|(root, path)| *root == id && !path.is_empty())
                     else {
@@ -69,7 +70,8 @@ impl<'a> Writer<'a> {
                 });
             }
         });
-        let first = *named.iter().min()?;
+        // To find a `&mut` again is a use of its owner too, and may come before any that is named.
+        let first = *all.iter().min()?;
         let is_here = |at: &usize| {
             let used = &self.plan.uses[*at];
             named.contains(at) && !used.context.is_argument && !self.plan.is_nested(used)

@@ -10,14 +10,15 @@ use crate::closures::lower::{Step, step_of};
 use crate::emit::generated_call;
 use crate::ids::VariableId;
 use crate::syntax::marks::{variable, variables_used};
+use crate::syntax::template::template;
 use crate::syntax::{bare, generated, start_of};
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
 use syn::{Expr, Ident, Stmt};
 
 /// The runtime's functions in a recipe that give a standard collection, an iterator or an `Option`.
-const GIVE_NO_POINTER: [&str; 7] =
-    ["accessible", "accessible_ref", "readable", "repeatable", "unrivalled", "nth", "one_at"];
+const GIVE_NO_POINTER: [&str; 8] =
+    ["accessible", "accessible_ref", "readable", "repeatable", "unrivalled", "nth", "one_at", "reborrowed"];
 
 impl Writer<'_> {
     /// The questions about the finder of these parts, and the name of the answer.
@@ -89,12 +90,14 @@ impl Writer<'_> {
         let (span, runtime) = (generated(span), self.runtime());
         let steps = fresh_name(self.program, self.function, "steps", span);
         let (name, mut inner) = self.finder_scope(root, scope);
-        let questions = ask(self, &steps, &mut inner);
+        let mut questions = ask(self, &steps, &mut inner);
+        if may_differ(questions.clone()) {
+            let mut asker = Asker { writer: self, steps: &steps, scope: &inner };
+            questions.extend(asker.ask(&template!(span, [] => ()), quote!(Unseen), 0));
+        }
         let code = quote_spanned! {span=>
             let #steps = #runtime::Steps(0);
             if false {
-                // A trait of the user's with an adaptor's name is ambiguous beside this, even without the prelude.
-                use #runtime::Iterator as _;
                 #[allow(clippy::diverging_sub_expression)]
                 #steps.ask(#runtime::unreached());
                 let #name = #runtime::target_of(&#source);
@@ -103,6 +106,18 @@ impl Writer<'_> {
         };
         (code, steps)
     }
+}
+
+/// Whether two copies of some code may get different types. Only a macro or a `const` block brings in code of the user's
+/// that is neither a variable nor a path.
+fn may_differ(code: TokenStream) -> bool {
+    let trees: Vec<_> = code.into_iter().collect();
+    trees.iter().enumerate().any(|(at, tree)| match (tree, &trees[at + 1..]) {
+        (TokenTree::Group(group), _) => may_differ(group.stream()),
+        (TokenTree::Ident(_), [TokenTree::Punct(bang), TokenTree::Group(_), ..]) => bang.as_char() == '!',
+        (TokenTree::Ident(word), [TokenTree::Group(_), ..]) => word == "const",
+        _ => false,
+    })
 }
 
 fn lent_place(part: &Part) -> &Expr {
@@ -202,11 +217,14 @@ impl Asker<'_, '_> {
     /// One question, of a `kind` that the runtime names. It first looks behind up to `pointers` standard pointers.
     fn ask(&mut self, place: &Expr, kind: TokenStream, pointers: usize) -> TokenStream {
         let (span, runtime, steps) = (generated(start_of(place)), self.writer.runtime(), self.steps);
-        let (place, target) = (self.written(place.clone()), quote_spanned!(span=> .target()));
-        let targets = std::iter::repeat_n(target, pointers);
-        quote_spanned! {span=>
-            let answer = #steps.at(&(#place), #runtime::steps::#kind) #(#targets)*.take();
-            #steps.note(answer.0, answer);
+        let place = self.written(place.clone());
+        let (mut step, mut code) =
+            (quote_spanned!(span=> #steps.at(&(#place), #runtime::steps::#kind)), TokenStream::new());
+        for method in std::iter::repeat_n("target", pointers).chain(["take"]) {
+            let method = Ident::new(method, span);
+            code.extend(quote_spanned!(span=> let answer = #step.#method();));
+            step = quote_spanned!(span=> #steps.note(answer.0, answer));
         }
+        quote_spanned!(span=> #code #step;)
     }
 }

@@ -11,7 +11,7 @@ use crate::program::Part;
 use crate::syntax::hygiene::is_generated;
 use crate::syntax::marks::{Mark, variable, variables_bound, variables_free};
 use crate::syntax::template::template;
-use crate::syntax::{bare, generated, name_of, start_of};
+use crate::syntax::{bare, generated, mentions, name_of, start_of};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use std::collections::BTreeMap;
@@ -341,7 +341,9 @@ impl Writer<'_> {
     /// A piece of a recipe, with the names that its variables have in this scope.
     pub(super) fn substituted(&mut self, mut piece: impl Part, scope: &Scope) -> TokenStream {
         piece.visit(&mut Substitute { writer: self, scope });
-        self.finished(piece)
+        let piece = self.finished(piece);
+        self.repeats_iterators = self.repeats_iterators || mentions(&piece, "repeatable");
+        piece
     }
 
     /// Asks the types of what may borrow from a variable. `None` means that nothing can.

@@ -7,8 +7,9 @@ use crate::frames::driver::nested::{Entry, nest};
 use crate::frames::kinds::framed::Framed;
 use crate::frames::kinds::parked::{FutureSendIf, Parking, Watched};
 use crate::frames::kinds::segment::Segment;
+use crate::frames::lending::handover::Handover;
 use crate::frames::lending::lender::{Found, Lender, Source};
-use crate::frames::lending::loan::{Loans, Shorter};
+use crate::frames::lending::loan::{Loan, Loans, Shorter};
 use crate::frames::lending::proxy::{MayFork, NeedsProxy, Proxies};
 use crate::frames::lending::returning::{Proofs, Returning};
 use crate::frames::mode::{Fits, Flag, Mode};
@@ -174,7 +175,8 @@ where
     let (mut body, at) = (Some(body), Location::caller());
     // SAFETY: the context is given up, and the body's has the same answer types. The lender holds only `'s` values, and
     // pointers into them. The finder's type says what parts it puts. The body takes any `'x`, so its loans stay inside the
-    // lender's driver. `Custom` is trusted: unless it is set, the finder opens no cell.
+    // lender's driver. `Custom` is trusted: unless it is set, the finder opens no cell. So is each part's `How`: a callee that
+    // may fork gets a loan or a `&` only if that says so.
     Step::new(unsafe {
         let mut run = |driver: Driver<'_>, lender| {
             body.take().expect(STARTS_ONCE)(Lent(Loans::of(lender), PhantomData), Cx::new(driver)).value
@@ -197,6 +199,16 @@ pub fn pass_on<'k, 's, 'e, B, C, N, V>(
     body: impl for<'x> FnOnce(Shorter<'x, 's>, Cx<'k, 'x, 'e, B, C, N>) -> Step<'k, 'x, V>,
 ) -> Step<'k, 's, V> {
     body(Shorter::new(), cx)
+}
+
+/// Runs a call that is given all of a loan, and whose result may borrow from it.
+#[inline(always)]
+pub fn hand_over<'k, 's, 'e, 'a, T: ?Sized, B, C, N, V>(
+    cx: Cx<'k, 's, 'e, B, C, N>,
+    loan: Loan<'a, T>,
+    call: impl FnOnce(Handover<'_, 'a, T>, Cx<'k, 's, 'e, B, C, N>) -> Step<'k, 's, V>,
+) -> Step<'k, 's, V> {
+    loan.watched(cx.driver, |handover| call(handover, cx))
 }
 
 /// Runs a segment that may [return a borrow](crate::frames::lending::returning) of a loan that lasts for `'x`.

@@ -180,7 +180,7 @@ where
 impl<S, Parts, F, const COUNT: usize> Lender<S, Parts, F, COUNT> {
     #[inline]
     fn is_leaked(&self) -> bool {
-        self.slots.iter().any(|slot| slot.is(Use::Leaked))
+        self.slots.iter().any(Slot::is_leaked)
     }
 }
 

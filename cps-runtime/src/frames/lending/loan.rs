@@ -7,6 +7,7 @@
 //! | [`Loan::share`] | A `&` for a callee, which may shift | The lender ends |
 //! | [`Loan::snapshot`] | A `&` that was found through a `&mut` | The snapshot is dropped |
 
+use super::handover::{Handover, Watch};
 use super::ledger::{Address, SlotRef};
 use super::lender::{Part, Source};
 use super::misuse;
@@ -15,6 +16,7 @@ use super::proxy::{NeedsClone, Separates};
 use super::share::{Header, Share};
 use super::slot::{Slot, Use};
 use crate::frames::context::{Brand, Here, Running};
+use crate::frames::driver::Driver;
 use crate::frames::mode::{Flag, Mode, Yes};
 use crate::frames::prompt::Prompt;
 use crate::support::borrowers::{MayBorrow, NoBorrow};
@@ -74,6 +76,7 @@ impl<'a, T: ?Sized, Want, Rest> Loans<'a, (Part<T, Want>, Rest)> {
 }
 
 /// Turns loans that last for `'s` into loans for exactly `'x`.
+#[derive(Clone, Copy)]
 pub struct Shorter<'x, 's>(Brand<&'x ()>, PhantomData<&'x &'s ()>);
 
 impl<'x, 's> Shorter<'x, 's> {
@@ -84,8 +87,9 @@ impl<'x, 's> Shorter<'x, 's> {
         Self(PhantomData, PhantomData)
     }
 
+    /// It takes `self`, so that no trait of the user's can take the call.
     #[inline]
-    pub fn loan<'a: 's, T: ?Sized>(&self, loan: Loan<'a, T>) -> Loan<'x, T> {
+    pub fn loan<'a: 's, T: ?Sized>(self, loan: Loan<'a, T>) -> Loan<'x, T> {
         Loan(loan.0, PhantomData)
     }
 }
@@ -100,6 +104,14 @@ impl<'a, T: ?Sized> Loan<'a, T> {
         // branch from it, for all of `'a`. It is trusted that no other branch is given the `&mut`, and no shorter loan
         // takes it back; see the module.
         unsafe { &mut *slot.part() }
+    }
+
+    /// Runs a call to which this loan is [handed over](super::handover). `driver` is the one that the calling code runs.
+    #[inline(always)]
+    pub(in crate::frames) fn watched<R>(self, driver: Driver<'_>, call: impl FnOnce(Handover<'_, 'a, T>) -> R) -> R {
+        let slot = SlotRef::at(self.0, driver);
+        let _watch = Watch(&slot);
+        call(Handover(&slot, self))
     }
 
     /// Undoes [`Self::leak`]. The same reference, for all of `'a`, shows that none that was made from it can be used
@@ -124,7 +136,7 @@ impl<'a, T: ?Sized> Loan<'a, T> {
     #[inline]
     fn free_if(self, here: &impl Running, is_whole: impl FnOnce(&Slot) -> bool) {
         let slot = SlotRef::at(self.0, here.driver());
-        if !(slot.is(Use::Leaked) && is_whole(&slot) || slot.is(Use::Free)) {
+        if !(slot.is_leaked() && is_whole(&slot) || slot.is(Use::Free)) {
             misuse();
         }
         slot.set(Use::Free);

@@ -28,9 +28,11 @@
 //! - A `&mut` that a branch has leaked as its result is not left where another branch can find it, because it is leaked inside
 //!   [`returning`]. That a call which passes its loan on is returned at once is the macro's own word, in `lower/calls.rs`.
 //!
-//! One more is the macro's word alone: a loan that `pass_on` has shortened is given back only what it has leaked itself.
+//! One more is the macro's word alone: a loan that `pass_on` or `returning` has shortened is given back only what it has leaked
+//! itself.
 
 mod family;
+pub mod handover;
 mod ledger;
 pub mod lender;
 pub mod loan;

@@ -28,6 +28,7 @@ impl<'x> Returning<'x, 'x> {
 }
 
 impl<'b, 'x> Returning<'b, 'x> {
+    /// As with [`Shorter`](super::loan::Shorter), it is trusted that the result is given back only what it has leaked itself.
     #[inline]
     pub fn loan<T: ?Sized>(self, loan: Loan<'x, T>) -> Loan<'b, T> {
         Loan(loan.0, PhantomData)

@@ -17,6 +17,8 @@ pub enum Use {
     Held,
     /// A `&mut` that nothing keeps track of, until it is given back.
     Leaked,
+    /// As `Leaked`, and the callee that has the `&mut` must give it back; see [`super::handover`].
+    HandedOver,
     /// A lender further in that is running, or that has ended without a proxy's changes.
     Lent,
     /// A lender further in that has been captured, and none of whose own slots is leaked.
@@ -49,8 +51,12 @@ impl Slot {
     /// Whether code may have a reference to the part, which a new pointer in the slot would not replace.
     #[inline]
     pub fn is_referred_to(&self) -> bool {
-        let state = self.state.load(Acquire);
-        state == Use::Held as u8 || state == Use::Leaked as u8
+        (Use::Held as u8..=Use::HandedOver as u8).contains(&self.state.load(Acquire))
+    }
+
+    #[inline]
+    pub fn is_leaked(&self) -> bool {
+        (Use::Leaked as u8..=Use::HandedOver as u8).contains(&self.state.load(Acquire))
     }
 
     #[inline]
