@@ -1,4 +1,4 @@
-//! An `escape!` whose tag has left its body, in a lending generator's item.
+//! An `abort!` that cannot reach its `escape!`, though it has the tag.
 
 use crate::{Noisy, events, log, panic_message};
 use cps_runtime::coroutine::{Lendable, LendingGenerator, LendingYielder};
@@ -63,5 +63,43 @@ fn take_the_way_out() {
 fn an_abort_that_cannot_reach_it_drops_its_value_before_what_that_borrows() {
     let message = panic_message(|| reset!(take_the_way_out()));
     assert!(message.contains("cannot reach its prompt"));
+    assert_eq!(events(), "borrower owner");
+}
+
+#[cps]
+fn leave_with<R>(tag: Tag<'_, R>, value: R) {
+    abort!(tag, value)
+}
+
+#[cps]
+fn leave_by(exit: cps_runtime::Exit<()>) {
+    abort!(exit, ())
+}
+
+/// A plain function, which is given a context of the type that `model` takes.
+fn with_context<C, S>(_model: impl FnOnce(cps_runtime::Exit<()>, C) -> S, body: impl FnOnce(C), context: C) -> S {
+    body(context);
+    panic!("the `abort!` has returned")
+}
+
+#[test]
+fn a_context_from_outside_an_escape_cannot_abort_to_it() {
+    fn in_escape<'a>(body: impl FnOnce(Tag<'_, Option<Borrower<'a>>>)) {
+        reset!(escape!(|tag| {
+            body(tag);
+            None
+        }));
+    }
+
+    let message = panic_message(|| {
+        reset!(
+            with_context(leave_by, |outer| {
+                let owner = Noisy("owner");
+                in_escape(|tag| _ = leave_with(tag, Some(Borrower(&owner)), outer));
+            })
+            .cps()
+        )
+    });
+    assert!(message.contains("cannot reach"), "{message}");
     assert_eq!(events(), "borrower owner");
 }

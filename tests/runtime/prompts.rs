@@ -350,7 +350,7 @@ fn an_abort_across_a_reset_names_both_places() {
         }))
     });
     assert!([3, 5].iter().all(|offset| message.contains(&format!("prompts.rs:{}:", line + offset))), "{message}");
-    assert_eq!(events(), "inner value");
+    assert_eq!(events(), "value inner");
 }
 
 #[test]

@@ -147,7 +147,8 @@ impl<'k, 's, 'p, 'a, B, C, M: Mode, W: Way> PendingShift<'k, 's, 'p, 'a, B, C, M
         };
         // Only the drivers on the way, and a debug build's continuation, ask where the shift was written.
         let at = (cfg!(debug_assertions) || !self.destination.is(self.driver.prompt())).then_some(self.at);
-        // SAFETY: the context has been given up, so control goes outward. The handler outlives the frames on the way.
+        // SAFETY: the context has been given up. The handler outlives this driver's prompt, or one that has been found further
+        // out, and so the frames on the way.
         unsafe { self.driver.submit(request, handler, self.destination.0, at) };
         Step::new(None)
     }

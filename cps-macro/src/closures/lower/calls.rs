@@ -377,7 +377,7 @@ impl Lowerer<'_> {
                     if is_reference { template!(span, [path] => &mut *_0) } else { template!(span, [path] => &mut _0) };
                 let Some(root) = root_of(self, &value) else { continue };
                 if parts.iter().any(|part| part.root == root && part.is_passed_on) {
-                    parts.iter_mut().for_each(|part| part.is_passed_on = false);
+                    parts.iter_mut().for_each(|part| (part.is_passed_on, part.is_returned) = (false, false));
                 }
                 let (name, ty) = (self.program.variables[id].ident.to_string(), self.program.variables[id].ty.clone());
                 let ty = if is_reference { ty } else { Ty::Mutable(Box::new(ty)) };

@@ -108,7 +108,7 @@ where
     // SAFETY: the context is given up. The body is called with `'s` for `'p`.
     Step::new(unsafe {
         let escaping = Escaping::start::<N>(cx.driver, Location::caller());
-        let result = body(NewTag::new(escaping.name()), Cx::new(cx.driver)).value;
+        let result = escaping.run(|name| body(NewTag::new(name), Cx::new(cx.driver)).value);
         escaping.finish(result)
     })
 }

@@ -175,8 +175,8 @@ where
     let (mut body, at) = (Some(body), Location::caller());
     // SAFETY: the context is given up, and the body's has the same answer types. The lender holds only `'s` values, and
     // pointers into them. The finder's type says what parts it puts. The body takes any `'x`, so its loans stay inside the
-    // lender's driver. `Custom` is trusted: unless it is set, the finder opens no cell. So is each part's `How`: a callee that
-    // may fork gets a loan or a `&` only if that says so.
+    // lender's driver. `Custom` is trusted: unless it is set, the finder opens no cell. `Offer` and `Argument` hold the callee to each
+    // part's `How`.
     Step::new(unsafe {
         let mut run = |driver: Driver<'_>, lender| {
             body.take().expect(STARTS_ONCE)(Lent(Loans::of(lender), PhantomData), Cx::new(driver)).value

@@ -15,6 +15,7 @@ mod mailbox;
 pub mod nested;
 pub mod nesting;
 pub mod request;
+mod unmarked;
 mod unwinding;
 
 pub use kept::KeptDriver;
@@ -24,6 +25,7 @@ pub use unwinding::{Abandon, OnPanic};
 use self::mailbox::Mailbox;
 use self::nesting::{Nesting, Under};
 use self::request::Request;
+use self::unmarked::Unmarked;
 use super::native_stack;
 use super::prompt::Prompt;
 use super::stack::{Chunk, Frame, Kind, Owned, Place, Room, Stack};
@@ -62,6 +64,7 @@ struct State {
     requested_at: Cell<MaybeUninit<Place>>,
     /// The prompt that the request is for, if its shift has a tag.
     target: Cell<MaybeUninit<Prompt>>,
+    unmarked: Cell<Option<NonNull<Unmarked>>>,
     mailbox: Mailbox,
 }
 
@@ -103,6 +106,7 @@ impl Driver<'_> {
             (&raw mut (*state).request).write(Cell::new(Request::NONE));
             (&raw mut (*state).prompt).write(Cell::new(prompt));
             (&raw mut (*state).under).cast::<Under<'_>>().write(under);
+            (&raw mut (*state).unmarked).write(Cell::new(None));
         }
         Self(state, PhantomData)
     }

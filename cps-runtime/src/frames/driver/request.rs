@@ -78,8 +78,8 @@ fn no_shift(_: Driver<'_>) -> Ran {
 
 impl Driver<'_> {
     /// # Safety
-    /// The caller runs the driver. What the request owns is in place, and control goes nowhere but outward until it is
-    /// run or cancelled. The caller answers for what the old request owned.
+    /// The caller runs the driver. What the request owns is in place, and stays valid until the request is run or cancelled,
+    /// even if its step is dropped. No other context is given out until then. The caller answers for what the old request owned.
     #[inline]
     pub unsafe fn set_request(self, request: &'static Request) {
         self.state().request.set(request);

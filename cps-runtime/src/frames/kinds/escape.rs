@@ -53,10 +53,14 @@ pub fn abort<'k, 's, B, R>(
         // A lending generator's item can carry the tag out of a body that is suspended.
         // SAFETY: the context shows that this code runs the driver.
         unsafe { Marker::expect(cx.driver, target, at) };
+    } else if needs_drop::<R>() {
+        let mut driver = cx.driver;
+        while !driver.has_unmarked(target) {
+            driver = driver.nesting().unwrap_or_else(|boundary| out_of_reach(at, boundary)).outer;
+        }
     }
-    // SAFETY: the context is consumed. The value outlives the frames above its target, and a prompt or a marker is in
-    // reach, unless the value needs no drop. An escape with no marker is a native call that is still under way; that
-    // the context was made inside it is trusted.
+    // SAFETY: the context is consumed. The value outlives the frames above its target, and that is in reach, unless the
+    // value needs no drop. So even if the step is dropped, the request is cancelled before the target has gone.
     unsafe {
         cx.driver.submit(const { &Request::owning::<R>(run::<R>, Passage::Aborts) }, value, Some(target), Some(at))
     };
@@ -191,10 +195,18 @@ impl<'d> Escaping<'d> {
         Self { target: AbortTarget { driver, escape }, marker }
     }
 
-    /// The number for the escape's tag.
-    #[inline]
-    pub fn name(&self) -> Prompt {
-        self.target.escape
+    /// Runs the body, which is given the number for the escape's tag.
+    ///
+    /// # Safety
+    /// `R` is the answer type of the tag, and the body has the mode that [`Self::start`] was given.
+    #[inline(always)]
+    pub unsafe fn run<R>(&self, body: impl FnOnce(Prompt) -> Option<R>) -> Option<R> {
+        let AbortTarget { driver, escape } = self.target;
+        if self.marker.is_some() || !needs_drop::<R>() {
+            return body(escape);
+        }
+        // SAFETY: the escape runs the driver, and would have a marker if its body could be captured.
+        unsafe { driver.with_unmarked(escape, || body(escape)) }
     }
 
     /// The body's value, or that of an `abort!` to this escape. `None` is any other request, on its way out.

@@ -102,7 +102,7 @@ impl<'a, T: ?Sized> Loan<'a, T> {
         slot.set(Use::Leaked);
         // SAFETY: the slot has a `T`. The part is not shared, and the slot's state keeps it so, and keeps the rest of this
         // branch from it, for all of `'a`. It is trusted that no other branch is given the `&mut`, and no shorter loan
-        // takes it back; see the module.
+        // takes it back; see the module. Generated code has `returning`, `pass_on`, `lend` or `hand_over` see to the first.
         unsafe { &mut *slot.part() }
     }
 

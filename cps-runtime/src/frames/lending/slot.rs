@@ -8,7 +8,7 @@ use core::ptr;
 use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::{Acquire, Release};
 
-/// Who is using a slot's part.
+/// Who is using a slot's part. [`Slot`] tests ranges of these, so their order matters.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(u8)]
 pub enum Use {
