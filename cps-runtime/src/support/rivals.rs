@@ -32,6 +32,7 @@ pub trait MustNotTakeSelf: Sized {
 impl<T> MustNotTakeSelf for T {}
 
 /// Takes these calls unless a method that takes `self` is in scope.
+#[expect(clippy::wrong_self_convention, reason = "the names are the standard library's")]
 pub trait NeedsThePrelude {
     fn fuse(&self) {}
     fn into_iter(&self) {}

@@ -42,7 +42,7 @@ where
     unsafe { start_parked(cx, locals, body) }
 }
 
-/// As [`park`], with a frame only if the body makes the literal `stays` a [`Yes`], as it must in order to wait.
+/// As [`park`], with a frame only if the body makes the literal `stays` a `Yes`, as it must in order to wait.
 #[inline(always)]
 pub fn park_if_needed<'k, 's, 'e, B, C, M, Stays: Flag, E: 's, A, F>(
     cx: Cx<'k, 's, 'e, B, C, M>,
