@@ -106,7 +106,8 @@ pub fn take_loans(span: Span, takes_self: bool, is_object: bool, loans: Vec<Opti
     }
     let method = |at| if at == 0 && is_object { "give_back_receiver" } else { "give_back" };
     let methods = (0..loans.len()).map(|at| Ident::new(method(at), generated(span)));
-    quote_spanned!(generated(span)=> let (cx, #names) = cx.with_loans(); #(#loans.#methods(#parameters, &cx);)*)
+    let runtime = runtime(span);
+    quote_spanned!(generated(span)=> let (cx, #names) = #runtime::with_loans(cx); #(#loans.#methods(#parameters, &cx);)*)
 }
 
 /// The name of the copy of a function that takes shifting closures.

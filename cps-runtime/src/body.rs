@@ -54,7 +54,7 @@ macro_rules! bodies {
                 'a: 's,
                 Self: 's,
             {
-                crate::with_room(move || self.0(arguments, Within::LENT, cx.with_loans().0))
+                crate::with_room(move || self.0(arguments, Within::LENT, crate::__private::with_loans(cx).0))
             }
         }
     )*};

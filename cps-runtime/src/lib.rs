@@ -74,7 +74,7 @@ pub mod __private {
     pub use crate::body::body;
     pub use crate::closure::Shifting;
     pub use crate::frames::combinator_copies::*;
-    pub use crate::frames::context::{EnclosingReset, Step, Wrap_the_call_in_reset_or_add_dot_cps, ret};
+    pub use crate::frames::context::{EnclosingReset, Step, Wrap_the_call_in_reset_or_add_dot_cps, ret, with_loans};
     pub use crate::frames::continuation::Abandoned;
     pub use crate::frames::in_place::{answer, enter, enter_from, leave, leave_to};
     pub use crate::frames::kinds::arrival::{Arrival, Copyable};

@@ -218,6 +218,7 @@ mod handing_over {
     use super::{plain, returns_its_loan};
 
     /// The macro takes `keep` for this.
+    #[allow(dead_code)]
     struct Namesake;
 
     impl Namesake {

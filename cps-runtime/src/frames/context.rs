@@ -154,13 +154,15 @@ impl<'k, 's, 'e, B, C, M, L> Cx<'k, 's, 'e, B, C, M, L> {
     pub fn pass<To: Callee<'k, 's, 'e, Needs: MetBy<B, C, M, L>>>(self) -> To {
         To::take(self)
     }
+}
 
-    /// Takes apart what [`Cx::offer`] put together.
-    #[inline]
-    pub fn with_loans(self) -> (Cx<'k, 's, 'e, B, C, M>, L) {
-        // SAFETY: it is the same context.
-        (unsafe { Cx::new(self.driver) }, self.loans)
-    }
+/// Takes apart what [`Cx::offer`] put together.
+///
+/// It is not a method, since a closure of the user's can be given a context by inference, and must not get at its loans.
+#[inline]
+pub fn with_loans<'k, 's, 'e, B, C, M, L>(cx: Cx<'k, 's, 'e, B, C, M, L>) -> (Cx<'k, 's, 'e, B, C, M>, L) {
+    // SAFETY: it is the same context.
+    (unsafe { Cx::new(cx.driver) }, cx.loans)
 }
 
 impl<'k, 's, B, M> Cx<'k, 's, '_, B, B, M> {

@@ -69,8 +69,8 @@ pub fn answer<'k, 's, A, B, C>(handler: impl FnOnce() -> C, cx: Cx<'k, 's, '_, B
     };
     leave(&cx);
     let answer = handler();
-    // SAFETY: `C` is the answer type of the nearest driver that stops shifts. The context is consumed, so control goes
-    // outward.
+    // SAFETY: `C` is the answer type of the nearest driver that stops shifts. The context is consumed, and the answer
+    // outlives the prompt.
     unsafe {
         cx.driver.nearest().answer::<C>().write(answer);
         cx.driver.set_request(request);

@@ -5,7 +5,7 @@
 use super::Driver;
 use alloc::boxed::Box;
 use core::cell::UnsafeCell;
-use core::mem::MaybeUninit;
+use core::mem::{MaybeUninit, needs_drop};
 
 /// A value that does not fit goes in a `Box`.
 #[repr(align(16))]
@@ -30,8 +30,11 @@ pub struct Mail {
 impl Mail {
     pub const fn of<T>() -> Self {
         Self {
-            // SAFETY: the caller of `drop` owns the `T` that was posted.
-            drop: |driver| drop(unsafe { driver.collect::<T>() }),
+            // SAFETY: the caller of `drop` owns the `T` that was posted, and a `MaybeUninit` has its layout. One that has no
+            // destructor is not even moved, as an `abort!` that misses its escape may leave it dangling.
+            drop: |driver| unsafe {
+                if needs_drop::<T>() { drop(driver.collect::<T>()) } else { _ = driver.collect::<MaybeUninit<T>>() }
+            },
             is_one_word: size_of::<T>() <= size_of::<usize>() || !Mailbox::fits::<T>(),
         }
     }

@@ -46,7 +46,7 @@ impl<'k, 's, 'p, 'a, B, M: Mode, W: Way> PendingShift<'k, 's, 'p, 'a, B, B, M, W
         driver.admit(destination, Flags::of::<M>(), at);
         let ops = const { &Framed::<Yes, ()>::ops(arrive::<K>) };
         let request = const { &Request::owning::<()>(copy::<K, W>, Passage::of::<M, Value<'a, K>>(Manner::Copying)) };
-        // SAFETY: the context has been given up, so control goes outward. The caller expects what `arrive` gives.
+        // SAFETY: the context has been given up, and the request owns nothing. The caller expects what `arrive` gives.
         unsafe {
             Framed::<Yes, ()>::push::<M>(driver, ops, ()).leave();
             driver.submit(request, (), destination.0, Some(at));

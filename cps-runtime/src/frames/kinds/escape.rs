@@ -59,8 +59,8 @@ pub fn abort<'k, 's, B, R>(
             driver = driver.nesting().unwrap_or_else(|boundary| out_of_reach(at, boundary)).outer;
         }
     }
-    // SAFETY: the context is consumed. The value outlives the frames above its target, and that is in reach, unless the
-    // value needs no drop. So even if the step is dropped, the request is cancelled before the target has gone.
+    // SAFETY: the context is consumed. The value outlives the frames above its target. If it has a destructor, the target is
+    // in reach, so even a dropped step is cancelled before that has gone. If not, only the target reads it as an `R`.
     unsafe {
         cx.driver.submit(const { &Request::owning::<R>(run::<R>, Passage::Aborts) }, value, Some(target), Some(at))
     };
@@ -198,7 +198,7 @@ impl<'d> Escaping<'d> {
     /// Runs the body, which is given the number for the escape's tag.
     ///
     /// # Safety
-    /// `R` is the answer type of the tag, and the body has the mode that [`Self::start`] was given.
+    /// The caller still runs the driver. `R` is the answer type of the tag, and the body has the mode that [`Self::start`] was given.
     #[inline(always)]
     pub unsafe fn run<R>(&self, body: impl FnOnce(Prompt) -> Option<R>) -> Option<R> {
         let AbortTarget { driver, escape } = self.target;

@@ -1,8 +1,8 @@
 //! A `&mut` that plain code lends, for one call, to whatever runs inside that call.
 //!
 //! Suspended code holds only a number. The loans that are under way are in a list that belongs to the thread, and each
-//! lies in the native frame of the call that made it. A use is a plain closure, which cannot shift, so it ends before
-//! the loan does.
+//! lies in the native frame of the call that made it. A use is a plain closure, which cannot be suspended, so it ends
+//! before the loan does.
 
 use super::{Answer, Routine};
 use crate::coroutine::Resumed;
