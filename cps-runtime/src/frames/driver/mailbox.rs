@@ -31,7 +31,7 @@ impl Mail {
     pub const fn of<T>() -> Self {
         Self {
             // SAFETY: the caller of `drop` owns the `T` that was posted, and a `MaybeUninit` has its layout. One that has no
-            // destructor is not even moved, as an `abort!` that misses its escape may leave it dangling.
+            // destructor is not read as a `T`, as an `abort!` that misses its escape may leave it dangling.
             drop: |driver| unsafe {
                 if needs_drop::<T>() { drop(driver.collect::<T>()) } else { _ = driver.collect::<MaybeUninit<T>>() }
             },
