@@ -119,6 +119,8 @@ fn random_programs_behave_as_plain_rust_does() {
     };
     let seeds: Vec<u64> = (first..first + count).collect();
     let batch_size = variants.iter().map(|variant| variant.batch_size).min().expect("there is a variant");
+    // Too many refusals fail the test only at its end, so that each build is still checked for wrong programs.
+    let mut below_floor = Vec::new();
     for &build in builds {
         let builder = Builder::new(&format!("random{first}{build:?}"), &edition, build, count >= WORTH_OPTIMISING);
         let kept = builder.package.0.join("kept");
@@ -136,7 +138,8 @@ fn random_programs_behave_as_plain_rust_does() {
         assert!(valid * 10 >= seeds.len() * 8, "too few programs are valid Rust");
         for Variant { name, least_accepted, .. } in &variants {
             let compiled = accepted.get(name).unwrap_or(&0) + REFUSALS_BY_CHANCE;
-            assert!(compiled * 100 >= valid * least_accepted, "{name} refuses too many");
+            below_floor.extend((compiled * 100 < valid * least_accepted).then_some((build, name)));
         }
     }
+    assert!(below_floor.is_empty(), "these refuse too many: {below_floor:?}");
 }
