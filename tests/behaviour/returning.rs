@@ -57,13 +57,14 @@ multi_shot! { of_two_loans_with_lifetimes_of_their_own:
 
 multi_shot! { of_either_of_two_loans_with_one_lifetime:
     fn either<'a>(left: &'a mut u32, right: &'a mut u32) -> &'a mut u32 {
+        let is_left = choose(2) == 0;
         let mut best: Option<&'a mut u32> = None;
         'a: for _ in 0..2 {
             if best.take().is_none() {
                 break 'a;
             }
         }
-        if choose(2) == 0 { left } else { right }
+        if is_left { left } else { right }
     }
     fn run() -> (u32, u32) {
         let mut pair = (1, 2);

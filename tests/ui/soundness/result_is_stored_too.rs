@@ -1,24 +1,7 @@
-// Whatever decides a type, or what a macro expands to, a returned loan cannot go in a cell that branches share.
+// Whatever a macro expands to, and however its segment runs, a returned loan cannot go in a cell that branches share.
 use std::cell::Cell;
 
 type Stash<'a> = Cell<Option<&'a mut u32>>;
-
-trait Put<'p, 'q> {
-    fn put(self, n: &'p mut u32, stash: &Stash<'q>) -> &'p str;
-}
-
-impl<'p, 'q> Put<'p, 'q> for i32 {
-    fn put(self, _: &'p mut u32, _: &Stash<'q>) -> &'p str {
-        ""
-    }
-}
-
-impl<'p> Put<'p, 'p> for u8 {
-    fn put(self, n: &'p mut u32, stash: &Stash<'p>) -> &'p str {
-        stash.set(Some(n));
-        ""
-    }
-}
 
 macro_rules! keep {
     ($stash:expr, $n:expr) => {
@@ -28,18 +11,11 @@ macro_rules! keep {
 
 #[cps_runtime::cps]
 mod program {
-    use super::{Put, Stash};
+    use super::Stash;
     use cps_runtime::{Cont, shift};
 
     fn twice() {
         shift!(|k: Cont<(), ()>| (k(()), k(())).1)
-    }
-
-    fn typed_by_an_older_variable<'a>(n: &'a mut u32) -> &'a str {
-        let (stash, number) = (&Stash::<'a>::default(), 0);
-        twice();
-        let _: u8 = number;
-        Put::put(number, n, stash)
     }
 
     fn through_a_macro(pair: &mut (u32, u32)) -> &mut u32 {

@@ -82,6 +82,13 @@ mod program {
         takes_a_byte(number);
         ""
     }
+
+    fn typed_by_an_older_variable<'a>(n: &'a mut u32) -> &'a str {
+        let (stash, number) = (&Stash::<'a>::default(), 0);
+        twice();
+        let _: u8 = number;
+        Put::put(number, n, stash)
+    }
 }
 
 fn main() {}

@@ -165,10 +165,10 @@ impl<'a> Writer<'a> {
         let value = value
             .map_or(template!(span, [] => ()), |value| if self.may_diverge(&value) { reachable(value) } else { value });
         let is_final = there == Exit::Return || matches!(destination.kind, Kind::Body);
-        let value = if is_final { self.leaked_result(value, scope) } else { value };
-        let leaked: Vec<_> =
-            scope.open.iter().filter(|(_, how)| **how == Open::Leaked && !is_final).map(|(&id, _)| id).collect();
-        let given_back: TokenStream = leaked.into_iter().map(|id| self.close(id, None, &mut scope.clone())).collect();
+        let (value, given_back) = match is_final {
+            true => (self.leaked_result(value, scope), TokenStream::new()),
+            false => (value, scope.leaked().map(|id| self.close(id, None, &mut scope.clone())).collect()),
+        };
         let ty = ty.into_iter();
         if scope.target.uses_labels(self.plan) {
             let known = self.segment.exits.iter().find(|(known, _)| *known == exit).map(|(_, label)| label.clone());

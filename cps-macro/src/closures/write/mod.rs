@@ -77,12 +77,12 @@ pub fn body(program: &mut Program, region: RegionId, body: &Body, plan: &Plan, o
         proof_names: BTreeMap::new(),
     };
     let inputs = body.inputs.iter().map(|name| quote!(#name)).collect();
-    let step =
+    let mut step =
         writer.segment(Scope::new(Rc::new(Target::body())), inputs, |this, scope| this.block(&body.block, scope));
-    let step = match writer.repeats_iterators.then(|| super::lower::prelude_check(writer.span)) {
-        Some(check) => quote_spanned!(writer.span=> { #check #step }),
-        None => step,
-    };
+    if writer.repeats_iterators {
+        let check = super::lower::prelude_check(writer.span);
+        step = quote_spanned!(writer.span=> { #check #step });
+    }
     Written { step, is_exact: writer.is_exact }
 }
 
@@ -166,6 +166,11 @@ impl Scope {
     fn new(target: Rc<Target>) -> Self {
         let (owned, staying, touched, open, around, taken, temporaries) = Default::default();
         Self { owned, staying, touched, open, around, taken, temporaries, is_finder: false, steps: None, target }
+    }
+
+    /// The loans that have been leaked for the result.
+    fn leaked(&self) -> impl Iterator<Item = VariableId> {
+        self.open.iter().filter(|(_, how)| **how == Open::Leaked).map(|(&id, _)| id)
     }
 
     /// The scope at the start of a later segment, which is given these variables.

@@ -79,8 +79,7 @@ impl<'a> Writer<'a> {
 
     /// The function's result, if loans have been leaked for it.
     pub(super) fn leaked_result(&mut self, mut value: Expr, scope: &Scope) -> Expr {
-        let leaked = scope.open.iter().filter(|(_, how)| **how == Open::Leaked);
-        let mut lifetimes: Proofs = leaked.map(|(&id, _)| self.lifetime_of(id)).collect();
+        let mut lifetimes: Proofs = scope.leaked().map(|id| self.lifetime_of(id)).collect();
         let (span, runtime, open) = (start_of(&value), self.runtime(), Lifetime::new("'cps_returned", self.span));
         while let Some(lifetime) = lifetimes.pop_first() {
             let mut ty: Type = self.output.ty.clone().expect("an opaque result leaks no loan");

@@ -12,7 +12,7 @@ use crate::frames::lending::lender::{Found, Lender, Source};
 use crate::frames::lending::loan::{Loan, Loans, Shorter};
 use crate::frames::lending::proxy::{MayFork, NeedsProxy, Proxies};
 use crate::frames::lending::returning::{Proofs, Returning};
-use crate::frames::mode::{Fits, Flag, Mode};
+use crate::frames::mode::{Fits, Flag, Mode, Yes};
 use crate::frames::prompt::Prompt;
 use crate::frames::stack::Suspended;
 use crate::support::steps::Steps;
@@ -38,11 +38,10 @@ where
     F: for<'j> AsyncFnOnce(E, Segment<'j, 's, 'e, B, C, M>, Parking<'j, 's, A>) -> Step<'j, 's, A> + 's,
     F: for<'j> FutureSendIf<M::Sends, (E, Segment<'j, 's, 'e, B, C, M>, Parking<'j, 's, A>)>,
 {
-    // SAFETY: the locals last for `'s`.
-    unsafe { start_parked(cx, locals, body) }
+    park_if_needed(cx, Yes::default(), locals, body)
 }
 
-/// As [`park`], with a frame only if the body makes the literal `stays` a `Yes`, as it must in order to wait.
+/// As [`park`], with a frame only if the body makes the literal `stays` a [`Yes`], as it must in order to wait.
 #[inline(always)]
 pub fn park_if_needed<'k, 's, 'e, B, C, M, Stays: Flag, E: 's, A, F>(
     cx: Cx<'k, 's, 'e, B, C, M>,

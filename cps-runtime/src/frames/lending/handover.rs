@@ -3,14 +3,26 @@
 //! Such a `&mut` has a lifetime that is the same in every branch. A callee that the macro has written gives it back at once,
 //! which shows that it is stored nowhere. But a plain function can be given a context too, as a generic parameter.
 
+use super::ledger::SlotRef;
 use super::loan::Loan;
 use super::misuse;
 use super::slot::{Slot, Use};
 use crate::frames::abort;
+use crate::frames::driver::Driver;
 use crate::support::arguments::PassedOn;
 
+impl<'a, T: ?Sized> Loan<'a, T> {
+    /// Runs a call to which this loan is handed over. `driver` is the one that the calling code runs.
+    #[inline(always)]
+    pub(in crate::frames) fn watched<R>(self, driver: Driver<'_>, call: impl FnOnce(Handover<'_, 'a, T>) -> R) -> R {
+        let slot = SlotRef::at(self.0, driver);
+        let _watch = Watch(&slot);
+        call(Handover(&slot, self))
+    }
+}
+
 /// Watches a loan's slot for as long as a call runs.
-pub(super) struct Watch<'d>(pub &'d Slot);
+struct Watch<'d>(&'d Slot);
 
 impl Drop for Watch<'_> {
     #[inline]
@@ -23,7 +35,7 @@ impl Drop for Watch<'_> {
 }
 
 /// A loan whose slot is being watched.
-pub struct Handover<'d, 'a, T: ?Sized>(pub(super) &'d Slot, pub(super) Loan<'a, T>);
+pub struct Handover<'d, 'a, T: ?Sized>(&'d Slot, Loan<'a, T>);
 
 impl<'a, T: ?Sized> Handover<'_, 'a, T> {
     /// The offer for the callee. It is made after the other arguments, since a panic in those is harmless.

@@ -7,7 +7,6 @@
 //! | [`Loan::share`] | A `&` for a callee, which may shift | The lender ends |
 //! | [`Loan::snapshot`] | A `&` that was found through a `&mut` | The snapshot is dropped |
 
-use super::handover::{Handover, Watch};
 use super::ledger::{Address, SlotRef};
 use super::lender::{Part, Source};
 use super::misuse;
@@ -16,7 +15,6 @@ use super::proxy::{NeedsClone, Separates};
 use super::share::{Header, Share};
 use super::slot::{Slot, Use};
 use crate::frames::context::{Brand, Here, Running};
-use crate::frames::driver::Driver;
 use crate::frames::mode::{Flag, Mode, Yes};
 use crate::frames::prompt::Prompt;
 use crate::support::borrowers::{MayBorrow, NoBorrow};
@@ -104,14 +102,6 @@ impl<'a, T: ?Sized> Loan<'a, T> {
         // branch from it, for all of `'a`. It is trusted that no other branch is given the `&mut`, and no shorter loan
         // takes it back; see the module. Generated code has `returning`, `pass_on`, `lend` or `hand_over` see to the first.
         unsafe { &mut *slot.part() }
-    }
-
-    /// Runs a call to which this loan is [handed over](super::handover). `driver` is the one that the calling code runs.
-    #[inline(always)]
-    pub(in crate::frames) fn watched<R>(self, driver: Driver<'_>, call: impl FnOnce(Handover<'_, 'a, T>) -> R) -> R {
-        let slot = SlotRef::at(self.0, driver);
-        let _watch = Watch(&slot);
-        call(Handover(&slot, self))
     }
 
     /// Undoes [`Self::leak`]. The same reference, for all of `'a`, shows that none that was made from it can be used
